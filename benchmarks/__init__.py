@@ -1,0 +1,1 @@
+"""Speed, error and coverage beside other tools. Run a study with `python -m benchmarks.<name>`."""

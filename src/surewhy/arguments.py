@@ -1,0 +1,48 @@
+"""Checks on the arguments that many public functions share."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import TypeAlias
+
+import numpy as np
+
+from surewhy.errors import InputError, unknown
+
+Seed: TypeAlias = int | np.random.Generator | None
+
+
+def check_count(name: str, value: object, least: int = 1) -> int:
+    """`value` as an int. A whole float such as 1e5 is accepted."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    number = float(value)
+    if not number.is_integer() or number < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(number)
+
+
+def check_between(name: str, value: object, low: float = 0.0, high: float = math.inf) -> float:
+    """`value` as a float strictly between `low` and `high`."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    if not low < float(value) < high:
+        span = f"above {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+        raise InputError(f"{name} must be a finite number {span}, not {value!r}.")
+    return float(value)
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if not any(value == choice for choice in choices):
+        raise unknown(name, value, choices)
+
+
+def seed_from(rng: Seed) -> int:
+    """One integer that can be recorded and that repeats the run."""
+    if rng is None or isinstance(rng, np.random.Generator):
+        return int(np.random.default_rng(rng).integers(2**63))
+    if isinstance(rng, bool) or not isinstance(rng, Integral):
+        raise TypeError(f"rng must be an int, a numpy.random.Generator or None, not {rng!r}.")
+    if int(rng) < 0:
+        raise InputError(f"rng must not be negative, but is {rng}.")
+    return int(rng)

@@ -1,0 +1,44 @@
+"""The errors and warnings that users see, and the wording they share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
+
+
+class InputError(ValueError):
+    """An argument, column or file cannot be used. The message names it and the remedy."""
+
+
+class ModelOutputError(InputError):
+    """The model returned something that cannot be explained."""
+
+
+class PrecisionWarning(UserWarning):
+    """The budget ran out before the requested precision was reached."""
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """The first few items, quoted, for use in a message."""
+    shown = [repr(item) for item in items]
+    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def unknown(argument: str, value: object, choices: Iterable[object]) -> InputError:
+    """The error for a value outside `choices`, with the nearest spelling if there is one."""
+    choices = list(choices)
+    by_text = {str(choice): choice for choice in choices}
+    close = get_close_matches(str(value), by_text, n=1)
+    hint = f" Did you mean {by_text[close[0]]!r}?" if close else ""
+    return InputError(f"{argument}: {value!r} is not one of {listing(choices)}.{hint}")
+
+
+def require(module: str, extra: str) -> Any:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f'{module} is needed for this. Install it with: pip install "surewhy[{extra}]"'
+        ) from error

@@ -1,0 +1,55 @@
+"""Choose how to call each kind of model."""
+
+from typing import Any
+
+import numpy as np
+
+from surewhy.arguments import check_count
+from surewhy.models.model import Model
+
+_ESTIMATOR_SCALES = {
+    "predict_proba": "probability",
+    "decision_function": "decision score",
+    "predict": "prediction",
+}
+
+
+def adapt(model: Any, batch_size: int | None = None) -> Model:
+    """Wrap an estimator or a function. A `Model` is returned as it is."""
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, type):
+        raise TypeError(f"model is the class {model.__name__}. Pass a fitted instance of it.")
+    adapted = _from_estimator(model) or _from_function(model)
+    adapted.batch_size = None if batch_size is None else check_count("batch_size", batch_size)
+    return adapted
+
+
+def _from_estimator(model: Any) -> Model | None:
+    # A bound method such as `forest.predict_proba` still tells us the classes.
+    estimator, methods = model, list(_ESTIMATOR_SCALES)
+    if getattr(model, "__name__", None) in _ESTIMATOR_SCALES and hasattr(model, "__self__"):
+        estimator, methods = model.__self__, [model.__name__]
+    method = next((name for name in methods if hasattr(estimator, name)), None)
+    if method is None:
+        return None
+    labels = getattr(estimator, "classes_", None)
+    # Some regressors have an empty `classes_`, and multi-output classifiers a list of them.
+    classes = np.asarray(labels).tolist() if labels is not None and len(labels) else None
+    names = getattr(estimator, "feature_names_in_", None)
+    return Model(
+        function=getattr(estimator, method),
+        name=type(estimator).__name__,
+        scale=_ESTIMATOR_SCALES[method],
+        classes=classes,
+        columns=None if names is None else [str(name) for name in names],
+        returns_labels=method == "predict" and classes is not None,
+    )
+
+
+def _from_function(model: Any) -> Model:
+    if not callable(model):
+        raise TypeError(
+            f"model must be a fitted estimator or a function of a batch, not {type(model).__name__}."
+        )
+    return Model(function=model, name=getattr(model, "__name__", type(model).__name__))

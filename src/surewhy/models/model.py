@@ -1,0 +1,80 @@
+"""Call a model, and check what comes back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.errors import ModelOutputError
+
+
+@dataclass(eq=False)
+class Model:
+    """A model behind one interface. Build it with `adapt`."""
+
+    function: Callable[[Any], Any]
+    name: str
+    scale: str = "output"  # what the numbers are: "probability", "decision score", "prediction", ...
+    classes: list[Any] | None = None  # one label per output column, where the model has them
+    columns: list[str] | None = None  # the input columns it was fitted on, where it knows them
+    batch_size: int | None = None
+    returns_labels: bool = False
+    n_inputs: int = 0  # inputs sent so far
+
+    def __call__(self, batch: Any) -> Floats:
+        """Finite float64 outputs of shape (len(batch), outputs). The model may overwrite `batch`."""
+        size, step = len(batch), self.batch_size
+        self.n_inputs += size
+        if step is None or size <= step:
+            return self._numbers(self._call(batch))
+        rows = getattr(batch, "iloc", batch)
+        return self._numbers(np.concatenate([self._call(rows[i : i + step]) for i in range(0, size, step)]))
+
+    def _call(self, batch: Any) -> Any:
+        size, returned = len(batch), self.function(batch)
+        if hasattr(returned, "detach"):
+            returned = returned.detach().cpu().double()
+        try:
+            # A copy, since a model may hand back a buffer that it reuses.
+            outputs = np.asarray(returned).copy()
+        except ValueError:
+            outputs = np.empty(())
+        if size == 1 and outputs.ndim == 0 and outputs.dtype.kind in "biuf":
+            outputs = outputs.reshape(1)  # squeezed by the model
+        if outputs.ndim not in (1, 2) or len(outputs) != size or outputs.size == 0:
+            shape = f" of shape {outputs.shape}" if outputs.ndim else ""
+            raise ModelOutputError(
+                f"The model returned {type(returned).__name__}{shape} for a batch of {size}. "
+                f"It must return shape ({size},) or ({size}, outputs); wrap it in a function that does."
+            )
+        return outputs.reshape(size, -1)
+
+    def _numbers(self, outputs: Any) -> Floats:
+        if self.returns_labels or (outputs.shape[1] == 1 and isinstance(outputs[0, 0], str)):
+            return self._indicators(outputs[:, 0])
+        try:
+            numbers = outputs.astype(np.float64, casting="unsafe" if outputs.dtype == object else "same_kind")
+        except (TypeError, ValueError):
+            raise ModelOutputError(
+                f"The model returned values such as {outputs[0, 0]!r}. It must return numbers or labels."
+            ) from None
+        if not np.isfinite(numbers).all():
+            bad = ~np.isfinite(numbers)
+            raise ModelOutputError(
+                f"The model returned {numbers[bad][0]} (NaN or infinity) for {bad.any(axis=1).sum()} of "
+                f"{len(numbers)} inputs. It must return a finite number for every input, perturbed ones "
+                "included; check how it treats missing and unusual values."
+            )
+        if numbers.shape[1] == 1 and self.classes is not None and len(self.classes) == 2:
+            # A binary classifier that scores only its second class.
+            return np.hstack([1 - numbers if self.scale == "probability" else -numbers, numbers])
+        return numbers
+
+    def _indicators(self, labels: Any) -> Floats:
+        """One 0/1 column per label. Labels first seen in a later call are appended."""
+        self.returns_labels, self.scale = True, "label indicator"
+        known = self.classes or []
+        self.classes = known + sorted(set(labels.tolist()) - set(known), key=str)
+        return np.column_stack([labels == label for label in self.classes]).astype(np.float64)

@@ -1,0 +1,13 @@
+"""The progress bar of long work."""
+
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress_bar(total: int, unit: str, progress: bool | None) -> Any:
+    """A bar on standard error. By default it shows only in a terminal or notebook, after two seconds."""
+    interactive = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
+    shown = interactive if progress is None else progress
+    return tqdm(total=total, unit=unit, disable=not shown, delay=0 if progress else 2, leave=bool(progress))

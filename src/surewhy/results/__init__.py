@@ -1,0 +1,1 @@
+"""The frozen records that surewhy returns, and their storage."""

@@ -1,0 +1,74 @@
+"""What the codes of one column stand for."""
+
+import datetime as dt
+from dataclasses import dataclass, field
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from surewhy.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A column and its code.
+
+    - "number": the code is the value, and NaN is missing.
+    - "ordered" (dates, durations, decimals, integers beyond 2**53): the code is a number on the
+      column's scale, in days for times, and NaN is missing. It decodes to the nearest value seen.
+    - "category" (strings, categoricals, bools): the code indexes `levels`. Missing is a level, None.
+    """
+
+    name: str
+    kind: Literal["number", "ordered", "category"]
+    integer: bool = False  # the dtype cannot hold a fraction
+    levels: tuple[Any, ...] = ()
+    stamps: Floats = field(default_factory=lambda: np.empty(0))  # the sorted codes of ordered levels
+
+    def level_indices(self, codes: Floats) -> Ints:
+        if self.kind == "category":
+            return codes.astype(np.intp)
+        nearest = np.searchsorted((self.stamps[1:] + self.stamps[:-1]) / 2, codes)
+        return np.where(np.isnan(codes), len(self.levels) - 1, nearest)
+
+    def value(self, code: float) -> Any:
+        """The Python value behind a code; None if it is missing."""
+        if self.kind != "number":
+            return self.levels[self.level_indices(np.array([code]))[0]]
+        if code != code:
+            return None
+        return int(code) if self.integer else float(code)
+
+    def text(self, code: float) -> str:
+        """The value as a reader would write it."""
+        value = self.value(code)
+        if value is None:
+            return "missing"
+        if isinstance(value, float):
+            return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+        return str(value).removesuffix(" 00:00:00") if isinstance(value, dt.datetime) else str(value)
+
+
+def same_codes(first: Floats, second: Floats) -> Bools:
+    """Elementwise equality of codes, under which missing equals missing."""
+    return first.view(np.int64) == second.view(np.int64)
+
+
+def is_missing(value: object) -> bool:
+    # pandas.NA has no truth value, so it is known by name.
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def stamp(value: object) -> float | None:
+    """The place of a value on a number line, or None if it has no order."""
+    if isinstance(value, dt.datetime):
+        return stamp(value - dt.datetime(1970, 1, 1, tzinfo=dt.UTC if value.tzinfo else None))
+    if isinstance(value, dt.date):
+        return stamp(value - dt.date(1970, 1, 1))
+    if isinstance(value, dt.timedelta):
+        return value / dt.timedelta(days=1)
+    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+        return float(value)
+    return None
