@@ -1,0 +1,122 @@
+"""Take a block of rows from their predictions to their plans."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.errors import InputError
+from surewhy.recourse.appraisal import SLIPS, Case
+from surewhy.recourse.judge import Asking
+from surewhy.recourse.problem import Problem
+from surewhy.recourse.search import Found, Search
+from surewhy.recourse.space import NoRoom, Space
+from surewhy.recourse.trail import Trail
+
+_LEAST_SEARCH = 30
+_MOST_EXAMPLES = 500
+
+
+@dataclass(frozen=True)
+class Task:
+    """A row that needs a plan, and where its search starts if not at the row."""
+
+    trail: Trail
+    start: Floats | None
+
+
+Method: TypeAlias = Callable[[Problem, list[Task], int], list[Found]]
+
+
+def query_search(problem: Problem, tasks: list[Task], count: int) -> list[Found]:
+    rows = np.array([task.trail.space.row for task in tasks])
+    nearest = np.argsort(problem.distances(rows, problem.examples), axis=1, kind="stable")[:, :_MOST_EXAMPLES]
+    searches: list[Asking[Found]] = [
+        Search(task.trail, problem.examples, order, task.start, problem.rng(row, 0)).plans(count)
+        for task, row, order in zip(tasks, rows, nearest, strict=True)
+    ]
+    return problem.judge.run(problem.goal, searches)
+
+
+def search_budget(problem: Problem, count: int) -> int:
+    """The model inputs that a row's search may spend, once those for checking its plans are set aside."""
+    budget, checks = problem.limits.constraints.budget, 2 + count * (1 + SLIPS)
+    if budget is None:
+        return max(20_000, 60 * len(problem.schema.columns)) + 2000 * count
+    if budget < checks + _LEAST_SEARCH:
+        raise InputError(
+            f"budget={budget} is too small to find and check {count} plans. "
+            f"Give at least {checks + _LEAST_SEARCH}, or lower count."
+        )
+    return budget - checks
+
+
+def solve(
+    problem: Problem,
+    rows: Floats,
+    *,
+    method: Method = query_search,
+    count: int = 1,
+    starts: Floats | None = None,
+) -> list[Case]:
+    goal, budget = problem.goal, search_budget(problem, count)
+    outputs = problem.judge.outputs(rows)
+    cases = [Case(row, float(score)) for row, score in zip(rows, goal.scores(outputs), strict=True)]
+    edges = (
+        goal.progress(outputs).argmin(axis=1) if np.isfinite(goal.high) else np.zeros(len(rows), dtype=int)
+    )
+    tasks: dict[Case, Task] = {}
+    for i, (case, there) in enumerate(zip(cases, goal.reached(outputs), strict=True)):
+        if there:
+            case.status, case.reason = "already_there", f"the row already has {goal.describe()}"
+        elif problem.judge.out_of_time:
+            case.reason = "the deadline passed before this row's turn"
+        else:
+            try:
+                case.space = Space(problem.limits, case.row)
+                tasks[case] = Task(
+                    Trail(case.space, int(edges[i]), budget), None if starts is None else starts[i]
+                )
+            except NoRoom as obstacle:
+                case.status, case.reason = "none_exists", str(obstacle)
+    founds = method(problem, list(tasks.values()), count) if tasks else []
+    for (case, task), found in zip(tasks.items(), founds, strict=True):
+        case.states, case.proved = found.states, found.proved
+        case.n_evaluations += task.trail.spent
+        _conclude(problem, case, task.trail)
+    _doubt_proofs(problem, [case for case in tasks if case.proved])
+    return cases
+
+
+def _conclude(problem: Problem, case: Case, trail: Trail) -> None:
+    wanted = problem.goal.describe()
+    if case.states is not None and len(case.states):
+        case.status, case.reason = "found", f"these changes give {wanted}"
+    elif case.proved:
+        case.status = "none_exists"
+        case.reason = (
+            f"none of the {trail.spent:,} rows tried, which include all that are allowed, gives {wanted}"
+        )
+    elif trail.cut_short:
+        spent = "deadline passed" if problem.judge.out_of_time else "budget ran out"
+        case.reason = f"the {spent} before a plan was found"
+    else:
+        case.reason = f"none of the {trail.spent:,} changes tried gives {wanted}, though one may exist"
+
+
+def _doubt_proofs(problem: Problem, cases: list[Case]) -> None:
+    """Trying everything once proves nothing about a model whose output is random."""
+    if not cases:
+        return
+    again = problem.goal.scores(problem.judge.outputs(np.array([case.row for case in cases])))
+    for case, score in zip(cases, again, strict=True):
+        case.n_evaluations += 1
+        if not np.isclose(score, case.prediction, rtol=1e-5, atol=1e-7):
+            case.proved = False
+            if case.status == "none_exists":
+                case.status, case.reason = (
+                    "gave_up",
+                    "no allowed change worked, but the model's output is random",
+                )

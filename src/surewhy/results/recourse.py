@@ -1,0 +1,175 @@
+"""Plans that would change a model's decision."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, overload
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.errors import require
+from surewhy.results.storage import save, stored
+
+Status = Literal["found", "already_there", "none_exists", "gave_up"]
+
+_PLAN_COLUMNS = ["plan", "plan_cost", "score", "plausibility", "robustness"]
+_CHANGE_COLUMNS = ["feature", "before", "after", "cost"]
+
+
+@stored
+@dataclass(frozen=True)
+class Change:
+    """One column's part in a plan. The columns of a one-hot group share the cost of its switch."""
+
+    feature: str
+    before: Any  # None if missing
+    after: Any
+    before_text: str
+    after_text: str
+    cost: float
+    mads: (
+        float | None
+    )  # the signed size in median absolute deviations; None unless both ends are numbers or dates
+
+    def __str__(self) -> str:
+        return f"{self.feature}: {self.before_text} -> {self.after_text}"
+
+
+@stored
+@dataclass(frozen=True, eq=False, repr=False)
+class Recourse:
+    """One row's plans, cheapest first. The arrays and `changes` have one entry per plan.
+
+    status: "found", "already_there", "none_exists" (proved) or "gave_up"; `reason` says why in words.
+    prediction, scores: the model's score for the target, at the row and at each plan.
+    plausibility: the share of real rows that are at least as isolated as the plan. Near 0 is an outlier.
+    robustness: the share of slightly misjudged executions of the plan that still reach the target.
+    proved_cheapest: every allowed change that costs less than the first plan was tried.
+    """
+
+    status: Status
+    reason: str
+    goal: str
+    feature_names: tuple[str, ...]
+    values: tuple[Any, ...]
+    prediction: float
+    changes: tuple[tuple[Change, ...], ...]
+    costs: Floats
+    scores: Floats
+    plausibility: Floats
+    robustness: Floats
+    proved_cheapest: bool
+    n_evaluations: int
+    build_plans: Callable[[], Any] | None = field(default=None, compare=False)
+
+    @cached_property
+    def plans(self) -> Any:
+        """The changed rows, in the container and dtypes of the input; after `load`, a pandas frame."""
+        if self.build_plans is not None:
+            return self.build_plans()
+        row = dict(zip(self.feature_names, self.values, strict=True))
+        plans = [row | {change.feature: change.after for change in plan} for plan in self.changes]
+        return require("pandas", "tables").DataFrame(plans, columns=list(row))
+
+    def records(self) -> list[dict[str, Any]]:
+        """One dict per changed column of each plan, or a single one if there is no plan."""
+        head = {"status": self.status, "prediction": self.prediction}
+        measures = zip(self.costs, self.scores, self.plausibility, self.robustness, strict=True)
+        return [
+            head
+            | dict(zip(_PLAN_COLUMNS, (plan, *map(float, measured)), strict=True))
+            | {name: getattr(change, name) for name in _CHANGE_COLUMNS}
+            for plan, measured in enumerate(measures)
+            for change in self.changes[plan]
+        ] or [head | dict.fromkeys(_PLAN_COLUMNS + _CHANGE_COLUMNS)]
+
+    def to_frame(self) -> Any:
+        return _frame(self.records())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        save(self, path)
+
+    def __repr__(self) -> str:
+        lines = [f"{self.status}: {self.reason} (score now {self.prediction:.4g})"]
+        for plan, changes in enumerate(self.changes):
+            lines.append(
+                f"  plan {plan}: cost {self.costs[plan]:.3g}, score {self.scores[plan]:.4g}, "
+                f"plausibility {self.plausibility[plan]:.2f}, robustness {self.robustness[plan]:.2f}"
+            )
+            lines += [f"    {change}" for change in changes]
+        return "\n".join(lines)
+
+
+@stored
+@dataclass(frozen=True, eq=False, repr=False)
+class Counterfactuals:
+    """The recourse of every row: `c[i]` is a `Recourse`, and a slice is another `Counterfactuals`.
+
+    goal: the target in words. `target` is its class, or None for a range; `low` and `high` bound its score.
+    slip: the size of the errors behind `robustness`, in median absolute deviations.
+    n_shared_evaluations: model inputs spent once on the data, on top of each row's own.
+    """
+
+    rows: tuple[Recourse, ...]
+    goal: str
+    target: Any
+    low: float
+    high: float
+    margin: float
+    slip: float
+    method: str
+    constraints: Mapping[str, Any]
+    model_name: str
+    n_shared_evaluations: int
+    seed: int
+    versions: Mapping[str, str]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Recourse]:
+        return iter(self.rows)
+
+    @overload
+    def __getitem__(self, index: int) -> Recourse: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Counterfactuals": ...
+    def __getitem__(self, index: int | slice) -> "Recourse | Counterfactuals":
+        return replace(self, rows=self.rows[index]) if isinstance(index, slice) else self.rows[index]
+
+    @property
+    def statuses(self) -> tuple[Status, ...]:
+        return tuple(row.status for row in self.rows)
+
+    @property
+    def least_costs(self) -> Floats:
+        """Each row's cheapest plan: 0 if it is already there, NaN if it has none."""
+        return np.array(
+            [min(row.costs, default=0.0 if row.status == "already_there" else np.nan) for row in self.rows]
+        )
+
+    def records(self) -> list[dict[str, Any]]:
+        return [{"row": i} | record for i, row in enumerate(self.rows) for record in row.records()]
+
+    def to_frame(self) -> Any:
+        """A pandas frame with one line per row, plan and changed column. A row without plans has one line."""
+        return _frame(self.records())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        save(self, path)
+
+    def __repr__(self) -> str:
+        tally = ", ".join(f"{n} {status}" for status, n in Counter(self.statuses).most_common())
+        lines = [f"Counterfactuals to reach {self.goal}: {tally}"]
+        lines += [f"row {i} {row!r}" for i, row in enumerate(self.rows[:3])]
+        return "\n".join(lines + ([f"... and {len(self) - 3} more rows"] if len(self) > 3 else []))
+
+
+def _frame(records: list[dict[str, Any]]) -> Any:
+    # Built as objects, so that a whole number beside a fraction in `before` stays whole.
+    frame = require("pandas", "tables").DataFrame(records, dtype=object)
+    kinds = dict.fromkeys(["prediction", "cost", *_PLAN_COLUMNS], float) | {"row": int, "plan": "Int64"}
+    return frame.astype({name: kind for name, kind in kinds.items() if name in frame})
