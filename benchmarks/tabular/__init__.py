@@ -1,0 +1,1 @@
+"""Explanations of tabular models: coverage, model calls, wall time and memory."""

@@ -1,0 +1,33 @@
+"""Everything that the inputs of one call share."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from surewhy.arrays import Floats, Ints
+from surewhy.engine.links import apply_link
+from surewhy.engine.loop import widen
+from surewhy.engine.stopping import Goal
+from surewhy.maskers.scene import Scene
+from surewhy.methods.estimator import Method
+from surewhy.models import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    scene: Scene
+    model: Model
+    method: Method
+    goal: Goal
+    target: Any
+    link: str
+    seed: int
+    background_outputs: Floats | None  # before the link
+    _by_targets: dict[bytes, tuple[Floats, Floats, dict[Any, Any]]] = field(default_factory=dict)
+
+    def background_for(self, columns: Ints) -> tuple[Floats, Floats, dict[Any, Any]]:
+        """Some targets' background outputs before and after the link, and the cache that goes with them."""
+        assert self.background_outputs is not None
+        if columns.tobytes() not in self._by_targets:
+            raw = widen(self.background_outputs, columns.max() + 1)[:, columns]
+            self._by_targets[columns.tobytes()] = raw, apply_link(self.link, raw), {}
+        return self._by_targets[columns.tobytes()]

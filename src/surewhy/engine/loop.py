@@ -1,0 +1,96 @@
+"""Advance many inputs together, so that the model sees few, large batches."""
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Generic, TypeAlias, TypeVar
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.maskers.scene import Scene
+from surewhy.models import Model
+from surewhy.perturbations.masks import Perturbations
+
+_Result = TypeVar("_Result")
+# A task yields perturbations of its input and is sent the model's outputs for them.
+Task: TypeAlias = Generator[Perturbations, Floats, _Result]
+
+_BATCH_BYTES = 2**24
+_MOST_INPUTS = 2**16
+_MOST_ACTIVE = 256
+_ACTIVE_CELLS = 2**25  # an active input holds a few bytes per cell of the background
+
+
+@dataclass
+class _Request(Generic[_Result]):
+    row: int
+    task: Task[_Result]
+    perturbations: Perturbations
+    sent: int = 0
+    outputs: list[Floats] = field(default_factory=list)
+
+
+def batch_capacity(scene: Scene) -> int:
+    return min(max(_BATCH_BYTES // scene.input_bytes, 1), _MOST_INPUTS)
+
+
+def run(
+    scene: Scene, model: Model, tasks: Iterable[tuple[int, Task[_Result]]]
+) -> Iterator[tuple[int, _Result]]:
+    """Yield each (row, result) as its task finishes."""
+    capacity, waiting = batch_capacity(scene), iter(tasks)
+    cells = 1 if scene.background is None else scene.background.codes.size
+    most_active = min(max(_ACTIVE_CELLS // cells, 1), _MOST_ACTIVE)
+    queue: deque[_Request[_Result]] = deque()
+
+    def advance(row: int, task: Task[_Result], outputs: Floats | None) -> Iterator[tuple[int, _Result]]:
+        try:
+            queue.append(_Request(row, task, next(task) if outputs is None else task.send(outputs)))
+        except StopIteration as finished:
+            yield row, finished.value
+
+    answered: deque[_Request[_Result]] = deque()
+    while True:
+        # Proposals are drawn only until the next batch is full, which bounds their memory.
+        while sum(len(request.perturbations) - request.sent for request in queue) < capacity:
+            if answered:
+                request = answered.popleft()
+                yield from advance(request.row, request.task, _stack(request.outputs))
+            elif len(queue) < most_active and (fresh := next(waiting, None)):
+                yield from advance(*fresh, None)
+            else:
+                break
+        if not queue:
+            return
+        _call_model(scene, model, queue, capacity)
+        while queue and queue[0].sent == len(queue[0].perturbations):
+            answered.append(queue.popleft())
+
+
+def _call_model(scene: Scene, model: Model, queue: deque[_Request[_Result]], capacity: int) -> None:
+    parts = []
+    for request in queue:
+        if capacity:
+            part = request.perturbations[request.sent : request.sent + capacity]
+            parts.append((request.row, part))
+            capacity -= len(part)
+    outputs, start = model(scene.render(parts)), 0
+    for request, (_, part) in zip(queue, parts, strict=False):
+        request.outputs.append(outputs[start : start + len(part)])
+        request.sent += len(part)
+        start += len(part)
+
+
+def call_on_background(scene: Scene, model: Model) -> Floats | None:
+    outputs = [model(batch) for batch in scene.background_batches(batch_capacity(scene))]
+    return _stack(outputs) if outputs else None
+
+
+def _stack(outputs: list[Floats]) -> Floats:
+    # A model that returns labels gains a column with each new label.
+    return np.concatenate([widen(part, outputs[-1].shape[1]) for part in outputs])
+
+
+def widen(outputs: Floats, width: int) -> Floats:
+    return outputs if outputs.shape[1] >= width else np.pad(outputs, [(0, 0), (0, width - outputs.shape[1])])

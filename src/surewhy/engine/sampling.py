@@ -1,0 +1,209 @@
+"""One input from its first model call to its finished explanation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.engine.job import Job
+from surewhy.engine.links import apply_link, count_clipped
+from surewhy.engine.loop import Task
+from surewhy.engine.opening import check_same_model, open_input
+from surewhy.engine.stopping import Assessment, assess
+from surewhy.errors import InputError
+from surewhy.maskers.scene import Subject
+from surewhy.methods.estimator import Problem
+from surewhy.models import target_label
+from surewhy.results.explanation import Explanation, Status
+from surewhy.results.journal import Journal
+
+Finished = tuple[tuple[Explanation, ...], Journal]
+
+_ROUND_CELLS = 2**22  # of one proposal's masks
+_MOST_LOGGED = 2**22  # outputs per input
+# Without a budget: the most model inputs, and the most that an exact answer may cost up front.
+_DEFAULT_CAP = {"table": 250_000, "baseline": 8_192}
+_CHEAP = {"table": 8_192, "baseline": 512}
+
+
+def explain_input(job: Job, row: int, earlier: Finished | None = None) -> Task[Finished]:
+    """Sample until the goal is met, continuing from `earlier` where that is given."""
+    subject = job.scene.subject(row)
+    if earlier is None:
+        journal, spent = yield from open_input(job, subject)
+    else:
+        journal, spent = earlier[1], earlier[0][0].n_evaluations
+        if earlier[0][0].status == "exact":
+            return earlier
+    sampling = _Sampling(job, subject, journal, spent)
+    if len(journal.rounds):
+        yield from sampling.resume()
+    else:
+        yield from sampling.begin()
+    while count := sampling.next_round():
+        if not (yield from sampling.spend(count)):
+            break
+    return sampling.finish(row)
+
+
+class _Sampling:
+    def __init__(self, job: Job, subject: Subject, journal: Journal, spent: int) -> None:
+        self.job, self.subject, self.journal, self.spent = job, subject, journal, spent
+        self.raw_base, base, shared = (
+            job.background_for(journal.columns)
+            if journal.baseline is None
+            else (journal.baseline, apply_link(job.link, journal.baseline), {})
+        )
+        self.problem = Problem(
+            n_features=len(subject.names),
+            prediction=apply_link(job.link, journal.repeats).mean(axis=0),
+            base_outputs=base,
+            noise=journal.noise,
+            rng=np.random.default_rng([job.seed, subject.key]),
+            background=job.scene.background,
+            row=subject.codes,
+            n_repeats=len(journal.repeats),
+            shared=shared,
+        )
+        self.estimator = job.method.start(self.problem)
+        self.kind = "baseline" if job.scene.background is None else "table"
+        self.cap = job.goal.budget or spent + max(_DEFAULT_CAP[self.kind], 8 * self.estimator.opening)
+        self.rounds: list[tuple[int, int, int, int]] = []
+        self.outputs: list[Floats] = []
+        self.sampled = 0
+        self.n_clipped = count_clipped(job.link, journal.repeats) + count_clipped(job.link, self.raw_base)
+        self._assessments: list[Assessment] | None = None
+
+    def begin(self) -> Task[None]:
+        goal, estimator, left = self.job.goal, self.estimator, self.cap - self.spent
+        least = int(min(estimator.least, estimator.exact_cost))
+        if left < least:
+            raise InputError(
+                f"budget={goal.budget} is too small to estimate {self.problem.n_features} features with "
+                f"{self.job.method.name}. The least budget that would do is {self.spent + least}."
+            )
+        cheap = _CHEAP[self.kind] if goal.is_default else 0
+        count = left if goal.spends_budget else min(left, estimator.opening)
+        if estimator.exact_cost <= min(left, max(2 * count, cheap)):
+            count = int(estimator.exact_cost)
+        yield from self.spend(count)
+
+    def resume(self) -> Task[None]:
+        """Feed the estimator the recorded outputs, for as long as it asks for the recorded masks."""
+        start = 0
+        for most, horizon, checksum, length in self.journal.rounds.tolist():
+            if self.estimator.propose(most, horizon).checksum() != checksum:
+                # Another version of surewhy or NumPy drew these, so sampling starts over.
+                self.__init__(self.job, self.subject, self.journal, self.spent)  # type: ignore[misc]
+                yield from self.begin()
+                return
+            self._record(most, horizon, checksum, self.journal.outputs[start : start + length])
+            start += length
+        if self.next_round():
+            self.spent += 1
+            yield from check_same_model(self.job, self.subject, self.journal)
+
+    def next_round(self) -> int:
+        """How many model inputs to spend before looking again; 0 to stop."""
+        left = self.cap - self.spent
+        if left <= 0 or self.is_exact():
+            return 0
+        if self.job.goal.spends_budget:
+            return left
+        to_go = max(one.to_go for one in self.assessments())
+        if to_go == 0:
+            return 0
+        # A margin over the forecast is cheaper than another round, but a far forecast is not trusted.
+        expected = max(int(1.05 * to_go), self.sampled // 6, self.estimator.least // 2)
+        trusted = (5 if self.job.goal.top is None else 1) * self.sampled + 1
+        count, exact_cost = min(left, expected, trusted), self.estimator.exact_cost
+        if exact_cost <= min(left, max(1.3 * count, expected if self.job.goal.top is None else 0)):
+            return int(exact_cost)
+        return count
+
+    def spend(self, count: int) -> Task[bool]:
+        """Returns whether the estimator could use any of the `count` inputs."""
+        before = self.spent
+        largest = max(_ROUND_CELLS // max(self.problem.n_features, 1), self.estimator.least)
+        while (used := self.spent - before) < count:
+            most = min(count - used, largest)
+            perturbations = self.estimator.propose(most, count - used)
+            outputs: Floats = np.empty((0, len(self.journal.columns)))
+            if len(perturbations):
+                outputs = (yield perturbations)[:, self.journal.columns]
+            self._record(most, count - used, perturbations.checksum(), outputs)
+            self.spent += len(outputs)
+            if not len(outputs):
+                break
+        return self.spent > before
+
+    def _record(self, most: int, horizon: int, checksum: int, outputs: Floats) -> None:
+        self.sampled += len(outputs)
+        if self.sampled * outputs.shape[1] <= _MOST_LOGGED:
+            self.rounds.append((most, horizon, checksum, len(outputs)))
+            self.outputs.append(outputs)
+        if len(outputs):
+            self.n_clipped = self.n_clipped + count_clipped(self.job.link, outputs)
+            self.estimator.update(apply_link(self.job.link, outputs))
+            self._assessments = None
+
+    def is_exact(self) -> bool:
+        return self.estimator.exact_cost == 0
+
+    def assessments(self) -> list[Assessment]:
+        if self._assessments is None:
+            goal, exact_cost = self.job.goal, self.estimator.exact_cost
+            self._assessments = [
+                assess(one, goal, self.sampled, exact_cost) for one in self.estimator.estimate()
+            ]
+        return self._assessments
+
+    def finish(self, row: int) -> Finished:
+        missed = any(one.to_go for one in self.assessments())
+        status: Status = "exact" if self.is_exact() else "budget_exhausted" if missed else "converged"
+        conditions = self.job.scene.conditions(row, self.assessments()[0].estimate.bounds)
+        explanations = tuple(
+            self._explanation(i, status, conditions) for i in range(len(self.journal.columns))
+        )
+        if status == "exact":
+            return explanations, self.journal.emptied()
+        return explanations, replace(
+            self.journal, rounds=np.array(self.rounds), outputs=np.concatenate(self.outputs)
+        )
+
+    def _explanation(self, i: int, status: Status, conditions: tuple[str, ...]) -> Explanation:
+        job, assessed = self.job, self.assessments()[i]
+        estimate, half_widths = assessed.estimate, assessed.half_widths
+        target = target_label(job.model, self.journal.columns[i])
+        prediction, base_value = self.problem.prediction[i], self.problem.base_outputs[:, i].mean()
+        if job.method.additive and self.journal.noise.any():
+            base_value = prediction - estimate.values.sum()  # the samples know it better than one noisy pass
+        scale = "log-odds" if job.link == "logit" else job.model.scale
+        return Explanation(
+            feature_names=self.subject.names,
+            feature_values=self.subject.values,
+            conditions=conditions,
+            values=estimate.values,
+            low=estimate.values - half_widths,
+            high=estimate.values + half_widths,
+            standard_error=estimate.standard_error,
+            base_value=float(base_value),
+            prediction=float(prediction),
+            n_evaluations=self.spent,
+            status=status,
+            method=job.method.name,
+            additive=job.method.additive,
+            target=target,
+            output=f"{scale} of class {target!r}" if job.model.classes else f"{scale} {target}",
+            confidence=job.goal.confidence,
+            dof=float(np.median(estimate.dof)) if len(half_widths) else np.inf,
+            correlation=estimate.correlation_matrix(),
+            forecast=assessed.forecast,
+            top=job.goal.top,
+            top_status=assessed.top_status,
+            noise=float(np.sqrt(self.journal.noise[i])),
+            n_clipped=int(self.n_clipped[i]),
+            surrogate=estimate.surrogate,
+            posterior=estimate.posterior,
+            layout=self.subject.layout,
+        )

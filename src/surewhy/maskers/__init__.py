@@ -1,0 +1,1 @@
+"""What "absent" means for each kind of input. A masker renders masks and knows no statistics."""

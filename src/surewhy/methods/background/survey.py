@@ -1,0 +1,158 @@
+"""Choose which marginal contributions to measure.
+
+A *visit* to a background row draws a random coalition and scores it and its complement. Flipping one
+feature in both then measures that feature's marginal contribution for two more model inputs: a *unit*.
+A unit is unbiased for the cell's Shapley value, and exact where interactions have order two or less.
+
+Every row has a random threshold in (0, 1). A cell gets its first unit once its weight times its
+feature's rate passes the threshold, and another for each further 1. So rows are drawn without
+replacement, features share visits, and raising a feature's rate only ever adds units.
+"""
+
+import numpy as np
+
+from surewhy.arrays import Bools, Floats, Ints
+from surewhy.methods.background.cells import Cells
+from surewhy.methods.background.survey_fit import SurveyFit, Units, fit_survey
+from surewhy.methods.estimator import Estimate, Problem
+from surewhy.perturbations.masks import Perturbations
+
+_LEAST_SHARE = 0.2  # of an even allocation, which every feature gets so that its variance is known
+
+
+def cost_of_units(differs: Bools, per_feature: int) -> int:
+    """The model inputs for an even first round with about this many units of each common feature."""
+    shares = np.sqrt(differs[:2000].mean(axis=0))
+    return 2 * per_feature * int(np.ceil(shares.sum() + 1.5))
+
+
+class Survey:
+    def __init__(self, problem: Problem, cells: Cells) -> None:
+        self.problem, self.cells = problem, cells
+        d, n = cells.weights.shape
+        self._thresholds = ((problem.rng.permutation(n) + 1 - problem.rng.random(n)) / n).astype(np.float32)
+        self._ease = cells.weights / self._thresholds
+        self._weight_sums = np.maximum(cells.weights.sum(axis=1, dtype=np.float64), 1e-9)
+        self._even = np.sqrt(cells.sizes / n) / self._weight_sums
+        self.rates = np.zeros((2, d))  # of first units, and of repeats
+        self._counts = _Sparse()  # units per cell
+        self._visit_slots = _Sparse()  # one more than the place of visit number repeat * n + row
+        self._visit_masks = np.empty((0, (d + 7) // 8), np.uint8)
+        self._visit_outputs = np.empty((2, 0, len(problem.prediction)))
+        self.units = Units(
+            np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, len(problem.prediction)))
+        )
+        self._fit: SurveyFit | None = None
+        self.spent = 0
+
+    def propose(self, most: int) -> Perturbations:
+        (d, n), rng = self.cells.weights.shape, self.problem.rng
+        cells, repeats = self._next_units(most)
+        features, rows = np.divmod(cells, n)
+        visits, visit_of_unit = np.unique(repeats * n + rows, return_inverse=True)
+        slots = self._visit_slots.get(visits)
+        fresh = visits[slots == 0]
+        slots[slots == 0] = len(self._visit_masks) + 1 + np.arange(len(fresh))
+        self._visit_slots.put(visits, slots)
+        # Keeping each feature with one uniform probability gives coalitions their Shapley weights.
+        drawn = rng.random((len(fresh), d), np.float32) < rng.random((len(fresh), 1), np.float32)
+        self._visit_masks = np.vstack([self._visit_masks, np.packbits(drawn, axis=1)])
+
+        # Inputs of one visit stay together, which makes tree models faster.
+        order = np.argsort(visit_of_unit, kind="stable")
+        cells, features, rows, slots = (
+            cells[order],
+            features[order],
+            rows[order],
+            slots[visit_of_unit[order]] - 1,
+        )
+        flipped = np.unpackbits(self._visit_masks[slots], axis=1, count=d).view(bool)
+        flipped[np.arange(len(cells)), features] ^= True
+        self._pending = (
+            cells,
+            slots.astype(np.int32),
+            np.where(flipped[np.arange(len(cells)), features], 0.5, -0.5),
+        )
+        keep = np.vstack([drawn, flipped])
+        donors = None if self.problem.background is None else np.tile(np.concatenate([fresh % n, rows]), 2)
+        return Perturbations(np.vstack([keep, ~keep]), donors)
+
+    def update(self, outputs: Floats) -> None:
+        cells, slots, signs = self._pending
+        halves = outputs.reshape(2, -1, outputs.shape[1])
+        n_fresh = halves.shape[1] - len(cells)
+        self._visit_outputs = np.concatenate([self._visit_outputs, halves[:, :n_fresh]], axis=1)
+        changes = halves[:, n_fresh:] - self._visit_outputs[:, slots]
+        self.units = self.units.extended(cells, slots, (changes[0] - changes[1]) * signs[:, None])
+        self._fit = None
+        self.spent += len(outputs)
+
+    def estimate(self) -> list[Estimate]:
+        return self._fitted().estimates(self._allocation(), self.spent)
+
+    def _fitted(self) -> SurveyFit:
+        if self._fit is None:
+            self._fit = fit_survey(self.problem, self.cells, self.units, self.rates)
+        return self._fit
+
+    def _allocation(self) -> Floats:
+        """The rates to aim for, up to a common factor: Neyman's, which minimise the summed variance."""
+        if not self.spent:
+            return np.array([self._even, self._even])
+        spread = np.sqrt(self._fitted().noise_per_weight() / self._weight_sums)
+        scale = (spread[1] @ self._weight_sums) / (self._even @ self._weight_sums)
+        return np.maximum(spread, (_LEAST_SHARE * scale or 1) * self._even)
+
+    def _next_units(self, most: int) -> tuple[Ints, Ints]:
+        """Raise the rates as far as `most` inputs pay for, and give the new units' cells and repeats."""
+        aim, n = self._allocation(), self.cells.weights.shape[1]
+        level = (len(self.units.cells) + most / 2) / (aim.mean(axis=0) @ self._weight_sums)
+        while True:
+            cells, repeats, due = self._units_due(aim, level)
+            visits, visit_of_unit = np.unique(repeats * n + cells % n, return_inverse=True)
+            visit_due = np.full(len(visits), np.inf)
+            np.minimum.at(visit_due, visit_of_unit, due)
+            charges = np.concatenate([due, visit_due[self._visit_slots.get(visits) == 0]])  # two inputs each
+            if len(charges) > most // 2:
+                break
+            level *= 1.05 + (most / 2 - len(charges)) / (len(self.units.cells) + len(charges) + 1)
+        level = np.partition(charges, most // 2)[most // 2]
+        cells, repeats = cells[due < level], repeats[due < level]
+        if len(cells):
+            self.rates = np.maximum(self.rates, level * aim)
+            last = np.append(cells[1:] != cells[:-1], True)
+            self._counts.put(cells[last], repeats[last] + 1)
+        return cells, repeats
+
+    def _units_due(self, aim: Floats, level: float) -> tuple[Ints, Ints, Floats]:
+        """The unmeasured units under rates `level * aim`, with the level at which each falls due."""
+        n = self.cells.weights.shape[1]
+        reach = np.divide(1, level * aim[0], out=np.ones(aim.shape[1]), where=aim[0] > 0)
+        cells = np.flatnonzero(self._ease > reach.astype(np.float32)[:, None])
+        features, rows = np.divmod(cells, n)
+        weights, thresholds = self.cells.weights.take(cells), self._thresholds[rows].astype(np.float64)
+        have = self._counts.get(cells)
+        wanted = np.maximum((level * aim[1, features] * weights - thresholds + 1).astype(np.int64), 1)
+        extra = np.maximum(wanted - have, 0)
+        of = np.repeat(np.arange(len(cells)), extra)
+        repeats = np.arange(len(of)) - (np.cumsum(extra) - extra - have)[of]
+        due = (repeats + thresholds[of]) / (aim[np.minimum(repeats, 1), features[of]] * weights[of])
+        return cells[of], repeats, due
+
+
+class _Sparse:
+    """Integers under sorted integer keys, 0 by default."""
+
+    def __init__(self) -> None:
+        self._keys, self._values = np.array([np.iinfo(np.int64).max]), np.zeros(1, np.int64)
+
+    def get(self, keys: Ints) -> Ints:
+        places = self._keys.searchsorted(keys)
+        return self._values[places] * (self._keys[places] == keys)
+
+    def put(self, keys: Ints, values: Ints) -> None:
+        places = self._keys.searchsorted(keys)
+        known = self._keys[places] == keys
+        self._values[places[known]] = values[known]
+        self._keys = np.insert(self._keys, places[~known], keys[~known])
+        self._values = np.insert(self._values, places[~known], values[~known])

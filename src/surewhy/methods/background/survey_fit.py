@@ -1,0 +1,235 @@
+"""From sampled marginal contributions to Shapley values and their errors.
+
+Each feature's mean over its cells is a regression estimate, as in survey sampling: a fit on covariates
+that are known for the whole table, plus the sampled residuals weighted by their inverse chance. Its
+variance has two parts: *between* cells, which ends when every cell is drawn, and *within* them.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from surewhy.arrays import Floats, Ints
+from surewhy.methods.background.cells import Cells
+from surewhy.methods.background.covariates import PENALTIES
+from surewhy.methods.estimator import Estimate, Problem
+from surewhy.statistics.grouped_ridge import grouped_ridge
+from surewhy.statistics.intervals import correlation_of, effective_dof
+
+_PRIOR_REPEATS = 4.0
+_UNSEEN = 0.5
+_SMOOTH = 0.02
+_GAIN_PRIOR = 30.0
+
+
+@dataclass(frozen=True)
+class Units:
+    cells: Ints  # feature * background rows + row
+    visits: Ints
+    contributions: Floats  # (units, targets)
+
+    def extended(self, cells: Ints, visits: Ints, contributions: Floats) -> "Units":
+        return Units(
+            np.concatenate([self.cells, cells]),
+            np.concatenate([self.visits, visits]),
+            np.concatenate([self.contributions, contributions]),
+        )
+
+
+def _sum_by(groups: Ints, values: Floats, n_groups: int = 0) -> Floats:
+    return np.bincount(groups, values, n_groups).astype(np.float64, copy=False)
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """The cells that have units, by rising number."""
+
+    features: Ints
+    weights: Floats
+    chances: Floats  # of being drawn
+    counts: Ints
+    cell_of_unit: Ints
+    unit_features: Ints
+    visits: Ints
+    sizes: Ints  # (features,): cells in the whole table
+    n_rows: int
+
+    def sum(self, by_cell: Floats) -> Floats:
+        return _sum_by(self.features, by_cell, len(self.sizes))
+
+    def sum_units(self, by_unit: Floats) -> Floats:
+        return _sum_by(self.unit_features, by_unit, len(self.sizes))
+
+    @cached_property
+    def n_units(self) -> Floats:
+        return self.sum(self.counts.astype(float))
+
+
+class _TargetFit:
+    """One target's estimate before and after it is made to sum to the total."""
+
+    def __init__(
+        self,
+        sample: _Sample,
+        means: Floats,
+        residuals: Floats,
+        scatter: Floats,
+        contributions: Floats,
+        gap: float,
+    ) -> None:
+        self.sample, self.means = sample, means
+        counts, chances, repeated = sample.counts, sample.chances, sample.counts > 1
+        within = np.bincount(sample.cell_of_unit, scatter**2) / np.maximum(counts - 1, 1)
+        single = residuals**2 + within * (1 - 1 / counts)  # the squared residual that one unit would have
+        self.within_share = self._within_share(within * repeated, single * repeated)
+        share = self.within_share[sample.features]
+        self.within, self.single = np.where(repeated, within, share * single), single
+
+        # Each unit's share of the error. Squared and summed, they estimate the variance.
+        lone = residuals * np.sqrt(1 - chances * (1 - share)) / chances * ~repeated
+        of = sample.cell_of_unit
+        self.influence = (
+            lone[of] + scatter / np.sqrt(np.maximum(counts * (counts - 1), 1))[of]
+        ) / sample.n_rows
+        self.moved = sample.sum_units(contributions != 0)
+        self.floor = self._unseen_variance(contributions, gap)
+
+    def _within_share(self, within: Floats, single: Floats) -> Floats:
+        """The part of each feature's residual variance that repeats would show. Unknown means all of it."""
+        sample = self.sample
+        repeats, scale = sample.sum((sample.counts > 1).astype(float)), sample.weights**-2.0
+        total = sample.sum(single * scale)
+        own = np.minimum(
+            np.divide(sample.sum(within * scale), total, out=np.ones(len(total)), where=total > 0), 1
+        )
+        pooled = (repeats @ own + _PRIOR_REPEATS) / (repeats.sum() + _PRIOR_REPEATS)
+        return (repeats * own + _PRIOR_REPEATS * pooled) / (repeats + _PRIOR_REPEATS)
+
+    def _unseen_variance(self, contributions: Floats, gap: float) -> Floats:
+        """Seeing no large contribution is no proof of none, so allow for part of one more."""
+        sample, seen = self.sample, self.moved > 0
+        squares = sample.sum_units(contributions**2) / np.maximum(self.moved, 1)
+        usual = np.median(squares[seen]) if seen.any() else gap**2
+        size = (self.moved * squares + usual) / (self.moved + 1)
+        n = np.maximum(sample.n_units, 1)
+        return (
+            (_SMOOTH + _UNSEEN * (1 - self.moved / (n + 1))) * size * (sample.sizes / sample.n_rows / n) ** 2
+        )
+
+    def estimate(self, total: float | None) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        """Values, variances, degrees of freedom, and the gain and visit sums of the correction."""
+        sample, influence = self.sample, self.influence
+        squares = influence**2
+        sampled = sample.sum_units(squares)
+        dof = effective_dof(sampled, sample.sum_units(squares**2), np.maximum(sample.n_units, 1))
+        variance, by_visit = sampled + self.floor, _sum_by(sample.visits, influence)
+        if total is None or not variance.any():
+            return self.means, variance, dof, np.zeros_like(variance), by_visit
+
+        # The miss of the known total is a control variate. Features share it by their covariance with
+        # it, or by their variance while that covariance is still noise.
+        with_total = sample.sum_units(influence * by_visit[sample.visits]) + self.floor
+        total_variance = with_total.sum()
+        takes_part = self.moved > 0 if self.moved.any() else variance > 0
+        plain = variance * takes_part / (variance @ takes_part)
+        trust = sample.n_units / (sample.n_units + _GAIN_PRIOR) * takes_part
+        gain = trust * with_total / total_variance + (1 - trust) * plain
+        gain += (1 - gain.sum()) * plain
+        corrected = variance - 2 * gain * with_total + gain**2 * total_variance
+        corrected = np.maximum(corrected, 0) * (1 + 2 * trust / dof)
+        return self.means + gain * (total - self.means.sum()), corrected, dof, gain, by_visit
+
+    def correlation(self, gain: Floats, by_visit: Floats) -> Floats:
+        from scipy.sparse import csr_array
+
+        sample = self.sample
+        influence = csr_array(
+            (self.influence, (sample.visits, sample.unit_features)), (len(by_visit), len(gain))
+        )
+        covariance = np.diag(self.floor)
+        for start in range(0, len(by_visit), 4096):
+            block = influence[start : start + 4096].toarray()
+            covariance += block.T @ block
+        correction = np.eye(len(gain)) - gain[:, None]
+        return correlation_of(correction @ covariance @ correction.T)
+
+
+@dataclass(frozen=True)
+class SurveyFit:
+    problem: Problem
+    sample: _Sample
+    targets: list[_TargetFit]
+    rates: Floats
+
+    def noise_per_weight(self) -> Floats:
+        """(2, features): the table's total of variance over weight, for first units and for repeats."""
+        sample, noise = self.sample, np.zeros((2, len(self.sample.sizes)))
+        reach = sample.sum(sample.weights / sample.chances)
+        for fit in self.targets:
+            total = sample.sum(fit.single / (sample.weights * sample.chances))
+            total += fit.floor * sample.n_rows**2 * sample.n_units / np.maximum(reach, 1)
+            noise += total, total * np.maximum(fit.within_share, 0.05)
+        return noise
+
+    def estimates(self, aim: Floats, spent: int) -> list[Estimate]:
+        return [self._estimate(i, fit, aim, spent) for i, fit in enumerate(self.targets)]
+
+    def _estimate(self, i: int, fit: _TargetFit, aim: Floats, spent: int) -> Estimate:
+        total = None if self.problem.noise.any() else self.problem.total[i]
+        values, variance, dof, gain, by_visit = fit.estimate(total)
+        return Estimate(
+            values,
+            np.sqrt(variance),
+            dof,
+            correlation=lambda: fit.correlation(gain, by_visit),
+            shrinkage=lambda more: self._shrinkage(fit, aim, 1 + more / spent),
+        )
+
+    def _shrinkage(self, fit: _TargetFit, aim: Floats, growth: Floats) -> Floats:
+        """Follow the allocation forward, taking each feature's cells as equal in weight."""
+        sample = self.sample
+        typical = sample.sum(sample.weights / sample.chances) / np.maximum(sample.sum(1 / sample.chances), 1)
+        now = self.rates * typical
+        aim = aim * typical
+        levels = sample.n_units.sum() / (aim[0] @ sample.sizes) * np.geomspace(0.05, 10 * growth[-1], 60)
+        first, repeat = np.maximum(now[:, None], np.append(0, levels)[:, None] * aim[:, None]).clip(1e-12)
+        per_cell = np.maximum(np.minimum(first, 1), repeat)
+        # Uneven weights leave some cells undrawn until the rate is well past 1.
+        undrawn = np.maximum(1 / first - 1, 0) + 0.12 * np.minimum(first, 1 / first) ** 4
+        variance = (1 - fit.within_share) * undrawn + fit.within_share / per_cell
+        unseen = fit.floor / np.maximum(fit.floor + sample.sum_units(fit.influence**2), 1e-300)
+        ratio = (1 - unseen) * variance / variance[0] + unseen * (per_cell[0] / per_cell) ** 2
+        cost = per_cell @ sample.sizes
+        place = np.interp(np.log(growth), np.log(cost / cost[0]), np.arange(len(cost)))
+        before = np.minimum(place.astype(int), len(cost) - 2)
+        step = (place - before)[:, None]
+        return np.sqrt(ratio[before] ** (1 - step) * ratio[before + 1] ** step)
+
+
+def fit_survey(problem: Problem, cells: Cells, units: Units, rates: Floats) -> SurveyFit:
+    d, n = cells.weights.shape
+    numbers, cell_of_unit, counts = np.unique(units.cells, return_inverse=True, return_counts=True)
+    features, rows = np.divmod(numbers, n)
+    weights = cells.weights.take(numbers).astype(np.float64)
+    chances = np.minimum(rates[0, features] * weights, 1)
+    sample = _Sample(
+        features, weights, chances, counts, cell_of_unit, features[cell_of_unit], units.visits, cells.sizes, n
+    )
+    cell_means = np.column_stack([np.bincount(cell_of_unit, one) / counts for one in units.contributions.T])
+
+    def centred_covariates(block: Ints, index: Ints) -> Floats:
+        assert cells.covariates is not None and cells.covariate_means is not None
+        return cells.covariates.at(numbers[index], rows[index]) - cells.covariate_means[block].T[:, :, None]
+
+    penalties = PENALTIES[: 0 if cells.covariates is None else None]
+    drawn = np.bincount(features, minlength=d)
+    means, residuals = grouped_ridge(drawn, centred_covariates, 1 / chances, cell_means, penalties)
+    means *= (cells.sizes / n)[:, None]
+    scatter = units.contributions - cell_means[cell_of_unit]
+    gaps = np.sqrt(np.mean((problem.base_outputs - problem.prediction) ** 2, axis=0))
+    targets = [
+        _TargetFit(sample, means[:, i], residuals[:, i], scatter[:, i], units.contributions[:, i], gaps[i])
+        for i in range(len(gaps))
+    ]
+    return SurveyFit(problem, sample, targets, rates)

@@ -1,0 +1,57 @@
+"""LIME."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from surewhy.arguments import check_between, check_choice, check_count
+from surewhy.errors import InputError
+from surewhy.methods.estimator import Estimator, Problem
+from surewhy.methods.surrogate.fit import LinearFit
+from surewhy.methods.surrogate.neighbourhoods import MaskNeighbourhood, TableNeighbourhood
+from surewhy.methods.surrogate.sampler import Sampler
+
+
+@dataclass(frozen=True, kw_only=True)
+class LimeOptions:
+    kernel_width: float | None = None
+    bins: int = 4
+    continuous: bool = False
+
+    def __post_init__(self) -> None:
+        if self.kernel_width is not None:
+            check_between("kernel_width", self.kernel_width)
+        check_count("bins", self.bins, least=2)
+        check_choice("continuous", self.continuous, (False, True))
+
+    def neighbourhood(self, problem: Problem, controlled: bool) -> Sampler:
+        if problem.background is not None:
+            return TableNeighbourhood(problem, self.kernel_width, int(self.bins), self.continuous, controlled)
+        if self.continuous:
+            raise InputError("continuous=True needs a table. Leave it out for text, images and arrays.")
+        return MaskNeighbourhood(problem, self.kernel_width)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lime(LimeOptions):
+    """The coefficients of the best linear fit to the model near the input, with no feature left out.
+
+    On a table, a value is how much higher the output is when the feature lies in the input's bin than
+    when it does not. Features are drawn independently from the background.
+
+    Args:
+        kernel_width: How far "near" reaches, in changed features. The default is 0.75 * sqrt(features).
+        bins: The number of quantile bins of a numeric column.
+        continuous: Add normal noise to numeric columns instead of binning them. Their values are then
+            slopes per standard deviation, and the model gets fractions and values outside the data's range.
+
+    >>> import numpy as np, surewhy as sw
+    >>> rows = np.arange(200.0).reshape(100, 2)
+    >>> sw.explain(lambda x: x[:, 0], rows[3], rows, method=sw.Lime(bins=5))[0].conditions
+    ('x0 <= 38', 'x1 <= 39')
+    """
+
+    name: ClassVar[str] = "lime"
+    additive: ClassVar[bool] = False
+
+    def start(self, problem: Problem) -> Estimator:
+        return LinearFit(problem, self.neighbourhood(problem, controlled=True))

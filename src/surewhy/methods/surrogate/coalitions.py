@@ -1,0 +1,46 @@
+"""Coalitions drawn from the Shapley kernel, so that an unweighted fit converges to Shapley values."""
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.methods.background.cells import differing_cells
+from surewhy.methods.estimator import Problem
+from surewhy.methods.surrogate.sampler import Draw, Terms
+from surewhy.perturbations.masks import Perturbations
+
+
+class Coalitions:
+    """A sample is a coalition and its complement, filled from one random background row.
+
+    The even split of prediction minus base value is taken out first, and the design is centred across
+    features. What is fitted therefore sums to zero, and the values sum exactly.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        active = np.flatnonzero(differing_cells(problem).any(axis=0))
+        k = len(active)
+        penalty = np.zeros((k + 1, k + 1))
+        penalty[0, 0], penalty[1:, 1:] = 1, 100  # pins the two directions that the design lacks
+        offset = np.repeat(problem.total[:, None] / max(k, 1), k, axis=1)
+        self.terms = Terms(active, np.zeros(k), np.ones(k), offset, penalty, inputs_per_sample=2)
+
+    def draw(self, samples: int) -> Draw:
+        problem, k = self._problem, len(self.terms.active)
+        mass = 1 / (np.arange(1, k) * np.arange(k - 1, 0, -1))
+        sizes = 1 + problem.rng.choice(k - 1, samples, p=mass / mass.sum())[:, None]
+        keys = problem.rng.random((samples, k))
+        members = keys < np.take_along_axis(np.sort(keys, axis=1), sizes, axis=1)
+        design = np.zeros((samples, k + 1), np.float32)
+        np.subtract(members, (sizes / k).astype(np.float32), out=design[:, 1:])
+        keep = np.zeros((samples, problem.n_features), dtype=bool)
+        keep[:, self.terms.active] = members
+        single = problem.background is None
+        donors = None if single else np.tile(problem.rng.integers(len(problem.base_outputs), size=samples), 2)
+        return Draw(Perturbations(np.vstack([keep, ~keep]), donors), design)
+
+    def response(self, draw: Draw, outputs: Floats) -> Floats:
+        n, problem, donors = len(draw.design), self._problem, draw.perturbations.donors
+        totals = problem.prediction - problem.base_outputs[0 if donors is None else donors[:n]]
+        shares = np.count_nonzero(draw.perturbations.keep[:n], axis=1)[:, None] / len(self.terms.active)
+        return (outputs[:n] - outputs[n:]) / 2 - totals * (shares - 0.5)

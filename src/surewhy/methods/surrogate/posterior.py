@@ -1,0 +1,80 @@
+"""The Bayesian linear model of Slack et al. (2021), on the sums of a linear fit."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from surewhy.arguments import check_between, check_choice
+from surewhy.arrays import Floats
+from surewhy.methods.estimator import Estimate, Problem
+from surewhy.methods.surrogate.fit import LinearFit
+from surewhy.methods.surrogate.sampler import Sampler
+from surewhy.results.surrogates import Posterior
+from surewhy.statistics.conjugate import conjugate_posterior, fair_coin_error
+
+
+@dataclass(frozen=True, kw_only=True)
+class BayesOptions:
+    prior_precision: float = 1.0
+    prior_dof: float = 1e-6
+    prior_variance: float = 1e-6
+    interval: Literal["corrected", "posterior"] = "corrected"
+
+    def __post_init__(self) -> None:
+        for name in ("prior_precision", "prior_dof", "prior_variance"):
+            check_between(name, getattr(self, name))
+        check_choice("interval", self.interval, ("corrected", "posterior"))
+
+
+class BayesianFit(LinearFit):
+    def __init__(self, problem: Problem, sampler: Sampler, options: BayesOptions) -> None:
+        super().__init__(problem, sampler)
+        self.options = options
+
+    def estimate_target(self, i: int) -> Estimate:
+        terms, d = self.terms, self.problem.n_features
+        mean, unit_covariance, error_variance, dof = self._posterior(i)
+        centred = np.append(mean[0] + mean[1:] @ terms.centres, mean[1:])
+        if self.options.interval == "corrected":
+            # The posterior takes the misfit for even noise and the prior for true. The sandwich assumes
+            # neither, and the prior's pull counts as error.
+            pull = mean[1:] - self.regression.coefficients[terms.main, i]
+            estimate = self.summarise(i, centred, self.sandwich(i) + np.outer(pull, pull))
+        else:
+            estimate = replace(self.summarise(i, centred, error_variance * unit_covariance[1:, 1:]), dof=dof)
+            if not self.sums_to_total and np.allclose(terms.centres, 0.5, atol=0.05):
+                estimate = self._with_papers_forecast(estimate, error_variance)
+
+        places = np.append(0, 1 + terms.active)
+        full_covariance = np.zeros((d + 1, d + 1))
+        full_covariance[np.ix_(places, places)] = unit_covariance
+        full_mean = np.append(self.problem.base_outputs[:, i].mean() + mean[0], estimate.values)
+        return replace(estimate, posterior=Posterior(full_mean, full_covariance, error_variance, dof))
+
+    def _posterior(self, i: int) -> tuple[Floats, Floats, float, float]:
+        """On plain 0/1 masks with an intercept, for the output less the base value."""
+        regression, options = self.regression, self.options
+        uncentre = np.eye(len(regression.gram))
+        uncentre[0, 1:] = self.terms.centres
+        mean, unit_covariance, error_variance, dof = conjugate_posterior(
+            uncentre.T @ regression.gram @ uncentre,
+            uncentre.T @ regression.moment[:, i],
+            regression.output_squares[i],
+            regression.n,
+            options.prior_precision,
+            options.prior_dof,
+            options.prior_variance,
+        )
+        if self.sums_to_total:  # condition on the known base value and sum
+            k = len(mean) - 1
+            free = np.pad(np.eye(k) - 1 / k, (1, 0))
+            mean, unit_covariance = free @ mean, free @ unit_covariance @ free
+        return mean, unit_covariance, error_variance, dof
+
+    def _with_papers_forecast(self, estimate: Estimate, error_variance: float) -> Estimate:
+        n, weight, widest = self.regression.n, self.regression.weight, estimate.standard_error.max()
+        return replace(
+            estimate,
+            shrinkage=lambda more: fair_coin_error(error_variance, weight / n, n + more)[:, None] / widest,
+        )

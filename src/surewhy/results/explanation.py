@@ -1,0 +1,89 @@
+"""One input's attributions for one target."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
+from surewhy.arrays import Floats
+from surewhy.results.printing import describe_row
+from surewhy.results.reasons import Reason, rank_reasons
+from surewhy.results.storage import stored
+from surewhy.results.surrogates import Posterior, Surrogate
+from surewhy.statistics.forecast import inputs_needed
+from surewhy.statistics.intervals import student_draws
+from surewhy.statistics.ranks import TopStatus
+
+Status: TypeAlias = Literal["exact", "converged", "budget_exhausted"]
+
+
+@stored
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """Attributions with intervals that cover what unlimited sampling would give."""
+
+    feature_names: tuple[str, ...]
+    feature_values: tuple[Any, ...]  # None is missing; a group has a tuple
+    conditions: tuple[str, ...]  # in words: "age = 25", or for binned LIME "age <= 27"
+    values: Floats
+    low: Floats
+    high: Floats
+    standard_error: Floats
+    base_value: float  # the mean output with every feature absent
+    prediction: float
+    n_evaluations: int
+    status: Status
+    method: str
+    additive: bool  # the values sum to prediction minus base value
+    target: Any  # the class label, or else the output's index
+    output: str  # what is explained, in words
+    confidence: float
+    dof: float  # of the joint distribution
+    correlation: Floats | None  # of the errors; not kept for exact values or above 256 features
+    forecast: Floats  # (2, n): further model inputs, and the widest half width expected after them
+    top: int | None = None
+    top_status: TopStatus | None = None
+    noise: float = 0.0  # the standard deviation of the model's output on one input
+    n_clipped: int = 0  # probabilities moved off 0 or 1 to give finite log-odds
+    surrogate: Surrogate | None = None
+    posterior: Posterior | None = None
+    layout: Any = None  # where the features of a text, image or array lie
+
+    @property
+    def half_width(self) -> Floats:
+        return (self.high - self.low) / 2
+
+    def samples_to_go(self, within: float) -> int:
+        """The further model inputs expected before every half width is at most `within`."""
+        return inputs_needed(self.forecast, check_between("within", within))
+
+    def draw(self, n: int, *, rng: Seed = 0) -> Floats:
+        """(n, features) draws from the joint distribution of the values."""
+        covariance = variance = self.standard_error**2
+        if self.correlation is not None:
+            covariance = self.correlation * np.outer(self.standard_error, self.standard_error)
+        errors = student_draws(
+            covariance, self.dof, check_count("n", n), np.random.default_rng(seed_from(rng))
+        )
+        if self.additive and variance.any() and not self.noise:
+            errors -= errors.sum(axis=1, keepdims=True) * variance / variance.sum()
+        return self.values + errors
+
+    def reasons(
+        self,
+        k: int = 4,
+        *,
+        direction: Literal["against", "for"] = "against",
+        wording: Mapping[str, str] | None = None,
+    ) -> list[Reason]:
+        """Up to k features that push hardest against (or for) the target, strongest first.
+
+        `wording` maps a feature's name to the text to show for it.
+        """
+        check_choice("direction", direction, ("against", "for"))
+        return rank_reasons(self, check_count("k", k), -1.0 if direction == "against" else 1.0, wording or {})
+
+    def __repr__(self) -> str:
+        return describe_row(self)

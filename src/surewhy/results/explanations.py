@@ -1,0 +1,146 @@
+"""The result of `explain`: one explanation per input."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, overload
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.errors import InputError, require, unknown
+from surewhy.results import storage
+from surewhy.results.explanation import Explanation
+from surewhy.results.journal import Journal
+
+_MOST_ROWS_SHOWN = 3
+
+
+@storage.stored
+@dataclass(frozen=True)
+class Settings:
+    """What is needed to repeat a run."""
+
+    method: str
+    options: Mapping[str, Any]
+    link: str
+    confidence: float
+    seed: int
+    within: float | None
+    top: int | None
+    budget: int | None
+    model: str
+    masker: str
+    masker_key: int
+    versions: Mapping[str, str]
+
+
+@storage.stored
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanations:
+    """A sequence of `Explanation`, one per input.
+
+    With several targets, indexing and the arrays show the first; `for_target` picks another.
+    """
+
+    by_row: tuple[tuple[Explanation, ...], ...]  # rows, then targets
+    settings: Settings
+    journals: tuple[Journal, ...]
+    background_outputs: Floats | None  # tables: (background rows, outputs), before the link
+
+    def __len__(self) -> int:
+        return len(self.by_row)
+
+    def __iter__(self) -> Iterator[Explanation]:
+        return (targets[0] for targets in self.by_row)
+
+    @overload
+    def __getitem__(self, index: int) -> Explanation: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Explanations": ...
+    def __getitem__(self, index: int | slice) -> "Explanation | Explanations":
+        if isinstance(index, slice):
+            return replace(self, by_row=self.by_row[index], journals=self.journals[index])
+        return self.by_row[index][0]
+
+    @property
+    def values(self) -> Floats:
+        return self._matrix("values")
+
+    @property
+    def low(self) -> Floats:
+        return self._matrix("low")
+
+    @property
+    def high(self) -> Floats:
+        return self._matrix("high")
+
+    @property
+    def standard_error(self) -> Floats:
+        return self._matrix("standard_error")
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        if len({row.feature_names for row in self}) != 1:
+            raise InputError(
+                "The rows have different features. Read e[i].feature_names, or use e.to_frame()."
+            )
+        return self[0].feature_names
+
+    @property
+    def targets(self) -> tuple[Any, ...]:
+        """Every target explained for some row."""
+        return tuple(dict.fromkeys(one.target for row in self.by_row for one in row))
+
+    def for_target(self, target: Any) -> "Explanations":
+        """The same result with `target` in front."""
+        shared = [t for t in self.targets if all(any(one.target == t for one in row) for row in self.by_row)]
+        if target not in shared:
+            raise unknown("target", target, shared)
+        ordered = tuple(tuple(sorted(row, key=lambda one: one.target != target)) for row in self.by_row)
+        return replace(self, by_row=ordered)
+
+    def to_columns(self) -> dict[str, list[Any]]:
+        """The contents of `to_frame`, without needing pandas."""
+        columns: dict[str, list[Any]] = {}
+        for row, targets in enumerate(self.by_row):
+            for one in targets:
+                n = len(one.values)
+                part = {
+                    "row": [row] * n,
+                    "feature": one.feature_names,
+                    "value": one.feature_values,
+                    "attribution": one.values.tolist(),
+                    "low": one.low.tolist(),
+                    "high": one.high.tolist(),
+                    "standard_error": one.standard_error.tolist(),
+                    "condition": one.conditions,
+                    "target": [one.target] * n,
+                    "prediction": [one.prediction] * n,
+                    "base_value": [one.base_value] * n,
+                    "status": [one.status] * n,
+                }
+                for name, cells in part.items():
+                    columns.setdefault(name, []).extend(cells)
+        return columns
+
+    def to_frame(self) -> Any:
+        """A pandas frame with one line per row, target and feature."""
+        pandas, columns = require("pandas", "tables"), self.to_columns()
+        # As objects, so that large integers are not rounded to share a dtype with floats.
+        return pandas.DataFrame(columns | {"value": pandas.Series(columns.get("value"), dtype=object)})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that `surewhy.load` reads."""
+        storage.save(self, path)
+
+    def __repr__(self) -> str:
+        blocks = [f"Row {i}, {one!r}" for i, row in enumerate(self.by_row[:_MOST_ROWS_SHOWN]) for one in row]
+        if len(self) > _MOST_ROWS_SHOWN:
+            blocks.append(f"... and {len(self) - _MOST_ROWS_SHOWN:,} more rows")
+        return "\n\n".join(blocks)
+
+    def _matrix(self, field: str) -> Floats:
+        if len({len(row.values) for row in self}) > 1:
+            raise InputError(f"The rows have different features. Read e[i].{field}, or use e.to_frame().")
+        return np.array([getattr(row, field) for row in self])

@@ -1,0 +1,61 @@
+"""Explanations as plain text."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from surewhy.results.explanation import Explanation
+
+_MOST_FEATURES = 10
+_LONGEST_LABEL = 44
+_BAR = 10
+
+
+def describe_row(row: "Explanation") -> str:
+    order = np.argsort(-np.abs(row.values), kind="stable")
+    shown, rest = order[:_MOST_FEATURES], order[_MOST_FEATURES:]
+    largest = float(np.abs(row.values).max(initial=0)) or 1.0
+    digits = min(max(3 - math.floor(math.log10(largest)), 0), 12)
+    labels = [_one_line(row.conditions[j]) for j in shown]
+    label_width = max(map(len, labels), default=0)
+    number_width = len(f"{largest:+.{digits}f}")
+    lines = [
+        f"{row.output}: {row.prediction:.4g} (base value {row.base_value:.4g})",
+        f"{row.method}, {row.status.replace('_', ' ')}, {row.n_evaluations:,} model inputs"
+        + ("" if row.status == "exact" else f", {100 * row.confidence:g}% intervals"),
+    ]
+    for label, j in zip(labels, shown, strict=True):
+        value = row.values[j]
+        interval = "" if row.status == "exact" else f" +/- {row.half_width[j]:.{digits}f}"
+        bar = ("+" if value > 0 else "-") * round(_BAR * abs(value) / largest)
+        lines.append(f"  {label:<{label_width}}  {value:+{number_width}.{digits}f}{interval}  {bar}".rstrip())
+    if len(rest):
+        lines.append(f"  and {len(rest)} more, none larger than {abs(row.values[rest[0]]):.{digits}f}")
+    return "\n".join(lines + caveats(row))
+
+
+def caveats(row: "Explanation") -> list[str]:
+    """What a reader must know beside the numbers, one sentence each."""
+    notes = []
+    if row.top_status:
+        verdicts = {"settled": "are settled", "tie": "end in a tie", "open": "are not settled"}
+        notes.append(f"The top {row.top} {verdicts[row.top_status]}.")
+    if (fit := row.surrogate) is not None:
+        notes.append(
+            f"The linear surrogate {'fits poorly' if fit.poor else 'fits'}: R-squared {fit.score:.2f}, "
+            f"and it gives {fit.local_prediction:.4g} where the model gives {row.prediction:.4g}."
+        )
+    if row.noise:
+        notes.append(f"The model's output is random (deviation {row.noise:.2g}); the intervals include that.")
+    if row.n_clipped:
+        notes.append(f"{row.n_clipped:,} probabilities of 0 or 1 were clipped to give finite log-odds.")
+    return notes
+
+
+def _one_line(label: str) -> str:
+    """Control characters in a user's text must not act on the terminal."""
+    label = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in label)
+    half = _LONGEST_LABEL // 2 - 1
+    return label if len(label) <= _LONGEST_LABEL else f"{label[:half]}...{label[-half:]}"

@@ -1,0 +1,50 @@
+"""Student t intervals and draws."""
+
+import math
+
+import numpy as np
+from scipy.special import stdtrit
+
+from surewhy.arrays import Floats
+
+
+def quantile(confidence: float, dof: Floats | float) -> Floats:
+    """The multiple of the standard error that gives a two-sided interval."""
+    return stdtrit(np.minimum(dof, 1e9), (1 + confidence) / 2)
+
+
+def effective_dof(squares: Floats, fourth_powers: Floats, n: Floats | float) -> Floats:
+    """Satterthwaite's degrees of freedom for a variance estimated by a sum of n squared terms.
+
+    Normal terms give about n. A sum that rests on a few large terms gives few, which widens the interval.
+    """
+    excess = np.maximum(fourth_powers - squares**2 / n, 0)
+    dof = np.divide(2 * squares**2, excess, out=np.full_like(squares, np.inf), where=excess > 0)
+    return np.clip(dof, 2, np.maximum(n - 1, 2))
+
+
+def correlation_of(covariance: Floats) -> Floats:
+    spread = np.sqrt(np.maximum(np.diag(covariance), 0))
+    scale = np.outer(spread, spread)
+    correlation = np.divide(covariance, scale, out=np.zeros_like(covariance), where=scale > 0)
+    np.fill_diagonal(correlation, 1)
+    return correlation
+
+
+def student_draws(covariance: Floats, dof: float, n: int, rng: np.random.Generator) -> Floats:
+    """(n, d) centred draws. `covariance` may be singular, or a vector of independent variances."""
+    normal = rng.standard_normal((n, len(covariance)))
+    if covariance.ndim == 1:
+        draws = normal * np.sqrt(covariance)
+    else:
+        eigenvalues, vectors = np.linalg.eigh(covariance)
+        draws = normal * np.sqrt(np.maximum(eigenvalues, 0)) @ vectors.T * (np.diag(covariance) > 0)
+    return draws if math.isinf(dof) else draws * np.sqrt(dof / rng.chisquare(dof, (n, 1)))
+
+
+def student_density_at_zero(squared_scale: float, dof: float) -> float:
+    if squared_scale == 0:
+        return math.inf
+    return math.exp(math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2)) / math.sqrt(
+        dof * math.pi * squared_scale
+    )

@@ -1,0 +1,98 @@
+"""Least squares over a stream of samples, with errors that hold when the linear model is wrong."""
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.statistics.intervals import effective_dof
+
+_RIDGE = 1e-3  # in samples: enough to invert, and to give an unidentified coefficient a wide interval
+_MOST_EXAMINED = 3000
+
+
+class StreamingLeastSquares:
+    """Keeps sums only, so memory does not grow with the samples.
+
+    The covariance is the HC2 sandwich. Each batch's residuals are taken under the fit that includes it.
+    """
+
+    def __init__(self, penalty: Floats, n_targets: int) -> None:
+        p = len(penalty)
+        self.n, self.weight = 0, 0.0
+        self.gram, self.coefficients = np.zeros((p, p)), np.zeros((p, n_targets))
+        self.residual_squares = np.zeros(n_targets)  # weighted and summed, at the current coefficients
+        self._penalty, self._inverse = penalty + _RIDGE * np.eye(p), np.zeros((p, p))
+        self._output_sums = np.zeros((2, n_targets))
+        self._meat = np.zeros((n_targets, p, p))
+        self._moments = np.zeros((2, n_targets, p))  # of the samples' influence on each coefficient
+        self._examined = 0
+
+    def add(self, design: Floats, outputs: Floats, weights: Floats | None = None) -> None:
+        """`design` is (n, p) float32, and is overwritten. `outputs` is (n, targets), roughly centred."""
+        n = len(design)
+        weights = np.ones(n) if weights is None else weights
+        self._output_sums += weights @ outputs, weights @ outputs**2
+        roots = np.sqrt(weights)[:, None]
+        design *= roots.astype(np.float32)
+        # float32 halves the time; the outputs are scaled so that their squares stay in its range.
+        before = outputs * roots - design @ self.coefficients.astype(np.float32)
+        scale = np.abs(before).max(axis=0) + 1e-300
+        pull = (design.T @ (before / scale).astype(np.float32)) * scale
+
+        earlier_gram, penalised = self.gram, self._penalty @ self.coefficients
+        self.gram = earlier_gram + design.T @ design
+        self._inverse = np.linalg.inv(self.gram + self._penalty)
+        step = self._inverse @ pull
+        after = before - (design @ (step / scale).astype(np.float32)) * scale
+        self.coefficients = self.coefficients + step
+        self.residual_squares += ((earlier_gram @ step - 2 * penalised) * step).sum(axis=0) + (after**2).sum(
+            axis=0
+        )
+        self.n, self.weight = self.n + n, self.weight + float(weights.sum())
+        self._add_to_sandwich(design, after / scale, scale)
+
+    def _add_to_sandwich(self, design: Floats, residuals: Floats, scale: Floats) -> None:
+        # This is the costly step. Of a large batch, a few thousand samples show the errors' shape.
+        examined = min(len(design), max(_MOST_EXAMINED, 8 * len(self.gram)))
+        all_squares, design = (residuals**2).sum(axis=0), design[:examined]
+        influence = design @ self._inverse.astype(np.float32)
+        leverage = np.einsum("ij,ij->i", influence, design)[:, None]
+        squares = residuals[:examined] ** 2
+        squares *= all_squares / np.maximum(squares.sum(axis=0), 1e-300)
+        # A sample that decides its own fit has no residual, so the average stands in for it.
+        average = all_squares / max(examined - float(leverage.sum()), 1.0)
+        squares = (squares + np.maximum(leverage - 0.5, 0) * average) / (1 - np.minimum(leverage, 0.5))
+        influence *= np.float32(self.n)
+        influence *= influence
+        for i, column in enumerate(squares.T.astype(np.float32)):
+            weighted = design * np.sqrt(column)[:, None]
+            self._meat[i] += (weighted.T @ weighted).astype(np.float64) * scale[i] ** 2
+            self._moments[0, i] += (column @ influence).astype(np.float64) * scale[i] ** 2
+            self._moments[1, i] += (column**2 @ influence**2).astype(np.float64) * scale[i] ** 4
+        self._examined += examined
+
+    @property
+    def output_variance(self) -> Floats:
+        return np.maximum(self._output_sums[1] / self.weight - (self._output_sums[0] / self.weight) ** 2, 0)
+
+    @property
+    def output_squares(self) -> Floats:
+        return self._output_sums[1]
+
+    @property
+    def moment(self) -> Floats:
+        """The design's weighted products with the outputs, which the normal equations give back."""
+        return (self.gram + self._penalty) @ self.coefficients
+
+    @property
+    def spare(self) -> int:
+        """Samples beyond the number of coefficients. The coefficients' variance falls as its inverse."""
+        return max(self.n - len(self.gram), 2)
+
+    def covariance(self, target: int, among: slice) -> Floats:
+        inverse, size = self._inverse[among], self._output_sums[1, target] / self.weight
+        covariance = inverse @ (self._meat[target] + _RIDGE**2 * size * np.eye(len(self.gram))) @ inverse.T
+        return covariance + 1e-12 * size * np.eye(len(inverse))  # float32's rounding
+
+    def dof(self, target: int, among: slice) -> Floats:
+        squares, fourth_powers = self._moments[:, target, among]
+        return np.minimum(effective_dof(squares, fourth_powers, self._examined), self.spare)
