@@ -1,0 +1,10 @@
+"""Figures drawn from results alone. Each takes an optional `ax` and returns the axes it drew on."""
+
+from surewhy.lazy import lazy_names
+
+_HOMES = {
+    "image": "heat_map",
+    "text": "highlights",
+}
+__all__ = list(_HOMES)
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -1,0 +1,27 @@
+"""Users' text and numbers, made fit to show."""
+
+import math
+
+
+def printable(text: object) -> str:
+    """Control characters are spelt out, so that they act on no terminal and break no page."""
+    text = str(text)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\u00a0\u200c\u200d" else ascii(c)[1:-1] for c in text)
+
+
+def shortened(text: object, most: int) -> str:
+    """At most `most` characters. The middle goes, since names often differ only at their ends."""
+    text = printable(text)
+    half = (most - 3) // 2
+    return text if len(text) <= most else f"{text[: most - 3 - half]}...{text[-half:]}"
+
+
+def decimals(largest: float, digits: int = 3) -> int:
+    """The decimal places that show `largest` to `digits` significant digits."""
+    return min(max(digits - 1 - math.floor(math.log10(largest or 1.0)), 0), 12)
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
