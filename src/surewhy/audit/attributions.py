@@ -1,0 +1,102 @@
+"""Read attributions that surewhy or another tool made."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.errors import InputError, listing
+from surewhy.results.explanation import Explanation
+from surewhy.results.explanations import Explanations
+from surewhy.tables.containers import container_of
+
+
+def read_attributions(
+    attributions: Any, names: Sequence[tuple[str, ...]], columns: Sequence[int] | None = None
+) -> list[Floats]:
+    """One vector per input, in the order of that input's `names`.
+
+    Accepts surewhy's results, shap's `Explanation`, lime's explanations, frames, mappings from names to
+    values, arrays and tensors. Where they hold several outputs, `columns` says which one each input needs.
+    """
+    rows = split_rows(attributions)
+    if len(rows) != len(names):
+        raise InputError(
+            f"attributions has {len(rows)} rows but inputs has {len(names)}. Give one per input."
+        )
+    return [
+        _vector(row, own, None if columns is None else int(columns[i]))
+        for i, (row, own) in enumerate(zip(rows, names, strict=True))
+    ]
+
+
+def split_rows(attributions: Any) -> list[Any]:
+    if isinstance(attributions, Explanations):
+        return list(attributions)
+    if isinstance(attributions, Explanation | Mapping) or hasattr(attributions, "as_map"):
+        return [attributions]
+    if hasattr(attributions, "columns") and (container := container_of(attributions)):
+        labels = container.names(attributions)
+        return [dict(zip(labels, row, strict=True)) for row in attributions.to_numpy()]
+    if hasattr(attributions, "base_values"):  # shap
+        values = np.asarray(attributions.values)
+        single = np.ndim(attributions.data) == 1 if attributions.data is not None else values.ndim == 1
+        return [values] if single and values.dtype != object else list(values)
+    if hasattr(attributions, "iloc"):
+        return [attributions.to_dict()]
+    if hasattr(attributions, "detach"):
+        attributions = attributions.detach().cpu().numpy()
+    if not isinstance(attributions, list | tuple | np.ndarray):
+        raise TypeError(
+            f"attributions must be an explanation, an array, a frame or a list of rows, not {attributions!r}."
+        )
+    return [attributions] if len(attributions) and np.isscalar(attributions[0]) else list(attributions)
+
+
+def _vector(row: Any, names: tuple[str, ...], column: int | None) -> Floats:
+    if isinstance(row, Explanation):
+        row = (
+            row.values
+            if row.feature_names == names
+            else dict(zip(row.feature_names, row.values, strict=True))
+        )
+    elif hasattr(row, "as_map"):
+        row = _from_lime(row, column)
+    values = _by_name(row, names) if isinstance(row, Mapping) else np.asarray(row, dtype=np.float64)
+    if values.ndim == 2 and len(values) == len(names):
+        if column is None and values.shape[1] > 2:
+            raise InputError(f"attributions has {values.shape[1]} outputs per feature. Pass those of one.")
+        values = values[:, -1 if column is None or values.shape[1] == 1 else column]
+    if values.shape != (len(names),):
+        raise InputError(
+            f"attributions has a row of shape {values.shape} for an input with {len(names)} features "
+            f"({listing(names, 4)}). Give one number per feature; sum over each group or segment first."
+        )
+    if not np.isfinite(values).all():
+        raise InputError(f"attributions is not finite for {names[np.isfinite(values).argmin()]!r}. Use 0.")
+    return values
+
+
+def _from_lime(explanation: Any, column: int | None) -> dict[int, float]:
+    by_label = explanation.as_map()
+    if explanation.mode == "regression":
+        return dict(by_label[1])  # label 0 holds the same weights negated
+    label = next(iter(by_label)) if column is None else column
+    if label not in by_label:
+        raise InputError(f"attributions explains the classes {listing(by_label)}, not {label}. Pass target.")
+    return dict(by_label[label])
+
+
+def _by_name(row: Mapping[Any, float], names: tuple[str, ...]) -> Floats:
+    """A feature that is left out counts as zero, since many tools report only their top few."""
+    places: dict[Any, int] = {
+        **{j: j for j in range(len(names))},
+        **{name: j for j, name in enumerate(names)},
+    }
+    values = np.zeros(len(names))
+    for key, value in row.items():
+        if (place := places.get(str(key), places.get(key))) is None:
+            raise InputError(f"attributions names {key!r}, which is not among {listing(names)}. Rename it.")
+        values[place] = value
+    return values

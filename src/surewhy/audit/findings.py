@@ -1,0 +1,92 @@
+"""The rules that turn effect sizes into findings.
+
+Thresholds are in standard deviations of the model's output on real rows. They are effect sizes that honest
+models seldom reach, not significance levels; docs/figures/audits.md has the rates measured with them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from surewhy.arrays import Bools, Floats
+from surewhy.audit.evidence import Evidence
+from surewhy.results.scaffolding import Effect, Finding, Kind
+
+_LOWER_BOUND = 1.645  # standard errors taken off every score
+_DEAD = 10.0  # a context is dead if the other features together fade by this factor
+_TOTAL_FADES = 0.85
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One comparison. All arrays end in (features, contexts)."""
+
+    kind: Kind
+    threshold: float
+    gap: Floats  # pseudo-values of the score
+    applies: Bools
+    real: Floats  # pseudo-values of the effects to report
+    perturbed: Floats
+
+
+def rules(evidence: Evidence, named: Bools) -> Iterator[Rule]:
+    """Most serious first."""
+    effects, total, along = evidence.effects, evidence.total, evidence.along_real
+    real, real_total = effects[:, :, :1], total[:, :, :1]
+    # Honest models often flatten away from the data, for every feature alike. That much is forgiven.
+    restored = effects * _flattening(effects)
+    flattening = _flattening(total)
+    differs = ~evidence.same_before_link
+    live = differs & (flattening < _DEAD)
+    # In a tree a feature can pull both ways on perturbed rows, and so lose its shape but not its weight.
+    fades = live & (total.mean(axis=0) < _TOTAL_FADES * real_total.mean(axis=0))
+
+    yield Rule("hidden", 0.10, real - 1.75 * restored, fades, real, effects)
+    yield Rule("hidden", 0.035, real - 3 * restored, fades, real, effects)
+    yield Rule("hidden", 0.25, real - 1.75 * restored, differs & ~live, real, effects)
+    yield Rule("hidden_interaction", 0.2, real_total - 2 * flattening * total, live, real_total, total)
+    yield Rule("reversed", 0.2, -along, differs, real, along)
+    yield Rule("invented", 0.15, effects - 2 * real_total, differs, real, effects)
+    yield Rule("partly_hidden", 0.15, real - restored, fades & named[:, None], real, effects)
+    yield Rule("partly_hidden", 0.01, real - 3 * restored, fades & named[:, None], real, effects)
+
+
+def find(
+    evidence: Evidence, names: list[str], contexts: list[str], named: Bools, spread: float, confidence: float
+) -> tuple[Finding, ...]:
+    """Each feature's most serious finding: by kind, and within a kind by the size of the misstatement."""
+    found: dict[Kind, list[Finding]] = {}
+    for rule in rules(evidence, named):
+        scores = rule.gap.mean(axis=0) - _LOWER_BOUND * evidence.errors(rule.gap)
+        real, perturbed = (
+            spread * interval(evidence, values, confidence, signed=rule.kind == "reversed")
+            for values in (rule.real, rule.perturbed)
+        )
+        for j, k in zip(*np.nonzero(rule.applies & (scores > rule.threshold)), strict=True):
+            if k > 0:
+                both = Effect(*real[:, j, 0].tolist()), Effect(*perturbed[:, j, k].tolist())
+                finding = Finding(
+                    rule.kind, names[j], contexts[k], *both, float(scores[j, k]), rule.threshold
+                )
+                found.setdefault(rule.kind, []).append(finding)
+    by_feature: dict[str, Finding] = {}
+    for findings in found.values():
+        for finding in sorted(findings, key=lambda one: -abs(one.real.value - one.perturbed.value)):
+            by_feature.setdefault(finding.feature, finding)
+    return tuple(by_feature.values())
+
+
+def interval(evidence: Evidence, pseudo_values: Floats, confidence: float, signed: bool = False) -> Floats:
+    """The estimate, its lower end and its upper end, stacked."""
+    mean, margin = pseudo_values.mean(axis=0), ndtri((1 + confidence) / 2) * evidence.errors(pseudo_values)
+    ends = np.stack([mean, mean - margin, mean + margin])
+    return ends if signed else np.maximum(ends, 0)
+
+
+def _flattening(pseudo_values: Floats) -> Floats:
+    """Per feature and context, the factor by which the other features fade together; at least 1."""
+    sizes = pseudo_values.mean(axis=0)
+    others = sizes.sum(axis=0) - sizes + 1e-9
+    return np.clip(others[:, :1] / others, 1, 1000)

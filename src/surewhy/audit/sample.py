@@ -1,0 +1,81 @@
+"""The auditor's real rows, as codes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surewhy.arrays import Bools, Floats, Ints
+from surewhy.errors import InputError
+from surewhy.maskers.table import Table
+from surewhy.models import Model
+from surewhy.statistics.paired_effects import Bins
+from surewhy.tables import Groups, Schema, encode, resolve_groups
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    schema: Schema
+    rows: Floats
+    background: Floats | None
+    features: dict[str, list[int]]  # each feature's columns
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.features)
+
+    @cached_property
+    def members(self) -> list[list[int]]:
+        return list(self.features.values())
+
+    @cached_property
+    def feature_of(self) -> Ints:
+        """Per column, the position of its feature."""
+        features = np.repeat(np.arange(len(self.members)), [len(columns) for columns in self.members])
+        return features[np.argsort(np.concatenate(self.members))]
+
+    @cached_property
+    def unordered(self) -> Bools:
+        return np.array([column.kind == "category" for column in self.schema.columns])
+
+    @cached_property
+    def grouped(self) -> Bools:
+        return np.bincount(self.feature_of)[self.feature_of] > 1
+
+    def bins(self, feature: int) -> Bins:
+        return Bins(self.rows[:, self.members[feature]], self.unordered[self.members[feature]])
+
+    def positions(self, named: Any, argument: str) -> list[int]:
+        """The features behind one or more names of groups or columns, or positions of columns."""
+        names = (
+            [] if named is None else [named] if np.ndim(named) == 0 and not isinstance(named, set) else named
+        )
+        found = [
+            self.names.index(name)
+            if name in self.names
+            else self.feature_of[self.schema.index(name, argument)]
+            for name in names
+        ]
+        return list(dict.fromkeys(map(int, found)))
+
+
+def read_sample(model: Model, real_rows: Any, background: Any, groups: Groups | None) -> Sample:
+    """`background` may be None, a table, or a `Table` masker, whose groups then apply."""
+    if isinstance(background, Table):
+        if groups is not None and background.groups is not None and groups != background.groups:
+            raise InputError("groups differs from the groups of the Table given as background. Give one.")
+        background, groups = background.background, groups or background.groups
+    if background is None:
+        schema, rows, _ = encode(real_rows, argument="real_rows")
+        return Sample(schema, rows, None, resolve_groups(schema, groups))
+    schema, donors, rows = encode(background, real_rows, needs_names=model.columns is not None)
+    return Sample(schema, rows, donors, resolve_groups(schema, groups))
+
+
+def check_enough_rows(argument: str, rows: Floats, least: int) -> None:
+    if len(rows) < least:
+        raise InputError(
+            f"{argument} has too few rows for this audit: {len(rows)}, where it needs at least {least}. "
+            "Give more; a few hundred is best."
+        )

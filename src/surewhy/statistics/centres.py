@@ -1,0 +1,46 @@
+"""The k-means summary of a table that Kernel SHAP is commonly given as its background."""
+
+import numpy as np
+
+from surewhy.arrays import Bools, Floats
+
+_MOST_ROWS = 5_000  # ten centres are settled long before this
+
+
+def cluster_centres(rows: Floats, unordered: Bools, count: int, rng: np.random.Generator) -> Floats:
+    """Up to `count` centres: cluster means, but the commonest code in `unordered` columns.
+
+    Clustering is on standardised columns. A missing number is left out of its cluster's mean.
+    """
+    from sklearn.cluster import KMeans
+
+    rows = rows[rng.permutation(len(rows))[:_MOST_ROWS]]
+    points = standardised(rows)
+    count = min(count, len(np.unique(points @ rng.standard_normal(points.shape[1]))))
+    labels = KMeans(count, n_init=1, random_state=int(rng.integers(2**31))).fit_predict(points)
+    return np.array([_centre(rows[labels == label], unordered) for label in np.unique(labels)])
+
+
+def snapped(centres: Floats, rows: Floats) -> Floats:
+    """Each coordinate moved to the nearest value that its column holds."""
+    result = centres.copy()
+    for j, column in enumerate(rows.T):
+        if len(seen := np.unique(column[np.isfinite(column)])):
+            nearest = seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, centres[:, j])]
+            result[:, j] = np.where(np.isfinite(centres[:, j]), nearest, centres[:, j])
+    return result
+
+
+def standardised(rows: Floats) -> Floats:
+    """Columns with mean 0 and unit spread, and 0 for whatever is missing or constant."""
+    known = np.ma.masked_invalid(rows)
+    return np.ma.filled((known - known.mean(axis=0)) / known.std(axis=0), 0.0)
+
+
+def _centre(members: Floats, unordered: Bools) -> Floats:
+    centre = np.ma.masked_invalid(members).mean(axis=0)
+    centre = np.where(np.ma.getmaskarray(centre), members[0], centre.data)
+    for j in np.flatnonzero(unordered):
+        codes, counts = np.unique(members[:, j], return_counts=True)
+        centre[j] = codes[counts.argmax()]
+    return centre
