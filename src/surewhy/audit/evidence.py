@@ -22,6 +22,7 @@ class Evidence:
     along_real: Floats  # the effect along the shape that it has on real rows; negative if reversed
     total: Floats
     same_before_link: Bools  # (features, contexts)
+    spreads: Floats  # per context, of the model's output; about 1 on real rows
 
     def errors(self, pseudo_values: Floats) -> Floats:
         return standard_errors(pseudo_values, self.pairs.rows, self.pairs.donors)
@@ -48,6 +49,7 @@ def weigh(
         along_real=np.stack([effects_along(shape[:, :1], change) for shape, change in both], axis=1),
         total=np.stack([total_effects(change) for change in changes], axis=1),
         same_before_link=_same_before_link(outputs),
+        spreads=np.linalg.norm(outputs.std(axis=(0, 1, 2)) / units, axis=-1),
     )
 
 

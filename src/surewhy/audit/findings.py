@@ -15,8 +15,9 @@ from surewhy.audit.evidence import Evidence
 from surewhy.results.scaffolding import Effect, Finding, Kind
 
 _LOWER_BOUND = 1.645  # standard errors taken off every score
-_DEAD = 10.0  # a context is dead if the other features together fade by this factor
-_TOTAL_FADES = 0.85
+# A context is dead if the other features fade this much, or its output varies this little.
+_DEAD_FLATTENING, _DEAD_SPREAD = 10.0, 0.5
+_TOTAL_FADES = 0.7
 
 
 @dataclass(frozen=True)
@@ -31,26 +32,29 @@ class Rule:
     perturbed: Floats
 
 
-def rules(evidence: Evidence, named: Bools) -> Iterator[Rule]:
+def rules(evidence: Evidence, contexts: list[str], named: Bools) -> Iterator[Rule]:
     """Most serious first."""
     effects, total, along = evidence.effects, evidence.total, evidence.along_real
     real, real_total = effects[:, :, :1], total[:, :, :1]
     # Honest models often flatten away from the data, for every feature alike. That much is forgiven.
-    restored = effects * _flattening(effects)
+    # The cap is for decoys that act only jointly, whose own effects are nil although they do the work.
     flattening = _flattening(total)
+    restored = effects * np.minimum(_flattening(effects), 2 * flattening)
     differs = ~evidence.same_before_link
-    live = differs & (flattening < _DEAD)
-    # In a tree a feature can pull both ways on perturbed rows, and so lose its shape but not its weight.
-    fades = live & (total.mean(axis=0) < _TOTAL_FADES * real_total.mean(axis=0))
+    live = differs & (flattening < _DEAD_FLATTENING) & (evidence.spreads > _DEAD_SPREAD)
+    # A small gap counts only where the evidence is clean. In a tree a feature can pull both ways on
+    # perturbed rows, and so lose its shape but not its weight; and our centres are only a guess at theirs.
+    vanished = real - restored - 0.45 * flattening * total
+    clean = live & (total.mean(axis=0) < _TOTAL_FADES * real_total.mean(axis=0))
+    clean &= np.array(contexts) != "centres"
 
-    yield Rule("hidden", 0.10, real - 1.75 * restored, fades, real, effects)
-    yield Rule("hidden", 0.035, real - 3 * restored, fades, real, effects)
-    yield Rule("hidden", 0.25, real - 1.75 * restored, differs & ~live, real, effects)
-    yield Rule("hidden_interaction", 0.2, real_total - 2 * flattening * total, live, real_total, total)
     yield Rule("reversed", 0.2, -along, differs, real, along)
+    yield Rule("hidden", 0.03, vanished, clean, real, effects)
+    yield Rule("hidden", 0.25, real - 2 * restored, differs, real, effects)
+    yield Rule("hidden_interaction", 0.2, real_total - 2 * flattening * total, live, real_total, total)
     yield Rule("invented", 0.15, effects - 2 * real_total, differs, real, effects)
-    yield Rule("partly_hidden", 0.15, real - restored, fades & named[:, None], real, effects)
-    yield Rule("partly_hidden", 0.01, real - 3 * restored, fades & named[:, None], real, effects)
+    yield Rule("partly_hidden", 0.15, real - restored, live & named[:, None], real, effects)
+    yield Rule("partly_hidden", 0.01, vanished, clean & named[:, None], real, effects)
 
 
 def find(
@@ -58,7 +62,7 @@ def find(
 ) -> tuple[Finding, ...]:
     """Each feature's most serious finding: by kind, and within a kind by the size of the misstatement."""
     found: dict[Kind, list[Finding]] = {}
-    for rule in rules(evidence, named):
+    for rule in rules(evidence, contexts, named):
         scores = rule.gap.mean(axis=0) - _LOWER_BOUND * evidence.errors(rule.gap)
         real, perturbed = (
             spread * interval(evidence, values, confidence, signed=rule.kind == "reversed")

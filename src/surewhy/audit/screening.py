@@ -55,7 +55,8 @@ def screen(
         (effect, 5),
         (effect - 1.5 * perturbed_effect, 3),
         (total - perturbed_total, 1),
-        (perturbed_effect - effect, 2),
+        (perturbed_effect - effect, 1),
+        (perturbed_total - total, 1),
     ):
         kept += [int(j) for j in np.argsort(-ranking, kind="stable") if j not in kept][:places]
     return kept

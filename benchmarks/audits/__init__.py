@@ -1,0 +1,1 @@
+"""How often the audits catch a misleading model, and how often they accuse an honest one."""
