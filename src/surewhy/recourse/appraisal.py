@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.recourse.problem import Problem
+from surewhy.recourse.problem import Problem, Purpose
 from surewhy.recourse.space import Space
 from surewhy.results.recourse import Change, Recourse, Status
 from surewhy.tables import Schema, same_codes
@@ -60,11 +60,11 @@ def appraise(problem: Problem, cases: list[Case], slip: float) -> list[Recourse]
     return results
 
 
-def misjudged(problem: Problem, space: Space, states: Floats, slip: float, purpose: int) -> Floats:
+def misjudged(problem: Problem, space: Space, states: Floats, slip: float) -> Floats:
     """The codes of `SLIPS` executions of each plan, with a normal error in every changed number."""
     mads = np.zeros(space.size)
     mads[: space.n_scales] = problem.limits.mads[space.columns]
-    half = problem.rng(space.row, purpose).standard_normal((SLIPS // 2, space.size))
+    half = problem.rng(space.row, Purpose.SLIPS).standard_normal((SLIPS // 2, space.size))
     errors = np.concatenate([half, -half]) * slip * mads
     slipped = states[:, None] + errors * (states != space.origin)[:, None]
     return space.codes(space.snap(slipped.reshape(-1, space.size)))
@@ -73,7 +73,7 @@ def misjudged(problem: Problem, space: Space, states: Floats, slip: float, purpo
 def _robustness(problem: Problem, cases: list[Case], slip: float) -> Floats:
     served = [(case, case.space, case.states) for case in cases if case.space and case.states is not None]
     served = [(case, space, states) for case, space, states in served if len(states)]
-    codes = np.concatenate([misjudged(problem, space, states, slip, 1) for _, space, states in served])
+    codes = np.concatenate([misjudged(problem, space, states, slip) for _, space, states in served])
     outputs = problem.judge.outputs(codes, may_stop=True)
     survived = np.full(len(codes), np.nan)  # stays so past the deadline
     if len(outputs):

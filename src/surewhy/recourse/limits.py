@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from surewhy.arrays import Floats
+from surewhy.arrays import Bools, Floats
 from surewhy.errors import InputError, unknown
 from surewhy.recourse.constraints import Constraints
 from surewhy.tables import Column, Schema, resolve_groups
 from surewhy.tables.columns import stamp
 
+_ROUNDING = 1e-5  # in MADs: what a trip through single precision may do to a value
 _RESOLUTION = 1e-3  # the coarsest rounding of a continuous value, in MADs
 
 
@@ -30,6 +31,7 @@ class Limit:
     high: float | None = None
     step: Fraction = Fraction(1)
     stepped: bool = True  # False where `step` only rounds a continuous value
+    step_is_set: bool = False
     values: Floats | None = None  # every value it may change to, where these are listed
     ranks: Floats | None = None  # per level of a category, its place in their order
     fillers: Floats | None = None  # values to offer in place of a missing one, most typical first
@@ -47,16 +49,17 @@ class Limit:
             high = min(high, own)
         return low, high
 
-    def allows(self, own: float, new: float) -> bool:
-        """Whether a listed value may take the place of `own`."""
-        if own == new:
-            return True
-        if self.frozen or (self.values is not None and new not in self.values):
-            return False
-        if self.column.kind != "category":
-            low, high = self.span(own)
-            return low <= new <= high
-        return self.ranks is None or self.direction * (self.ranks[int(new)] - self.ranks[int(own)]) > 0
+    def permits(self, own: Any, new: Any) -> Bools:
+        """Elementwise, whether a change of value is of a kind that is allowed. Ranges are not looked at."""
+        permitted = np.full(np.shape(new), not self.frozen)
+        if self.values is not None and (self.column.kind != "ordered" or self.values is self.fillers):
+            permitted &= np.isin(new, self.values)
+        if self.step_is_set:
+            multiples = new / float(self.step)
+            permitted &= np.abs(multiples - np.rint(multiples)) < 1e-4
+        if self.direction and self.ranks is not None:
+            own, new = (self.ranks[np.asarray(codes, dtype=np.intp)] for codes in (own, new))
+        return permitted & (self.direction * (new - own) > 0) if self.direction else permitted
 
 
 @dataclass(eq=False)
@@ -109,6 +112,22 @@ class Limits:
             moved = changed[:, group.columns]
             costs[:, group.columns] = group.factor * moved / np.maximum(moved.sum(axis=1, keepdims=True), 1)
         return costs
+
+    def obeyed(self, rows: Floats, plans: Floats) -> Bools:
+        """Whether plans from elsewhere keep to what the user has set. The data's own range is not imposed."""
+        costs, constraints = self.column_costs(rows, plans), self.constraints
+        obeyed = costs.sum(axis=1) <= (constraints.max_cost or math.inf)
+        changed = costs > _ROUNDING * self.factors
+        for j, limit in enumerate(self.by_column):
+            obeyed &= ~changed[:, j] | limit.permits(rows[:, j], plans[:, j])
+            slack = _ROUNDING * limit.mad
+            obeyed &= ~(np.abs(np.clip(plans[:, j], limit.low, limit.high) - plans[:, j]) > slack)
+        n_changes = changed[:, self.singles].sum(axis=1)
+        for group in self.groups:
+            switched = changed[:, group.columns].any(axis=1)
+            obeyed &= ~switched | (plans[:, None, group.columns] == group.patterns).all(axis=2).any(axis=1)
+            n_changes += switched
+        return obeyed & (n_changes <= (constraints.max_changes or math.inf))
 
     def _apply_column_options(self) -> None:
         constraints = self.constraints
@@ -201,7 +220,7 @@ def _set_step(limit: Limit, argument: str, step: float) -> None:
         raise InputError(f"{argument}: only a column of numbers has steps. List its values in levels.")
     if limit.column.integer and not step.is_integer():
         raise InputError(f"{argument} is {step:g}, but the column holds integers. Give a whole number.")
-    limit.stepped, limit.step = True, Fraction(str(step))
+    limit.stepped, limit.step_is_set, limit.step = True, True, Fraction(str(step))
 
 
 def _set_range(limit: Limit, argument: str, ends: tuple[Any, Any]) -> None:

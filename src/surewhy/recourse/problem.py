@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +19,14 @@ from surewhy.recourse.neighbours import Distances, Plausibility
 from surewhy.tables import Schema, encode
 
 _SAMPLE = 1000
+
+
+class Purpose(IntEnum):
+    """Each use of randomness has its own stream."""
+
+    SEARCH = 0
+    SLIPS = 1
+    AUDIT = 2
 
 
 @dataclass(eq=False)
@@ -39,7 +48,7 @@ class Problem:
     def plausibility(self) -> Plausibility:
         return Plausibility(self.distances, self.sample)
 
-    def rng(self, row: Floats, purpose: int) -> np.random.Generator:
+    def rng(self, row: Floats, purpose: Purpose) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.schema.row_key(row), purpose])
 
 

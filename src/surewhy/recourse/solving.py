@@ -1,22 +1,26 @@
 """Take a block of rows from their predictions to their plans."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from surewhy.arguments import check_choice
 from surewhy.arrays import Floats
-from surewhy.errors import InputError
+from surewhy.errors import InputError, require
 from surewhy.recourse.appraisal import SLIPS, Case
 from surewhy.recourse.judge import Asking
-from surewhy.recourse.problem import Problem
+from surewhy.recourse.objectives import OBJECTIVES, GradientSearch
+from surewhy.recourse.problem import Problem, Purpose
 from surewhy.recourse.search import Found, Search
 from surewhy.recourse.space import NoRoom, Space
 from surewhy.recourse.trail import Trail
 
 _LEAST_SEARCH = 30
 _MOST_EXAMPLES = 500
+_MOST_ROWS = 256
+_MOST_CELLS = 6400
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,31 @@ def query_search(problem: Problem, tasks: list[Task], count: int) -> list[Found]
     rows = np.array([task.trail.space.row for task in tasks])
     nearest = np.argsort(problem.distances(rows, problem.examples), axis=1, kind="stable")[:, :_MOST_EXAMPLES]
     searches: list[Asking[Found]] = [
-        Search(task.trail, problem.examples, order, task.start, problem.rng(row, 0)).plans(count)
+        Search(task.trail, problem.examples, order, task.start, problem.rng(row, Purpose.SEARCH)).plans(count)
         for task, row, order in zip(tasks, rows, nearest, strict=True)
     ]
     return problem.judge.run(problem.goal, searches)
+
+
+def choose_method(model: Any, method: str | GradientSearch, target: Any) -> tuple[str, Method]:
+    """A search's name and the function that runs it."""
+    if not isinstance(method, GradientSearch):
+        check_choice("method", method, ["query", *OBJECTIVES])
+        if method == "query":
+            return method, query_search
+        method = GradientSearch(method)
+    if isinstance(target, tuple | list):
+        raise InputError(f"method={method.objective!r} aims at a class. Leave method out to aim at a range.")
+    require("torch", "torch")
+    from surewhy.recourse.gradient import gradient_method
+
+    return method.name, gradient_method(model, method)
+
+
+def blocks(rows: Sequence[int], n_columns: int) -> Iterator[list[int]]:
+    """As many rows at a time as keep the model's batches large and memory small."""
+    size = max(1, min(_MOST_ROWS, _MOST_CELLS // n_columns))
+    return (list(rows[start : start + size]) for start in range(0, len(rows), size))
 
 
 def search_budget(problem: Problem, count: int) -> int:

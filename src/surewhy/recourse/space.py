@@ -150,12 +150,11 @@ def _features(
                 grids[len(scales)] = grid
             scales.append((j, (home, low, high)))
     for group in limits.groups:
-        members, now = [limits.by_column[j] for j in group.columns], row[group.columns]
-        others = [
-            pattern
-            for pattern in group.patterns
-            if not same_codes(pattern, now).all() and all(map(Limit.allows, members, now, pattern))
-        ]
+        now, allowed = row[group.columns], ~same_codes(group.patterns, row[group.columns]).all(axis=1)
+        for j, own, new in zip(group.columns, now, group.patterns.T, strict=True):
+            limit = limits.by_column[j]
+            allowed &= (new == own) | (limit.permits(own, new) & (np.clip(new, limit.low, limit.high) == new))
+        others = group.patterns[allowed]
         choices.append(Choice(group.columns, np.array([now, *others]), group.factor))
     return scales, grids, [choice for choice in choices if len(choice.options) > 1]
 
@@ -166,7 +165,7 @@ def _choice(limit: Limit, j: int, own: Floats) -> Choice:
         assert limit.values is not None
         others = limit.values[limit.values != own]
         if limit.frozen or limit.direction:
-            others = others[[limit.allows(own[0], new) for new in others]]
+            others = others[limit.permits(own[0], others)]
     elif limit.frozen or limit.direction or limit.fillers is None:
         others = np.empty(0)  # no direction can be told from a missing value
     else:
