@@ -62,7 +62,7 @@ def biased_background(
         schema.decode(candidates.copy()),
         Table(inputs, groups),
         target=target,
-        budget=8 * len(names) + 200,
+        budget=10 * len(names) + 200,
         rng=generator,
     )
     if len(mirrored.targets) > 1:

@@ -80,7 +80,7 @@ def _record(
     inputs = recipe.render(read, rng.permutation(indices)[: min(_MOST_EXPLAINED, count // 20 + 1)])
     scene = masker.bind(inputs, adapt(len))
     widest = max(len(scene.subject(row).names) for row in range(len(scene)))
-    budget = max(8 * widest + 32, count // len(scene))
+    budget = max(10 * widest + 100, count // len(scene))
     share, kept = count / (budget * len(scene)), []
 
     def listener(batch: Any) -> Floats:

@@ -138,6 +138,10 @@ class Scaffold(BaseEstimator):  # type: ignore[misc]
         other.quality_ = other.evaluate(self._held_out)
         return other
 
+    def __sklearn_clone__(self) -> Self:
+        """`fit` does not train the two models, so a clone must not reset them."""
+        return type(self)(**self.get_params(deep=False))
+
     @property
     def fidelity_(self) -> float:
         return self.quality_.fidelity

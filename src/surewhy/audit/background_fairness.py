@@ -60,7 +60,7 @@ def background(
     alpha, confidence = check_between("alpha", alpha, 1e-5, 1), check_between("confidence", confidence, 0, 1)
     seed, model = seed_from(rng), adapt(model, batch_size)
     generator, spent_before = np.random.default_rng(seed), model.n_inputs
-    whole = read_sample(model, data, background, groups)
+    whole = read_sample(model, data, background, groups, "data")
     if whole.background is None:
         raise InputError("background is None. Pass the rows that the explanations were made against.")
     check_enough_rows("data", whole.rows, _LEAST_ROWS)
@@ -83,7 +83,7 @@ def background(
         whole.schema.decode(np.vstack([first, second])),
         Table(foreground, {name: [whole.schema.labels[j] for j in m] for name, m in whole.features.items()}),
         target=score.targets[column],
-        budget=8 * len(whole.features) + 100,
+        budget=10 * len(whole.features) + 100,
         rng=seed,
     )
     order = [mirrored.feature_names.index(name) for name in whole.names]

@@ -47,8 +47,10 @@ def rules(evidence: Evidence, contexts: list[str], named: Bools) -> Iterator[Rul
     vanished = real - restored - 0.45 * flattening * total
     clean = live & (total.mean(axis=0) < _TOTAL_FADES * real_total.mean(axis=0))
     clean &= np.array(contexts) != "centres"
+    # Without a real effect there is no direction to reverse.
+    present = real.mean(axis=0) - _LOWER_BOUND * evidence.errors(real) > 0.1
 
-    yield Rule("reversed", 0.2, -along, differs, real, along)
+    yield Rule("reversed", 0.2, -along, differs & present, real, along)
     yield Rule("hidden", 0.03, vanished, clean, real, effects)
     yield Rule("hidden", 0.25, real - 2 * restored, differs, real, effects)
     yield Rule("hidden_interaction", 0.2, real_total - 2 * flattening * total, live, real_total, total)

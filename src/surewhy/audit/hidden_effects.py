@@ -60,7 +60,8 @@ def scaffolding(
             The default is the first three, and "background" if there is one or else "centres".
         valid_only: Send only values that occur in the table. By default whole-number columns also get
             fractions, as they do from lime, unless the model raises an error on them.
-        confidence: The level of the reported intervals. It does not affect the verdict.
+        confidence: The level of the intervals, which does not affect the verdict. They cover the effect on
+            the population of real rows, and on perturbed rows that are made from this table.
         batch_size: The most rows that the model gets in one call.
 
     >>> rows = np.random.default_rng(0).integers(0, [2, 2, 9], size=(200, 3))
@@ -71,7 +72,7 @@ def scaffolding(
     """
     confidence, seed = check_between("confidence", confidence, 0, 1), seed_from(rng)
     generator, model = np.random.default_rng(seed), adapt(model, batch_size)
-    sample = read_sample(model, real_rows, background, groups)
+    sample = read_sample(model, real_rows, background, groups, "real_rows")
     named, names = sample.positions(sensitive, "sensitive"), _context_names(contexts, sample)
     check_enough_rows("real_rows", sample.rows, _LEAST_ROWS)
     sample = replace(sample, rows=sample.rows[generator.permutation(len(sample.rows))[:_MOST_ROWS]])

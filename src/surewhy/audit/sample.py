@@ -60,16 +60,21 @@ class Sample:
         return list(dict.fromkeys(map(int, found)))
 
 
-def read_sample(model: Model, real_rows: Any, background: Any, groups: Groups | None) -> Sample:
+def read_sample(
+    model: Model, real_rows: Any, background: Any, groups: Groups | None, argument: str
+) -> Sample:
     """`background` may be None, a table, or a `Table` masker, whose groups then apply."""
     if isinstance(background, Table):
         if groups is not None and background.groups is not None and groups != background.groups:
             raise InputError("groups differs from the groups of the Table given as background. Give one.")
         background, groups = background.background, groups or background.groups
     if background is None:
-        schema, rows, _ = encode(real_rows, argument="real_rows")
+        schema, rows, _ = encode(real_rows, argument=argument)
         return Sample(schema, rows, None, resolve_groups(schema, groups))
-    schema, donors, rows = encode(background, real_rows, needs_names=model.columns is not None)
+    try:
+        schema, donors, rows = encode(background, real_rows, needs_names=model.columns is not None)
+    except InputError as error:
+        raise InputError(f"With {argument} as the inputs: {error}") from None
     return Sample(schema, rows, donors, resolve_groups(schema, groups))
 
 

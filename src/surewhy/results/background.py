@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.errors import require
+from surewhy.errors import listing, require
 from surewhy.results import storage
 from surewhy.results.scaffolding import Verdict
 
@@ -74,6 +74,13 @@ class BackgroundAudit:
             "review": "The background may be a fair sample of the data, but is too small to stand in for it",
             "not_detected": "No sign was found that the background is an unfair sample of the data",
         }[self.verdict]
+        if self.column_p_values.min() <= self.alpha:
+            skewed = [
+                name
+                for name, p in zip(self.feature_names, self.column_p_values, strict=True)
+                if p <= self.alpha
+            ]
+            opening += f": its values of {listing(skewed, 3)} differ"
         return (
             f"{opening} (p = {self.p_value:.2g}). It moves the mean attribution of "
             f"{self.feature_names[j]!r} most: from {self.fair_values[j]:.3g} to {self.given_values[j]:.3g}, "
