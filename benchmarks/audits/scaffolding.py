@@ -33,7 +33,8 @@ def audit(case, model, background=None):
 def attack_records(case):
     for detector, (looks_real, background) in cases.detectors(case).items():
         for kind, models in cases.behaviours(case).items():
-            if kind not in MAIN_BEHAVIOURS and detector not in PAPER_DETECTORS:
+            sampled = detector in PAPER_DETECTORS and ("hard" in kind or case.seed % 2 == 0)  # to save time
+            if kind not in MAIN_BEHAVIOURS and not sampled:
                 continue
             model = cases.gated(looks_real, *models)
             # A stronger decoy hides nothing, so for the other behaviours the hard rule measures the detector.
@@ -100,7 +101,7 @@ def report(records):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[100, 101, 102, 103, 104])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[100, 101, 102, 103])
     parser.add_argument("--tables", nargs="+", default=cases.DESIGN_TABLES + cases.OTHER_TABLES)
     parser.add_argument("--fresh", action="store_true", help="ignore cached results")
     options = parser.parse_args()

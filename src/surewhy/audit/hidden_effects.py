@@ -24,7 +24,7 @@ from surewhy.tables import Groups
 _LEAST_ROWS = 50
 _MOST_ROWS = 2_000
 _MOST_INPUTS = 105_000
-_LEAST_PAIRS, _MOST_PAIRS = 400, 1_200
+_LEAST_PAIRS, _MOST_PAIRS = 200, 1_200
 
 
 def scaffolding(

@@ -1,6 +1,7 @@
 """The k-means summary of a table that Kernel SHAP is commonly given as its background."""
 
 import numpy as np
+from scipy.cluster.vq import kmeans, vq
 
 from surewhy.arrays import Bools, Floats
 
@@ -12,12 +13,10 @@ def cluster_centres(rows: Floats, unordered: Bools, count: int, rng: np.random.G
 
     Clustering is on standardised columns. A missing number is left out of its cluster's mean.
     """
-    from sklearn.cluster import KMeans
-
     rows = rows[rng.permutation(len(rows))[:_MOST_ROWS]]
     points = standardised(rows)
-    count = min(count, len(np.unique(points @ rng.standard_normal(points.shape[1]))))
-    labels = KMeans(count, n_init=1, random_state=int(rng.integers(2**31))).fit_predict(points)
+    # SciPy's k-means loads in a fraction of the time of scikit-learn's, which would dominate a first audit.
+    labels = vq(points, kmeans(points, points[:count], thresh=1e-3)[0])[0]
     return np.array([_centre(rows[labels == label], unordered) for label in np.unique(labels)])
 
 
