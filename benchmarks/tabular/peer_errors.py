@@ -22,7 +22,7 @@ def peer_runs(case, inputs):
         for size in background_sizes(peer, case, inputs):
             function, start = Counted(case.predict), time.process_time()
             values = [
-                run_peer(peer, function, row, case.background, size, inputs, seed)
+                run_peer(peer, function, [row], case.background, size, inputs, seed)[0]
                 for seed, row in enumerate(case.rows[: len(truth)])
             ]
             seconds = (time.process_time() - start) / len(truth)

@@ -1,4 +1,4 @@
-"""Other Shapley estimators, each given a number of model inputs to spend on one row."""
+"""Other Shapley estimators, each given a number of model inputs to spend on each row."""
 
 import logging
 import warnings
@@ -6,44 +6,53 @@ import warnings
 import numpy as np
 
 
-def _kernel(function, row, background, inputs, seed):
+def _kernel(function, background, inputs, seed):
     import shap
 
     logging.getLogger("shap").setLevel(logging.ERROR)
     explainer = shap.KernelExplainer(function, background)
-    return explainer.shap_values(row, nsamples=inputs // len(background), l1_reg=False, silent=True)
+    return lambda row: explainer.shap_values(
+        row, nsamples=inputs // len(background), l1_reg=False, silent=True
+    )
 
 
-def _permutation(function, row, background, inputs, seed):
+def _permutation(function, background, inputs, seed):
     import shap
 
     masker = shap.maskers.Independent(background, max_samples=len(background))
     explainer = shap.PermutationExplainer(function, masker, seed=seed)
-    return explainer(row[None], max_evals=inputs // len(background), silent=True).values[0]
+    return lambda row: explainer(row[None], max_evals=inputs // len(background), silent=True).values[0]
 
 
-def _sampling(function, row, background, inputs, seed):
+def _sampling(function, background, inputs, seed):
     import shap
 
     samples = inputs // 4 * 2  # each costs two inputs
-    per_feature = min(100, max(2, samples // (4 * len(row)) * 2))
+    per_feature = min(100, max(2, samples // (4 * background.shape[1]) * 2))
     explainer = shap.SamplingExplainer(function, background)
-    return explainer.shap_values(row, nsamples=samples, min_samples_per_feature=per_feature, silent=True)
+    return lambda row: explainer.shap_values(
+        row, nsamples=samples, min_samples_per_feature=per_feature, silent=True
+    )
 
 
 def _shapiq(name, **options):
-    def estimate(function, row, background, inputs, seed):
+    def build(function, background, inputs, seed):
         import shapiq
 
-        def game(masks):
-            hybrids = np.where(masks[:, None, :].astype(bool), row, background)
-            return function(hybrids.reshape(-1, len(row))).reshape(len(masks), -1).mean(axis=1)
+        d = background.shape[1]
+        approximator = getattr(shapiq.approximator, name)(d, random_state=seed, **options)
 
-        approximator = getattr(shapiq.approximator, name)(len(row), random_state=seed, **options)
-        result = approximator.approximate(inputs // len(background), game)
-        return np.array([result[(j,)] for j in range(len(row))])
+        def estimate(row):
+            def game(masks):
+                hybrids = np.where(masks[:, None, :].astype(bool), row, background)
+                return function(hybrids.reshape(-1, d)).reshape(len(masks), -1).mean(axis=1)
 
-    return estimate
+            result = approximator.approximate(inputs // len(background), game)
+            return np.array([result[(j,)] for j in range(d)])
+
+        return estimate
+
+    return build
 
 
 PEERS = {
@@ -70,8 +79,9 @@ def background_sizes(peer, case, inputs):
     return sorted({min(rows, inputs // (per_column * case.width)) for per_column in (4, 12)})
 
 
-def run_peer(peer, function, row, background, size, inputs, seed):
+def run_peer(peer, function, rows, background, size, inputs, seed):
     np.random.seed(seed)  # noqa: NPY002 - shap draws from the global state
     subset = np.random.default_rng(seed).permutation(len(background))[:size]
     with warnings.catch_warnings(action="ignore"):
-        return PEERS[peer](function, row, background[subset], inputs, seed)
+        estimate = PEERS[peer](function, background[subset], inputs, seed)
+        return np.array([estimate(row) for row in rows])

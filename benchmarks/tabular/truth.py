@@ -5,6 +5,7 @@ Networks and logistic models on wider tables: plain antithetic walks over 40 mil
 (200 million for the logistic model), at least 200 times the longest run that they judge.
 """
 
+from copy import deepcopy
 from math import comb
 
 import numpy as np
@@ -27,10 +28,13 @@ def shapley_truth(case):
 def _from_trees(case):
     import shap
 
+    model = deepcopy(fitted(case.table, case.model))
+    for tree in getattr(model, "estimators_", []):
+        # shap rounds thresholds to the nearest float32, which can move one past a value. Round down instead.
+        exact, rounded = tree.tree_.threshold, tree.tree_.threshold.astype(np.float32)
+        exact[:] = np.where(rounded > exact, np.nextafter(rounded, np.float32("-inf")), rounded)
     masker = shap.maskers.Independent(case.background, max_samples=len(case.background))
-    explainer = shap.TreeExplainer(
-        fitted(case.table, case.model), masker, feature_perturbation="interventional"
-    )
+    explainer = shap.TreeExplainer(model, masker, feature_perturbation="interventional")
     values = explainer.shap_values(case.rows[:ROWS])
     return values[..., 1] if values.ndim == 3 else values
 

@@ -22,6 +22,12 @@ _HOMES = {
     "Constraints": "recourse",
     "attacks": "attacks",
     "audit": "audit",
+    "plot": "plot",
+    "report": "reporting",
+    "batch": "batching",
+    "Shards": "batching",
+    "Answer": "models",
+    "Probabilities": "models",
 }
 __all__ = list(_HOMES)
 __getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -172,14 +172,20 @@ def _run(
         **asdict(job.goal),
     )
     result = Explanations(by_row, settings, journals, job.background_outputs)
-    if missed := sum(row.status == "budget_exhausted" for row in result):
-        warnings.warn(
-            f"{missed} of {len(result)} rows ran out of budget before reaching the requested precision. "
-            "Their intervals still hold. Continue with surewhy.refine and a larger budget.",
-            PrecisionWarning,
-            stacklevel=3,
-        )
+    warn_of_missed_precision(
+        sum(row.status == "budget_exhausted" for row in result), len(result), stacklevel=4
+    )
     return result
+
+
+def warn_of_missed_precision(missed: int, n_rows: int, stacklevel: int) -> None:
+    if missed:
+        warnings.warn(
+            f"{missed:,} of {n_rows:,} rows ran out of budget before reaching the requested precision. "
+            "Their intervals still hold, and a larger budget would narrow them.",
+            PrecisionWarning,
+            stacklevel=stacklevel,
+        )
 
 
 def _explain_rows(

@@ -22,4 +22,6 @@ def apply_link(link: str, outputs: Floats) -> Floats:
 
 def count_clipped(link: str, outputs: Floats) -> Ints:
     """For each column of outputs, how many the link clips."""
-    return ((outputs < CLIP) | (1 - outputs < CLIP)).sum(axis=0) * (link == "logit")
+    if link == "identity":
+        return np.zeros(outputs.shape[1], dtype=int)
+    return ((outputs < CLIP) | (1 - outputs < CLIP)).sum(axis=0)

@@ -36,10 +36,12 @@ def explain_input(job: Job, row: int, earlier: Finished | None = None) -> Task[F
         if earlier[0][0].status == "exact":
             return earlier
     sampling = _Sampling(job, subject, journal, spent)
-    if len(journal.rounds):
-        yield from sampling.resume()
-    else:
+    if not sampling.replay():
+        sampling = _Sampling(job, subject, journal, spent) if len(journal.rounds) else sampling
         yield from sampling.begin()
+    elif sampling.next_round():
+        yield from check_same_model(job, subject, journal)
+        sampling.spent += 1
     while count := sampling.next_round():
         if not (yield from sampling.spend(count)):
             break
@@ -88,20 +90,18 @@ class _Sampling:
             count = int(estimator.exact_cost)
         yield from self.spend(count)
 
-    def resume(self) -> Task[None]:
-        """Feed the estimator the recorded outputs, for as long as it asks for the recorded masks."""
+    def replay(self) -> bool:
+        """Feed the estimator the recorded outputs. False if there are none, or if they are for other masks.
+
+        The masks differ where another version of surewhy or NumPy drew them.
+        """
         start = 0
         for most, horizon, checksum, length in self.journal.rounds.tolist():
             if self.estimator.propose(most, horizon).checksum() != checksum:
-                # Another version of surewhy or NumPy drew these, so sampling starts over.
-                self.__init__(self.job, self.subject, self.journal, self.spent)  # type: ignore[misc]
-                yield from self.begin()
-                return
+                return False
             self._record(most, horizon, checksum, self.journal.outputs[start : start + length])
             start += length
-        if self.next_round():
-            self.spent += 1
-            yield from check_same_model(self.job, self.subject, self.journal)
+        return start > 0
 
     def next_round(self) -> int:
         """How many model inputs to spend before looking again; 0 to stop."""
@@ -114,8 +114,8 @@ class _Sampling:
         if to_go == 0:
             return 0
         # A margin over the forecast is cheaper than another round, but a far forecast is not trusted.
-        expected = max(int(1.05 * to_go), self.sampled // 6, self.estimator.least // 2)
-        trusted = (5 if self.job.goal.top is None else 1) * self.sampled + 1
+        expected = max(int(1.15 * to_go), self.sampled // 6, self.estimator.least // 2)
+        trusted = (7 if self.job.goal.top is None else 1) * self.sampled + 1
         count, exact_cost = min(left, expected, trusted), self.estimator.exact_cost
         if exact_cost <= min(left, max(1.3 * count, expected if self.job.goal.top is None else 0)):
             return int(exact_cost)
@@ -165,7 +165,7 @@ class _Sampling:
         explanations = tuple(
             self._explanation(i, status, conditions) for i in range(len(self.journal.columns))
         )
-        if status == "exact":
+        if status == "exact" or self.sampled * len(explanations) > _MOST_LOGGED:
             return explanations, self.journal.emptied()
         return explanations, replace(
             self.journal, rounds=np.array(self.rounds), outputs=np.concatenate(self.outputs)
@@ -178,6 +178,7 @@ class _Sampling:
         prediction, base_value = self.problem.prediction[i], self.problem.base_outputs[:, i].mean()
         if job.method.additive and self.journal.noise.any():
             base_value = prediction - estimate.values.sum()  # the samples know it better than one noisy pass
+        correlation = estimate.correlation_matrix()
         scale = "log-odds" if job.link == "logit" else job.model.scale
         return Explanation(
             feature_names=self.subject.names,
@@ -197,7 +198,8 @@ class _Sampling:
             output=f"{scale} of class {target!r}" if job.model.classes else f"{scale} {target}",
             confidence=job.goal.confidence,
             dof=float(np.median(estimate.dof)) if len(half_widths) else np.inf,
-            correlation=estimate.correlation_matrix(),
+            # Half precision is plenty, and this matrix would otherwise be most of a result.
+            correlation=None if correlation is None else correlation.astype(np.float16),
             forecast=assessed.forecast,
             top=job.goal.top,
             top_status=assessed.top_status,

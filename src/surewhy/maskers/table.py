@@ -1,5 +1,6 @@
 """Tables: an absent feature takes the value of a background row."""
 
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,11 +10,14 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Floats
+from surewhy.limits import EXPLAINED_CELLS, check_limit
 from surewhy.maskers.scene import Subject
 from surewhy.models import Model
 from surewhy.perturbations.background import Background
 from surewhy.perturbations.masks import Perturbations
 from surewhy.tables import Column, Groups, Schema, encode, resolve_groups
+
+_BLOCK_BYTES = 2**18  # filling takes several passes, which are quicker inside the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,8 @@ class Table:
     groups: Groups | None = None
 
     def bind(self, inputs: Any, model: Model) -> "TableScene":
+        remedy = "Use surewhy.batch, which writes results to disk as it goes."
+        check_limit(math.prod(getattr(inputs, "shape", ())), EXPLAINED_CELLS, "inputs has {} cells", remedy)
         schema, background, rows = encode(self.background, inputs, needs_names=model.columns is not None)
         return TableScene(schema, background, rows, resolve_groups(schema, self.groups))
 
@@ -72,10 +78,12 @@ class TableScene:
 
     def render(self, parts: Sequence[tuple[int, Perturbations]]) -> Any:
         codes = np.empty((sum(len(part) for _, part in parts), len(self._feature_of)))
-        start = 0
+        start, step = 0, max(_BLOCK_BYTES // self.input_bytes, 1)
         for row, part in parts:
-            self._fill(codes[start : start + len(part)], self._rows[row], part)
-            start += len(part)
+            for first in range(0, len(part), step):
+                block = part[first : first + step]
+                self._fill(codes[start : start + len(block)], self._rows[row], block)
+                start += len(block)
         shifted = any(part.shifts is not None for _, part in parts)
         return (self._continuous_schema if shifted else self._schema).decode(codes)
 

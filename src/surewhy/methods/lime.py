@@ -8,7 +8,7 @@ from surewhy.errors import InputError
 from surewhy.methods.estimator import Estimator, Problem
 from surewhy.methods.surrogate.fit import LinearFit
 from surewhy.methods.surrogate.neighbourhoods import MaskNeighbourhood, TableNeighbourhood
-from surewhy.methods.surrogate.sampler import Sampler
+from surewhy.methods.surrogate.sampler import Sampler, check_width
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,7 @@ class LimeOptions:
         check_choice("continuous", self.continuous, (False, True))
 
     def neighbourhood(self, problem: Problem, controlled: bool) -> Sampler:
+        check_width(problem.n_features)
         if problem.background is not None:
             return TableNeighbourhood(problem, self.kernel_width, int(self.bins), self.continuous, controlled)
         if self.continuous:

@@ -3,6 +3,8 @@
 import zlib
 from dataclasses import dataclass
 
+import numpy as np
+
 from surewhy.arrays import Bools, Floats, Ints
 
 
@@ -24,5 +26,6 @@ class Perturbations:
         )
 
     def checksum(self) -> int:
-        parts = (self.keep, self.donors, self.shifts)
-        return zlib.crc32(b"".join(part.tobytes() for part in parts if part is not None))
+        parts = [np.packbits(self.keep)]
+        parts += [np.atleast_2d(p.T).sum(axis=0) for p in (self.donors, self.shifts) if p is not None]
+        return zlib.crc32(b"".join(part.tobytes() for part in parts))

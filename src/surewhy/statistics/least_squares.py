@@ -1,12 +1,14 @@
 """Least squares over a stream of samples, with errors that hold when the linear model is wrong."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from surewhy.arrays import Floats
 from surewhy.statistics.intervals import effective_dof
 
 _RIDGE = 1e-3  # in samples: enough to invert, and to give an unidentified coefficient a wide interval
-_MOST_EXAMINED = 3000
+_MOST_EXAMINED = 1000
+_MARGIN = 1.05  # on the variance: a run tends to stop when its errors happen to look small
 
 
 class StreamingLeastSquares:
@@ -15,16 +17,19 @@ class StreamingLeastSquares:
     The covariance is the HC2 sandwich. Each batch's residuals are taken under the fit that includes it.
     """
 
-    def __init__(self, penalty: Floats, n_targets: int) -> None:
+    def __init__(self, penalty: Floats, variances: Floats, n_targets: int) -> None:
+        """`variances` are those of the design's columns, roughly."""
         p = len(penalty)
         self.n, self.weight = 0, 0.0
-        self.gram, self.coefficients = np.zeros((p, p)), np.zeros((p, n_targets))
+        self.gram: Floats = np.zeros((p, p))
+        self.coefficients: Floats = np.zeros((p, n_targets))
         self.residual_squares = np.zeros(n_targets)  # weighted and summed, at the current coefficients
-        self._penalty, self._inverse = penalty + _RIDGE * np.eye(p), np.zeros((p, p))
+        self._ridge = _RIDGE * variances
+        self._penalty = penalty + np.diag(self._ridge)
+        self._inverse: Floats = np.zeros((p, p))
         self._output_sums = np.zeros((2, n_targets))
         self._meat = np.zeros((n_targets, p, p))
         self._moments = np.zeros((2, n_targets, p))  # of the samples' influence on each coefficient
-        self._examined = 0
 
     def add(self, design: Floats, outputs: Floats, weights: Floats | None = None) -> None:
         """`design` is (n, p) float32, and is overwritten. `outputs` is (n, targets), roughly centred."""
@@ -32,7 +37,8 @@ class StreamingLeastSquares:
         weights = np.ones(n) if weights is None else weights
         self._output_sums += weights @ outputs, weights @ outputs**2
         roots = np.sqrt(weights)[:, None]
-        design *= roots.astype(np.float32)
+        if (weights != 1).any():
+            design *= roots.astype(np.float32)
         # float32 halves the time; the outputs are scaled so that their squares stay in its range.
         before = outputs * roots - design @ self.coefficients.astype(np.float32)
         scale = np.abs(before).max(axis=0) + 1e-300
@@ -40,7 +46,7 @@ class StreamingLeastSquares:
 
         earlier_gram, penalised = self.gram, self._penalty @ self.coefficients
         self.gram = earlier_gram + design.T @ design
-        self._inverse = np.linalg.inv(self.gram + self._penalty)
+        self._inverse = _invert(self.gram + self._penalty)
         step = self._inverse @ pull
         after = before - (design @ (step / scale).astype(np.float32)) * scale
         self.coefficients = self.coefficients + step
@@ -48,27 +54,28 @@ class StreamingLeastSquares:
             axis=0
         )
         self.n, self.weight = self.n + n, self.weight + float(weights.sum())
-        self._add_to_sandwich(design, after / scale, scale)
+        self._add_to_sandwich(design, (after / scale) ** 2, scale)
 
-    def _add_to_sandwich(self, design: Floats, residuals: Floats, scale: Floats) -> None:
-        # This is the costly step. Of a large batch, a few thousand samples show the errors' shape.
-        examined = min(len(design), max(_MOST_EXAMINED, 8 * len(self.gram)))
-        all_squares, design = (residuals**2).sum(axis=0), design[:examined]
+    def _add_to_sandwich(self, design: Floats, squares: Floats, scale: Floats) -> None:
+        n, all_squares = len(design), squares.sum(axis=0)
+        copies, most = np.ones((n, 1)), max(_MOST_EXAMINED, 4 * len(self.gram))
+        if n > most:
+            # This is the costly step. Samples picked in proportion to their error stand for the rest.
+            sizes = squares @ (1 / np.maximum(all_squares, 1e-300)) + 0.1 / n
+            ends = np.cumsum(sizes)
+            picked = ends.searchsorted((np.arange(most) + 0.5) * ends[-1] / most)
+            design, squares, copies = design[picked], squares[picked], ends[-1] / most / sizes[picked, None]
         influence = design @ self._inverse.astype(np.float32)
         leverage = np.einsum("ij,ij->i", influence, design)[:, None]
-        squares = residuals[:examined] ** 2
-        squares *= all_squares / np.maximum(squares.sum(axis=0), 1e-300)
         # A sample that decides its own fit has no residual, so the average stands in for it.
-        average = all_squares / max(examined - float(leverage.sum()), 1.0)
+        average = all_squares / max(n - float((copies * leverage).sum()), 1.0)
         squares = (squares + np.maximum(leverage - 0.5, 0) * average) / (1 - np.minimum(leverage, 0.5))
-        influence *= np.float32(self.n)
-        influence *= influence
-        for i, column in enumerate(squares.T.astype(np.float32)):
-            weighted = design * np.sqrt(column)[:, None]
+        influence = np.square(influence * np.float32(self.n)).astype(np.float64)
+        self._moments[0] += (copies * squares).T @ influence * scale[:, None] ** 2
+        self._moments[1] += (copies * squares**2).T @ influence**2 * scale[:, None] ** 4
+        for i, roots in enumerate(np.sqrt(copies * squares).T.astype(np.float32)):
+            weighted = design * roots[:, None]
             self._meat[i] += (weighted.T @ weighted).astype(np.float64) * scale[i] ** 2
-            self._moments[0, i] += (column @ influence).astype(np.float64) * scale[i] ** 2
-            self._moments[1, i] += (column**2 @ influence**2).astype(np.float64) * scale[i] ** 4
-        self._examined += examined
 
     @property
     def output_variance(self) -> Floats:
@@ -90,9 +97,18 @@ class StreamingLeastSquares:
 
     def covariance(self, target: int, among: slice) -> Floats:
         inverse, size = self._inverse[among], self._output_sums[1, target] / self.weight
-        covariance = inverse @ (self._meat[target] + _RIDGE**2 * size * np.eye(len(self.gram))) @ inverse.T
+        covariance = inverse @ (_MARGIN * self._meat[target] + np.diag(self._ridge**2 * size)) @ inverse.T
         return covariance + 1e-12 * size * np.eye(len(inverse))  # float32's rounding
 
     def dof(self, target: int, among: slice) -> Floats:
         squares, fourth_powers = self._moments[:, target, among]
-        return np.minimum(effective_dof(squares, fourth_powers, self._examined), self.spare)
+        return np.minimum(effective_dof(squares, fourth_powers, self.n), self.spare)
+
+
+def _invert(symmetric: Floats) -> Floats:
+    """By Cholesky, which is three times as fast as the general inverse, unless rounding prevents it."""
+    factor, failed = lapack.dpotrf(symmetric, lower=True)
+    if failed:
+        return np.linalg.inv(symmetric)
+    lower = lapack.dpotri(factor, lower=True)[0]
+    return lower + np.tril(lower, -1).T

@@ -14,7 +14,7 @@ TIE_SHARE = 0.01  # values closer than this share of their size count as equal
 def gap_margins(half_widths: Floats, correlation: Floats | None, signs: Floats, a: Ints, b: Ints) -> Floats:
     """(len(a), len(b)) half widths of the differences signs[a] * values[a] - signs[b] * values[b]."""
     first, second = (signs * half_widths)[a, None], (signs * half_widths)[b]
-    together = 0 if correlation is None else 2 * correlation[np.ix_(a, b)] * first * second
+    together = 0 if correlation is None else 2.0 * correlation[np.ix_(a, b)] * first * second
     return np.sqrt(np.maximum(first**2 + second**2 - together, 0))
 
 

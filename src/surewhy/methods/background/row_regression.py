@@ -6,6 +6,7 @@ players. A row whose pairs are all drawn is exact, so this is also how small pro
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class RowRegression:
         self._all_pairs = count_pairs(self._k)
         self._pairs = np.zeros_like(self._k)  # per row of each group, once the current plan is done
         self.spent = 0
-        self.least = self.opening = self._cost(self._pairs_at(_LEAST_PAIRS))
+        self.least = self._cost(self._pairs_at(_LEAST_PAIRS))
 
     @staticmethod
     def can_solve(problem: Problem, differs: Bools) -> bool:
@@ -58,12 +59,10 @@ class RowRegression:
     def is_between_plans(self) -> bool:
         return self.spent == self._cost(self._pairs)
 
-    def share_enumerated(self, inputs: int) -> float:
+    def share_enumerated(self, inputs: Any) -> Floats:
         """The average row's share of its pairs that this many inputs would draw; 0 if too few to solve."""
-        if inputs < self.least:
-            return 0.0
-        drawn = (self._plan(inputs) + 1) / (self._all_pairs + 1)
-        return float(np.average(drawn, weights=self._members * self._k + 1e-9))
+        drawn, weights = (self._plan(inputs) + 1) / (self._all_pairs + 1), self._members * self._k
+        return drawn @ weights / weights.sum() * (inputs >= self.least)
 
     def plan(self, inputs: int) -> None:
         """Commit to spending up to this many more inputs. `propose` then hands them out in pieces."""
@@ -139,7 +138,7 @@ class RowRegression:
         variance = variance + (1e-9 * size) ** 2 * self._differs[self._rows[open_rows]].any(axis=0)
 
         def shrinkage(more: Floats) -> Floats:
-            pairs = np.array([np.maximum(self._pairs, self._plan(self.spent + int(m))) for m in more])
+            pairs = np.maximum(self._pairs, self._plan(self.spent + more))
             left = (self._all_pairs - pairs) / np.maximum(pairs - self._k, 1)
             ratio = (left / np.maximum(left[0], 1e-300)) ** 1.4  # small classes run out first
             return np.sqrt(ratio @ by_group / np.maximum(by_group.sum(axis=0), 1e-300))
@@ -151,19 +150,17 @@ class RowRegression:
         dof = effective_dof(variance, fourth, self.spent / 2)
         return Estimate(values, np.sqrt(variance), dof, correlation, shrinkage)
 
-    def _pairs_at(self, per_player: float) -> Ints:
-        return np.minimum((per_player * self._k).astype(np.int64), self._all_pairs)
+    def _pairs_at(self, per_player: Any) -> Ints:
+        return np.minimum(np.multiply.outer(per_player, self._k) + 1e-6, self._all_pairs).astype(np.int64)
 
     def _cost(self, pairs: Ints) -> int:
         return 2 * int(pairs @ self._members)
 
-    def _plan(self, inputs: int) -> Ints:
+    def _plan(self, inputs: Any) -> Ints:
         """Pairs per row of each group, in proportion to its players, for at most this many inputs."""
-        if inputs >= self._cost(self._all_pairs):
-            return self._all_pairs
         levels = np.append(0, self._all_pairs / np.maximum(self._k, 1))
         costs = 2 * np.minimum(levels[:, None] * self._k, self._all_pairs) @ self._members
-        return self._pairs_at(max(float(np.interp(inputs, costs, levels)), _LEAST_PAIRS))
+        return self._pairs_at(np.maximum(np.interp(inputs, costs, levels), _LEAST_PAIRS))
 
     @cached_property
     def _groups(self) -> list[_Group]:

@@ -1,6 +1,7 @@
 """Survey the background while calls are few, and solve it row by row once they near enumeration."""
 
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,9 +13,9 @@ from surewhy.methods.estimator import Estimate, Problem
 from surewhy.methods.pooling import pool
 from surewhy.perturbations.masks import Perturbations
 
-_LEAST_UNITS, _OPENING_UNITS = 3, 24  # per feature
+_LEAST_UNITS, _OPENING_UNITS = 4, 24  # per feature
 _SURVEY_INPUTS = 2**18  # a survey keeps every unit, so a full one is summarised and another begun
-_SHARE_FOR_REGRESSION = 0.25
+_SHARE_FOR_REGRESSION = 0.07  # of its coalitions drawn, from which a row is better solved than surveyed
 
 
 class BackgroundShapley:
@@ -58,7 +59,7 @@ class BackgroundShapley:
         if spent and most < max(spent // 200, 8):
             most = 0  # not worth another fit
         # The allocation is learnt from what came before, so rounds grow gradually.
-        step = max(self.opening, min(3 * spent, capacity - spent))
+        step = max(self.opening, min(5 * spent, capacity - spent))
         return self._stage.propose(step if most > 1.3 * step else most)
 
     def update(self, outputs: Floats) -> None:
@@ -70,9 +71,20 @@ class BackgroundShapley:
             return [Estimate.exact(np.zeros(self.problem.n_features)) for _ in self.problem.prediction]
         stage = self._stage or self._regression
         assert stage is not None
+        estimates = stage.estimate()
+        if stage is not self._regression and self._regression is not None:
+            estimates = [replace(one, shrinkage=partial(self._with_regression, one)) for one in estimates]
         if self._earlier is None or self.exact_cost == 0:
-            return stage.estimate()
-        return [pool(*pair) for pair in zip(self._earlier, stage.estimate(), strict=True)]
+            return estimates
+        return [pool(*pair) for pair in zip(self._earlier, estimates, strict=True)]
+
+    def _with_regression(self, surveyed: Estimate, more: Floats) -> Floats:
+        """The survey's forecast, less what the regression would gain by drawing without replacement."""
+        assert self._regression is not None and surveyed.shrinkage is not None
+        share = self._regression.share_enumerated(more)[:, None]
+        return surveyed.shrinkage(more) * np.where(
+            share >= _SHARE_FOR_REGRESSION, 0.85 * (1.001 - share) ** 0.8, 1
+        )
 
     def _begin(self, stage: Survey | RowRegression) -> None:
         if self._stage is not None:

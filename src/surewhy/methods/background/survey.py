@@ -17,7 +17,7 @@ from surewhy.methods.background.survey_fit import SurveyFit, Units, fit_survey
 from surewhy.methods.estimator import Estimate, Problem
 from surewhy.perturbations.masks import Perturbations
 
-_LEAST_SHARE = 0.2  # of an even allocation, which every feature gets so that its variance is known
+_LEAST_SHARE = 0.4  # of an even allocation, which every feature gets so that its variance is known
 
 
 def cost_of_units(differs: Bools, per_feature: int) -> int:
@@ -30,12 +30,15 @@ class Survey:
     def __init__(self, problem: Problem, cells: Cells) -> None:
         self.problem, self.cells = problem, cells
         d, n = cells.weights.shape
-        self._thresholds = ((problem.rng.permutation(n) + 1 - problem.rng.random(n)) / n).astype(np.float32)
+        ranks = problem.rng.permutation(n)
+        self._thresholds = ((ranks + 1 - problem.rng.random(n)) / n).astype(np.float32)
+        # A few early rows are visited twice from the start, to tell noise within cells from that between.
+        self._twins = (ranks % 6 == 2) & (ranks < 48)
         self._ease = cells.weights / self._thresholds
         self._weight_sums = np.maximum(cells.weights.sum(axis=1, dtype=np.float64), 1e-9)
         self._even = np.sqrt(cells.sizes / n) / self._weight_sums
         self.rates = np.zeros((2, d))  # of first units, and of repeats
-        self._counts = _Sparse()  # units per cell
+        self._counts = np.zeros(d * n, np.int32)  # units per cell
         self._visit_slots = _Sparse()  # one more than the place of visit number repeat * n + row
         self._visit_masks = np.empty((0, (d + 7) // 8), np.uint8)
         self._visit_outputs = np.empty((2, 0, len(problem.prediction)))
@@ -52,8 +55,9 @@ class Survey:
         visits, visit_of_unit = np.unique(repeats * n + rows, return_inverse=True)
         slots = self._visit_slots.get(visits)
         fresh = visits[slots == 0]
-        slots[slots == 0] = len(self._visit_masks) + 1 + np.arange(len(fresh))
-        self._visit_slots.put(visits, slots)
+        numbers = len(self._visit_masks) + 1 + np.arange(len(fresh))
+        slots[slots == 0] = numbers
+        self._visit_slots.insert(fresh, numbers)
         # Keeping each feature with one uniform probability gives coalitions their Shapley weights.
         drawn = rng.random((len(fresh), d), np.float32) < rng.random((len(fresh), 1), np.float32)
         self._visit_masks = np.vstack([self._visit_masks, np.packbits(drawn, axis=1)])
@@ -96,12 +100,21 @@ class Survey:
         return self._fit
 
     def _allocation(self) -> Floats:
-        """The rates to aim for, up to a common factor: Neyman's, which minimise the summed variance."""
+        """The rates to aim for, up to a common factor.
+
+        Neyman's rates minimise the summed variance. Raising those of the noisiest features until their
+        intervals are level costs little of that, and about halves what a given widest interval needs.
+        """
         if not self.spent:
             return np.array([self._even, self._even])
-        spread = np.sqrt(self._fitted().noise_per_weight() / self._weight_sums)
-        scale = (spread[1] @ self._weight_sums) / (self._even @ self._weight_sums)
-        return np.maximum(spread, (_LEAST_SHARE * scale or 1) * self._even)
+        rates = np.sqrt(self._fitted().noise_per_weight() / self._weight_sums)
+        # While few cells are drawn the first units set the variance, and later the repeats.
+        drawn = np.minimum(2 * self.rates[0] * self._weight_sums / np.maximum(self.cells.sizes, 1), 1)
+        spread = ((1 - drawn) * rates[0] + drawn * rates[1]) * self._weight_sums
+        if not spread.any():
+            return np.array([self._even, self._even])
+        rates *= np.maximum(spread * spread.sum() / (spread @ spread), 1)
+        return np.maximum(rates, _LEAST_SHARE * spread.sum() / (self._even @ self._weight_sums) * self._even)
 
     def _next_units(self, most: int) -> tuple[Ints, Ints]:
         """Raise the rates as far as `most` inputs pay for, and give the new units' cells and repeats."""
@@ -120,8 +133,7 @@ class Survey:
         cells, repeats = cells[due < level], repeats[due < level]
         if len(cells):
             self.rates = np.maximum(self.rates, level * aim)
-            last = np.append(cells[1:] != cells[:-1], True)
-            self._counts.put(cells[last], repeats[last] + 1)
+            np.add.at(self._counts, cells, np.int32(1))
         return cells, repeats
 
     def _units_due(self, aim: Floats, level: float) -> tuple[Ints, Ints, Floats]:
@@ -131,12 +143,15 @@ class Survey:
         cells = np.flatnonzero(self._ease > reach.astype(np.float32)[:, None])
         features, rows = np.divmod(cells, n)
         weights, thresholds = self.cells.weights.take(cells), self._thresholds[rows].astype(np.float64)
-        have = self._counts.get(cells)
-        wanted = np.maximum((level * aim[1, features] * weights - thresholds + 1).astype(np.int64), 1)
+        have = self._counts[cells]
+        wanted = np.maximum(
+            (level * aim[1, features] * weights - thresholds + 1).astype(np.int64), 1 + self._twins[rows]
+        )
         extra = np.maximum(wanted - have, 0)
         of = np.repeat(np.arange(len(cells)), extra)
         repeats = np.arange(len(of)) - (np.cumsum(extra) - extra - have)[of]
-        due = (repeats + thresholds[of]) / (aim[np.minimum(repeats, 1), features[of]] * weights[of])
+        turn = repeats * ~(self._twins[rows[of]] & (repeats == 1))
+        due = (turn + thresholds[of]) / (aim[np.minimum(turn, 1), features[of]] * weights[of])
         return cells[of], repeats, due
 
 
@@ -144,15 +159,14 @@ class _Sparse:
     """Integers under sorted integer keys, 0 by default."""
 
     def __init__(self) -> None:
-        self._keys, self._values = np.array([np.iinfo(np.int64).max]), np.zeros(1, np.int64)
+        self._keys: Ints = np.array([np.iinfo(np.int64).max])
+        self._values: Ints = np.zeros(1, np.int64)
 
     def get(self, keys: Ints) -> Ints:
         places = self._keys.searchsorted(keys)
         return self._values[places] * (self._keys[places] == keys)
 
-    def put(self, keys: Ints, values: Ints) -> None:
-        places = self._keys.searchsorted(keys)
-        known = self._keys[places] == keys
-        self._values[places[known]] = values[known]
-        self._keys = np.insert(self._keys, places[~known], keys[~known])
-        self._values = np.insert(self._values, places[~known], values[~known])
+    def insert(self, keys: Ints, values: Ints) -> None:
+        keys = np.concatenate([self._keys, keys])
+        order = np.argsort(keys, kind="stable")  # merges two sorted runs
+        self._keys, self._values = keys[order], np.concatenate([self._values, values])[order]

@@ -17,10 +17,12 @@ from surewhy.methods.estimator import Estimate, Problem
 from surewhy.statistics.grouped_ridge import grouped_ridge
 from surewhy.statistics.intervals import correlation_of, effective_dof
 
-_PRIOR_REPEATS = 4.0
-_UNSEEN = 0.5
-_SMOOTH = 0.02
-_GAIN_PRIOR = 30.0
+# These were set on the coverage study in benchmarks/tabular.
+_PRIOR_REPEATS = 4.0  # repeated cells at which a feature's own share of within-cell noise counts for half
+_GAIN_PRIOR = 30.0  # units at which a feature's own covariance with the total counts for half
+_UNSEEN, _UNSEEN_IF_ALWAYS_MOVING = 0.5, 0.02  # squared size of the allowance, in typical contributions
+_MARGIN = 1.12  # on the variance: features that look quiet by luck get fewer units, and stop sooner
+_WINNERS_CURSE = 0.6  # standard errors by which the largest estimated variance is too large
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,13 @@ class _Sample:
     n_rows: int
 
     def sum(self, by_cell: Floats) -> Floats:
-        return _sum_by(self.features, by_cell, len(self.sizes))
+        sums = np.zeros(len(self.sizes))
+        sums[self.features[self._starts]] = np.add.reduceat(by_cell, self._starts)
+        return sums
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.flatnonzero(np.diff(self.features, prepend=-1))
 
     def sum_units(self, by_unit: Floats) -> Floats:
         return _sum_by(self.unit_features, by_unit, len(self.sizes))
@@ -84,16 +92,24 @@ class _TargetFit:
         single = residuals**2 + within * (1 - 1 / counts)  # the squared residual that one unit would have
         self.within_share = self._within_share(within * repeated, single * repeated)
         share = self.within_share[sample.features]
-        self.within, self.single = np.where(repeated, within, share * single), single
+        self.single = single
 
         # Each unit's share of the error. Squared and summed, they estimate the variance.
-        lone = residuals * np.sqrt(1 - chances * (1 - share)) / chances * ~repeated
         of = sample.cell_of_unit
-        self.influence = (
-            lone[of] + scatter / np.sqrt(np.maximum(counts * (counts - 1), 1))[of]
-        ) / sample.n_rows
+        of_residual = residuals * np.sqrt((1 - chances * (1 - share * ~repeated)) / counts) / chances
+        of_scatter = np.maximum(counts * (counts - 1), 1) * chances
+        self.influence = (of_residual[of] + scatter / np.sqrt(of_scatter)[of]) / sample.n_rows
         self.moved = sample.sum_units(contributions != 0)
         self.floor = self._unseen_variance(contributions, gap)
+        squares = self.influence**2
+        self.sampled = sample.sum_units(squares)
+        self.dof = self._dof(sample.sum_units(squares**2))
+
+    def _dof(self, fourth_powers: Floats) -> Floats:
+        """A sample that missed its rare large terms looks tame, so tails are judged over all features."""
+        n = np.maximum(self.sample.n_units, 3)
+        tails = n / effective_dof(self.sampled, fourth_powers, n) - n / (n - 1)
+        return np.maximum(1 / (1 / (n - 1) + tails @ self.moved / max(self.moved.sum(), 1) / n), 3)
 
     def _within_share(self, within: Floats, single: Floats) -> Floats:
         """The part of each feature's residual variance that repeats would show. Unknown means all of it."""
@@ -114,18 +130,18 @@ class _TargetFit:
         size = (self.moved * squares + usual) / (self.moved + 1)
         n = np.maximum(sample.n_units, 1)
         return (
-            (_SMOOTH + _UNSEEN * (1 - self.moved / (n + 1))) * size * (sample.sizes / sample.n_rows / n) ** 2
+            (_UNSEEN_IF_ALWAYS_MOVING + _UNSEEN * (1 - self.moved / (n + 1)))
+            * size
+            * (sample.sizes / sample.n_rows / n) ** 2
         )
 
     def estimate(self, total: float | None) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         """Values, variances, degrees of freedom, and the gain and visit sums of the correction."""
         sample, influence = self.sample, self.influence
-        squares = influence**2
-        sampled = sample.sum_units(squares)
-        dof = effective_dof(sampled, sample.sum_units(squares**2), np.maximum(sample.n_units, 1))
-        variance, by_visit = sampled + self.floor, _sum_by(sample.visits, influence)
+        variance, by_visit = self.sampled + self.floor, _sum_by(sample.visits, influence)
+        dof = self.dof
         if total is None or not variance.any():
-            return self.means, variance, dof, np.zeros_like(variance), by_visit
+            return self.means, variance * _MARGIN, dof, np.zeros_like(variance), by_visit
 
         # The miss of the known total is a control variate. Features share it by their covariance with
         # it, or by their variance while that covariance is still noise.
@@ -137,19 +153,16 @@ class _TargetFit:
         gain = trust * with_total / total_variance + (1 - trust) * plain
         gain += (1 - gain.sum()) * plain
         corrected = variance - 2 * gain * with_total + gain**2 * total_variance
-        corrected = np.maximum(corrected, 0) * (1 + 2 * trust / dof)
+        corrected = np.maximum(corrected, 0) * (1 + 2 * trust / dof) * _MARGIN
         return self.means + gain * (total - self.means.sum()), corrected, dof, gain, by_visit
 
     def correlation(self, gain: Floats, by_visit: Floats) -> Floats:
-        from scipy.sparse import csr_array
-
         sample = self.sample
-        influence = csr_array(
-            (self.influence, (sample.visits, sample.unit_features)), (len(by_visit), len(gain))
-        )
-        covariance = np.diag(self.floor)
-        for start in range(0, len(by_visit), 4096):
-            block = influence[start : start + 4096].toarray()
+        covariance, step = np.diag(self.floor), 2**19 // len(gain)
+        for start in range(0, len(by_visit), step):
+            block = np.zeros((min(step, len(by_visit) - start), len(gain)))
+            units = np.flatnonzero((sample.visits >= start) & (sample.visits < start + step))
+            block[sample.visits[units] - start, sample.unit_features[units]] = self.influence[units]
             covariance += block.T @ block
         correction = np.eye(len(gain)) - gain[:, None]
         return correlation_of(correction @ covariance @ correction.T)
@@ -192,14 +205,14 @@ class SurveyFit:
         typical = sample.sum(sample.weights / sample.chances) / np.maximum(sample.sum(1 / sample.chances), 1)
         now = self.rates * typical
         aim = aim * typical
-        levels = sample.n_units.sum() / (aim[0] @ sample.sizes) * np.geomspace(0.05, 10 * growth[-1], 60)
+        levels = sample.n_units.sum() / (aim[0] @ sample.sizes) * np.geomspace(0.05, 10 * growth[-1], 48)
         first, repeat = np.maximum(now[:, None], np.append(0, levels)[:, None] * aim[:, None]).clip(1e-12)
         per_cell = np.maximum(np.minimum(first, 1), repeat)
-        # Uneven weights leave some cells undrawn until the rate is well past 1.
-        undrawn = np.maximum(1 / first - 1, 0) + 0.12 * np.minimum(first, 1 / first) ** 4
+        undrawn = np.maximum(1 / first - 1, 0)
         variance = (1 - fit.within_share) * undrawn + fit.within_share / per_cell
-        unseen = fit.floor / np.maximum(fit.floor + sample.sum_units(fit.influence**2), 1e-300)
+        unseen = fit.floor / np.maximum(fit.floor + fit.sampled, 1e-300)
         ratio = (1 - unseen) * variance / variance[0] + unseen * (per_cell[0] / per_cell) ** 2
+        ratio *= np.exp(-_WINNERS_CURSE * np.sqrt(2 / fit.dof) * (1 - np.sqrt(per_cell[0] / per_cell)))
         cost = per_cell @ sample.sizes
         place = np.interp(np.log(growth), np.log(cost / cost[0]), np.arange(len(cost)))
         before = np.minimum(place.astype(int), len(cost) - 2)

@@ -5,7 +5,7 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.methods.background.cells import differing_cells
 from surewhy.methods.estimator import Problem
-from surewhy.methods.surrogate.sampler import Draw, Terms
+from surewhy.methods.surrogate.sampler import Draw, Terms, check_width
 from surewhy.perturbations.masks import Perturbations
 
 
@@ -17,6 +17,7 @@ class Coalitions:
     """
 
     def __init__(self, problem: Problem) -> None:
+        check_width(problem.n_features)
         self._problem = problem
         active = np.flatnonzero(differing_cells(problem).any(axis=0))
         k = len(active)

@@ -10,13 +10,15 @@ from surewhy.results.surrogates import Surrogate
 from surewhy.statistics.intervals import correlation_of
 from surewhy.statistics.least_squares import StreamingLeastSquares
 
-_ROUND_CELLS = 2**20  # of the design: keeps a round's arrays near the processor's cache
+_ROUND_CELLS = 2**20  # of the design
 
 
 class LinearFit:
     def __init__(self, problem: Problem, sampler: Sampler) -> None:
         self.problem, self.sampler, self.terms = problem, sampler, sampler.terms
-        self.regression = StreamingLeastSquares(self.terms.penalty, len(problem.prediction))
+        self.regression = StreamingLeastSquares(
+            self.terms.penalty, self.terms.variances, len(problem.prediction)
+        )
         k, cost = len(self.terms.active), self.terms.inputs_per_sample
         self.sums_to_total = cost == 2
         self.least = cost * (k + max(10, k // 4))

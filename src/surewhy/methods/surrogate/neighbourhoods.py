@@ -101,7 +101,7 @@ class TableNeighbourhood:
         self._start, stop = background.members(low, high)
         self._size = stop - self._start
         self._own = ~(low < high) | (self._size == 0)  # present means the input's own value
-        share = np.where(self._noisy, 1, np.where(self._size == 0, 1 / (n + 1), self._size / n))
+        share = np.where(self._noisy, 1, np.where(self._size == 0, max(1 / (n + 1), 0.01), self._size / n))
         self._coins = _Coins(presence_chances(share, d, kernel_width), problem.rng)
         self._noise = 1 / math.hypot(1, 1 / _width(d, kernel_width))
 
@@ -158,7 +158,7 @@ class TableNeighbourhood:
         places = np.minimum(steps, n - 1, out=steps).astype(np.int32)
         places += self._start.astype(np.int32)
         places -= (places >= n) * np.int32(n)
-        return places + np.arange(len(chances)) * n
+        return places + np.arange(len(chances), dtype=np.int32 if n * len(chances) < 2**31 else np.int64) * n
 
     def _prepare_controls(self) -> None:
         shared, n, j = self._problem.shared, len(self._background), self._controls

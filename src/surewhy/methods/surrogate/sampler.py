@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from surewhy.arrays import Floats, Ints
+from surewhy.limits import SURROGATE_FEATURES, check_limit
 from surewhy.perturbations.masks import Perturbations
 
 
@@ -33,11 +34,23 @@ class Terms:
     def main(self) -> slice:
         return slice(1, 1 + len(self.active))
 
+    @property
+    def variances(self) -> Floats:
+        """Of each column of the design, roughly."""
+        variances = np.ones(len(self.penalty))
+        variances[self.main] = np.where(self.centres > 0, self.centres * (1 - self.centres), 0.25)
+        return variances
+
     def scatter(self, by_active: Floats, n_features: int, fill: float = 0.0) -> Floats:
         """Spread a vector or a square matrix over all features."""
         result = np.full((n_features,) * by_active.ndim, fill)
         result[np.ix_(*[self.active] * by_active.ndim)] = by_active
         return result
+
+
+def check_width(n_features: int) -> None:
+    remedy = 'Use method="shapley", or group the features.'
+    check_limit(n_features, SURROGATE_FEATURES, "This method would fit {} features", remedy)
 
 
 class Sampler(Protocol):

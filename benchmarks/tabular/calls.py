@@ -1,0 +1,54 @@
+"""Squared error at equal model inputs: surewhy's Shapley values beside each case's best peer.
+
+python -m benchmarks.tabular.calls
+"""
+
+import numpy as np
+import pandas as pd
+
+import surewhy as sw
+from benchmarks.tabular.cases import cases, geometric_mean, relative_error
+from benchmarks.tabular.peer_errors import budgets, peer_runs
+from benchmarks.tabular.truth import ROWS, shapley_truth
+
+
+def our_error(case, budget, seeds=4):
+    """The mean relative squared error, which is 0 where every row was enumerated."""
+    rows, truth = case.rows[:ROWS], shapley_truth(case)
+    runs = [sw.explain(case.predict, rows, case.background, budget=budget, rng=seed) for seed in range(seeds)]
+    return np.mean([relative_error(e.values, truth) * e.standard_error.any(axis=1) for e in runs])
+
+
+def measure(case, inputs):
+    # A peer that spent fewer inputs than it was allowed is credited as if it had spent them all.
+    errors = {
+        peer: each.mean() * min(spent / inputs, 1)
+        for peer, (each, spent, _) in peer_runs(case, inputs).items()
+    }
+    best = min(errors, key=errors.get)
+    # Our pass over the background is charged too, in full, as though one row had to bear it.
+    ours = our_error(case, inputs - len(case.background))
+    return {
+        "table": case.table,
+        "model": case.model,
+        "background": case.background_rows or "all",
+        "inputs": inputs,
+        "best peer": best[0],
+        "its error": errors[best],
+        "our error": ours,
+        "gain": errors[best] / ours if ours else np.inf,
+    }
+
+
+def main():
+    records = pd.DataFrame(measure(case, inputs) for case in cases() for inputs in budgets(case))
+    print(records.to_string(index=False, float_format="{:.3g}".format))
+    sampled = records[np.isfinite(records["gain"])]
+    print(f"\n{len(records) - len(sampled)} of {len(records)} cases are exact. Gains of the others:")
+    for key in ("table", "model", "background"):
+        print(sampled.groupby(key, sort=False)["gain"].agg([geometric_mean, "min"]).round(1), end="\n\n")
+    print(f"All: geometric mean {geometric_mean(sampled['gain']):.1f}, least {sampled['gain'].min():.1f}")
+
+
+if __name__ == "__main__":
+    main()
