@@ -1,40 +1,53 @@
-"""Share rows among processes."""
+"""Share work among processes."""
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from numbers import Integral
 from typing import TypeVar
 
 from surewhy.errors import InputError
 
-_Result = TypeVar("_Result")
+_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
 _SHARES_PER_WORKER = 4  # small enough to even out slow rows, large enough to fill the model's batches
+
+
+def count_workers(n_jobs: int | None) -> int:
+    """As in joblib: None is one unless a `joblib.parallel_config` says otherwise, and -1 is every core."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a number of processes, or -1 for every core, not {n_jobs!r}.")
+    from joblib import effective_n_jobs
+
+    return effective_n_jobs(n_jobs)
+
+
+def map_items(work: Callable[[_Item], _Result], items: Iterable[_Item], workers: int) -> Iterator[_Result]:
+    """The results in any order. Items are read only a little ahead of the workers."""
+    if workers <= 1:
+        return map(work, items)
+    from joblib import Parallel, cpu_count, delayed
+
+    task = delayed(partial(_within_cores, work, max(cpu_count() // workers, 1), os.getpid()))
+    return Parallel(workers, return_as="generator_unordered", batch_size=1)(map(task, items))
 
 
 def map_rows(
     work: Callable[[Sequence[int]], Iterator[_Result]], n_rows: int, n_jobs: int | None
 ) -> Iterator[_Result]:
-    """Everything that `work` yields for the row numbers, in any order.
-
-    `n_jobs` follows joblib: None is one process unless a `joblib.parallel_config` says otherwise, and -1
-    is every core. joblib caps each worker's OpenMP and BLAS threads at its share of the cores.
-    """
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(
-            f"n_jobs must be a positive number of processes, or -1 for every core, not {n_jobs!r}."
-        )
-    from joblib import Parallel, delayed, effective_n_jobs
-
-    workers = min(effective_n_jobs(n_jobs), n_rows)
+    """Everything that `work` yields for the row numbers, in any order."""
+    workers = min(count_workers(n_jobs), n_rows)
     if workers <= 1:
         yield from work(range(n_rows))
         return
     count = min(_SHARES_PER_WORKER * workers, n_rows)
     shares = [range(start, n_rows, count) for start in range(count)]
-    for results in Parallel(workers, return_as="generator_unordered")(
-        delayed(_listed)(work, s) for s in shares
-    ):
+    for results in map_items(lambda rows: list(work(rows)), shares, workers):
         yield from results
 
 
-def _listed(work: Callable[[Sequence[int]], Iterator[_Result]], rows: Sequence[int]) -> list[_Result]:
-    return list(work(rows))
+def _within_cores(work: Callable[[_Item], _Result], cores: int, parent: int, item: _Item) -> _Result:
+    # joblib caps a worker's OpenMP and BLAS threads, but LightGBM and scikit-learn's n_jobs=-1 count
+    # the machine's cores for themselves. They count them through joblib, which reads this.
+    if os.getpid() != parent:
+        os.environ["LOKY_MAX_CPU_COUNT"] = str(cores)
+    return work(item)

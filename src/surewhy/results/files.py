@@ -23,3 +23,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.replace(final)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_scratch_files(folder: Path) -> None:
+    """Those that a killed process left behind."""
+    for scratch in folder.glob(f".{'[0-9a-f]' * 32}.partial*"):
+        scratch.unlink(missing_ok=True)

@@ -10,8 +10,9 @@ import zlib
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from importlib import import_module
+from pathlib import Path
 from pkgutil import iter_modules
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
@@ -40,12 +41,14 @@ def stored(record: type[_Record]) -> type[_Record]:
 
 
 def save(result: object, path: str | os.PathLike[str]) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        write(result, file)
+
+
+def write(result: object, file: BinaryIO) -> None:
     arrays = bytearray()
     document = {"format": "surewhy", "version": FORMAT_VERSION, "result": _pack(result, arrays)}
-    with (
-        replacing(path) as scratch,
-        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-    ):
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("result.json", json.dumps(document, allow_nan=False))
         archive.writestr("arrays.bin", arrays)
 
@@ -54,7 +57,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Read a result that was written by its `save` method."""
     for module in iter_modules(surewhy.results.__path__, "surewhy.results."):
         import_module(module.name)  # registers its records
-    with open(path, "rb") as file:  # noqa: PTH123 - a missing file keeps its usual error
+    with Path(path).open("rb") as file:  # outside the try, so that a missing file keeps its usual error
         try:
             with zipfile.ZipFile(file) as archive:
                 document = json.loads(archive.read("result.json"))
@@ -71,6 +74,8 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _pack(value: Any, arrays: bytearray) -> Any:
+    if type(value) in (str, int, bool):
+        return value
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from surewhy.errors import InputError, listing
+from surewhy.limits import TABLE_CELLS, TABLE_COLUMNS, check_limit
 from surewhy.tables.columns import is_missing
 from surewhy.tables.containers import Arrays, Container, container_of
 
@@ -96,6 +97,16 @@ def _as_table(table: Any, argument: str) -> tuple[Any, Container]:
         table = np.atleast_2d(np.asarray(table))
     if 0 in table.shape:
         raise InputError(f"{argument} is empty (shape {table.shape}). Give at least one row and column.")
+    rows, columns = table.shape
+    check_limit(
+        columns, TABLE_COLUMNS, f"{argument} has {{}} columns", "Give only those that the model uses."
+    )
+    remedy = (
+        "Explain the rows with surewhy.batch."
+        if argument == "inputs"
+        else "Give a random sample of its rows."
+    )
+    check_limit(rows * columns, TABLE_CELLS, f"{argument} has {{}} cells", remedy)
     return table, container
 
 

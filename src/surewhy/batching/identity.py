@@ -1,0 +1,82 @@
+"""Whether a rerun is the same job: the same rows, background, settings and model."""
+
+import json
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.batching.rows import Rows
+from surewhy.errors import InputError
+from surewhy.maskers.table import Table
+from surewhy.models import Model
+from surewhy.tables import encode
+
+_BLOCK_ROWS = 10_000
+_PROBES = 500  # of each kind
+
+
+def describe_job(rows: Rows, masker: Table, model: Model, settings: dict[str, Any]) -> dict[str, Any]:
+    """Reads the rows once, so a file that cannot be read fails here and not hours later."""
+    data = sha256()
+    for chunk in rows.chunks(_BLOCK_ROWS):
+        data.update(_digest(chunk.rows) + ascii(chunk.ids).encode())
+    description = {
+        "n_rows": rows.n_rows,
+        "data": data.hexdigest(),
+        "background": _digest(masker.background).hex(),
+        "settings": settings,
+        "model": {"name": model.name, "probes": _probe(model, masker, rows).tolist()},
+    }
+    return json.loads(json.dumps(description, default=str))
+
+
+def check_same_job(folder: Path, before: dict[str, Any], now: dict[str, Any], again: Any) -> None:
+    """`again` describes the job once more. It is called only to tell a random model from a changed one."""
+    changed = [name for name in ("data", "background") if before.get(name) != now[name]]
+    changed += [
+        f"{name} ({before['settings'].get(name)!r} then, {value!r} now)"
+        for name, value in now["settings"].items()
+        if before["settings"].get(name) != value
+    ]
+    if not changed and not _same_model(before["model"], now["model"], again):
+        changed.append("model")
+    if changed:
+        raise InputError(
+            f"{folder} holds a job with a different {', '.join(changed)}. Nothing was changed. "
+            "Use another folder, or repeat that job to finish it."
+        )
+
+
+def _digest(table: Any) -> bytes:
+    schema, codes, _ = encode(table, argument="data")
+    return sha256(ascii([(c.name, c.levels) for c in schema.columns]).encode() + codes.tobytes()).digest()
+
+
+def _probe(model: Model, masker: Table, rows: Rows) -> Floats:
+    """The model's outputs on background rows, the first rows of the data, and mixes of the two.
+
+    A model is known by its behaviour, because its pickled bytes differ from one process to the next.
+    """
+    first = next(rows.chunks(_PROBES)).rows
+    schema, background, data = encode(masker.background, first, needs_names=model.columns is not None)
+    rng = np.random.default_rng(0)
+    known = background[rng.integers(len(background), size=_PROBES)]
+    mixes = np.where(rng.random(known.shape) < 0.5, known, data[rng.integers(len(data), size=_PROBES)])
+    outputs = [model(schema.decode(known))]
+    for codes in (data, mixes):
+        with suppress(Exception):  # a row that makes the model fail is dealt with in its shard
+            outputs.append(model(schema.decode(codes))[:, : outputs[0].shape[1]])
+    return np.concatenate(outputs)
+
+
+def _same_model(before: dict[str, Any], now: dict[str, Any], again: Any) -> bool:
+    old, new = np.array(before["probes"]), np.array(now["probes"])
+    if before["name"] != now["name"] or old.shape != new.shape:
+        return False
+    if np.abs(old - new).max() <= 1e-6 * np.abs(old).max():
+        return True
+    return bool(np.mean((old - new) ** 2) < 1.5 * np.mean((new - np.array(again()["model"]["probes"])) ** 2))

@@ -1,0 +1,122 @@
+"""The rows of a job, read a shard at a time from a file or from a table in memory."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surewhy.errors import InputError
+from surewhy.files import Expected, TableFile, TableOptions, open_tables
+from surewhy.files.expectations import expected_by
+from surewhy.files.parquet_tables import type_of
+from surewhy.tables.containers import Arrays, PandasFrames, container_of
+
+
+@dataclass(frozen=True)
+class Chunk:
+    number: int
+    start: int  # its first row's place in the data
+    rows: Any
+    ids: list[Any] | None
+
+
+@dataclass(frozen=True)
+class Rows:
+    n_rows: int
+    read: Callable[[int], Iterator[tuple[Any, list[Any] | None]]]
+
+    def chunks(self, size: int) -> Iterator[Chunk]:
+        return (Chunk(number, number * size, *part) for number, part in enumerate(self.read(size)))
+
+
+def open_rows(model: Any, data: Any, background: Any, id_column: str | None) -> tuple[Rows, Any]:
+    """The rows to explain, and the background in memory. Either may be a path."""
+    options = TableOptions(id_column=id_column)
+    if _is_path(data) and _is_path(background):
+        data, background = open_tables([data, background], options, expected_by(model))
+    elif _is_path(background):
+        (background,) = open_tables([background], None, expected_by(model))
+    elif _is_path(data):
+        (data,) = open_tables([data], options, _expected_like(background))
+    if isinstance(background, TableFile):
+        background = background.read()
+    if isinstance(data, TableFile):
+        return _streamed(data, background, id_column), background
+    return _sliced(data, id_column), background
+
+
+def take_rows(table: Any, rows: Any) -> Any:
+    return getattr(table, "iloc", table)[rows]
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _expected_like(background: Any) -> Expected:
+    """A file is read with the columns and types of the background."""
+    container = container_of(background)
+    if container is None or type(container) is Arrays:
+        return Expected(n_columns=np.shape(background)[-1])
+    dtypes = (background if isinstance(container, PandasFrames) else background[:1].to_pandas()).dtypes
+    names = [str(name) for name in dtypes.index]
+    return Expected(
+        names, len(names), {n: kind for n, one in zip(names, dtypes, strict=True) if (kind := type_of(one))}
+    )
+
+
+def _streamed(file: TableFile, background: Any, id_column: str | None) -> Rows:
+    container = container_of(background)
+
+    def like_background(frame: Any) -> Any:
+        if container is None or type(container) is Arrays:
+            return frame.to_numpy()
+        return (
+            frame.set_axis(background.columns, axis=1)
+            if isinstance(container, PandasFrames)
+            else type(background)(frame)
+        )
+
+    def read(size: int) -> Iterator[tuple[Any, list[Any] | None]]:
+        for frame in _exactly(file.chunks(size), size):
+            yield like_background(frame), None if id_column is None else frame.index.tolist()
+
+    return Rows(file.n_rows, read)
+
+
+def _exactly(frames: Iterator[Any], size: int) -> Iterator[Any]:
+    """A reader's frames may fall short, at a blank line or the end of a row group. A shard's must not."""
+    import pandas as pd
+
+    held = None
+    for frame in frames:
+        held = frame if held is None or held.empty else pd.concat([held, frame])
+        while len(held) >= size:
+            yield held.iloc[:size]
+            held = held.iloc[size:]
+    if held is not None and len(held):
+        yield held
+
+
+def _sliced(table: Any, id_column: str | None) -> Rows:
+    container = container_of(table)
+    if container is None or len(table.shape) != 2:
+        raise TypeError(f"data must be a path, a frame or a 2-D array, not {type(table).__name__}.")
+    names = container.names(table)
+    if id_column is not None and id_column not in names:
+        raise InputError(f"id_column: data has no column {id_column!r}.")
+
+    def read(size: int) -> Iterator[tuple[Any, list[Any] | None]]:
+        for start in range(0, len(table), size):
+            rows = take_rows(table, slice(start, start + size))
+            if id_column is None:
+                yield rows, None
+            else:
+                yield (
+                    rows[[n for n in names if n != id_column]],
+                    container.values(container.series(rows, id_column)),
+                )
+
+    return Rows(len(table), read)
