@@ -1,0 +1,54 @@
+"""Texts and images to explain, each with the name by which a user knows it."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from surewhy.errors import InputError, require
+from surewhy.files.grids import open_text
+from surewhy.files.paths import existing_file, reading
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+TEXT_SUFFIXES = (".txt", ".md")
+
+
+def files_in(path: str | os.PathLike[str], suffixes: Collection[str]) -> list[Path]:
+    """A folder's files of these kinds, those of its subfolders too, by name. Hidden ones are left out."""
+    folder = Path(path)
+    found = (file for file in folder.rglob("*") if file.suffix.lower() in suffixes and file.is_file())
+    return sorted(f for f in found if not any(part.startswith(".") for part in f.relative_to(folder).parts))
+
+
+def read_texts(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> dict[str, str]:
+    """One text per line of a file, or per file of a folder. Blank ones are left out."""
+    if Path(path).is_dir():
+        texts = {}
+        for one in files_in(path, TEXT_SUFFIXES):
+            with open_text(one, encoding) as file:
+                texts[one.relative_to(path).as_posix()] = file.read()
+    else:
+        with open_text(existing_file(path), encoding) as file:
+            texts = {f"line {number}": line for number, line in enumerate(file, 1)}
+    if any("\0" in text for text in texts.values()):
+        raise InputError(
+            f"{path} is not text in this encoding. Name its encoding, as in --encoding utf-16-le."
+        )
+    if not (texts := {name: text.strip() for name, text in texts.items() if text.strip()}):
+        raise InputError(f"{path} holds no text.")
+    return texts
+
+
+def read_images(path: str | os.PathLike[str]) -> dict[str, Path]:
+    """One image file, or those of a folder. `load_image` reads each when it is needed."""
+    if not Path(path).is_dir():
+        return {Path(path).name: existing_file(path)}
+    return {file.relative_to(path).as_posix(): file for file in files_in(path, IMAGE_SUFFIXES)}
+
+
+def load_image(path: Path) -> Any:
+    """An upright PIL image, in colour unless the file is plain grey."""
+    pillow, operations = require("PIL.Image", "images"), require("PIL.ImageOps", "images")
+    with reading(path, "an image"), pillow.open(path) as image:
+        upright = operations.exif_transpose(image)
+        return upright if upright.mode in ("L", "RGB", "RGBA", "I", "I;16", "F") else upright.convert("RGB")

@@ -1,0 +1,37 @@
+"""The errors that every reader shares."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from surewhy.errors import InputError
+
+_LONGEST_GIST = 400
+
+
+def existing_file(path: str | os.PathLike[str]) -> Path:
+    file = Path(path)
+    if not file.is_file():
+        fault = "is not a regular file" if file.exists() else "does not exist"
+        raise InputError(f"{file} {fault}. Check the path.")
+    return file
+
+
+def gist(error: BaseException) -> str:
+    """Another library's error on one line."""
+    message = str(error).partition("Stack trace:")[0]
+    return " ".join(f"{type(error).__name__}: {message}".split())[:_LONGEST_GIST]
+
+
+@contextmanager
+def reading(path: object, kind: str) -> Iterator[None]:
+    """Turn whatever another library raises on a bad file into one message that names the file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and "pip install" in str(error):
+            raise
+        raise InputError(f"Cannot read {path} as {kind} ({gist(error)}).") from error

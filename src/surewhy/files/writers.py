@@ -1,0 +1,96 @@
+"""Write a table of results as CSV, Parquet or JSON. A file is either complete or untouched."""
+
+import csv
+import json
+import math
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from surewhy.errors import InputError, require
+from surewhy.results.files import replacing
+
+Columns: TypeAlias = Mapping[str, Sequence[Any]]
+
+# These hold values of any feature, so in Parquet they are always text and every file has one schema.
+_MIXED_COLUMNS = ("value", "before", "after")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+
+
+def check_output(path: Path, suffixes: Collection[str], inputs: Iterable[Path]) -> None:
+    """Refuse, before any work is done, a path that cannot or must not be written."""
+    if path.exists() and any(one.exists() and path.samefile(one) for one in inputs):
+        raise InputError(
+            f"{path} is an input of this command, and is never overwritten. Choose another name."
+        )
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot tell what to write to {path}. Its name must end in {', '.join(suffixes)}.")
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Choose another name.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist. Create it first.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: you may not write to the folder {path.parent}.")
+    if path.suffix.lower() == ".parquet":
+        require("pyarrow", "tables")
+
+
+def write_table(columns: Columns, path: str | os.PathLike[str]) -> None:
+    """The format follows the suffix. In CSV, text that a spreadsheet would run gets a leading apostrophe."""
+    check_output(Path(path), TABLE_SUFFIXES, [])
+    with replacing(path) as scratch:
+        _WRITERS[Path(path).suffix.lower()](columns, scratch)
+
+
+def _write_csv(columns: Columns, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_inert, columns))
+        writer.writerows(zip(*map(_inert_column, columns.values()), strict=True))
+
+
+def _inert_column(cells: Sequence[Any]) -> Iterable[Any]:
+    return cells if set(map(type, cells)) <= {int, float, bool, type(None)} else map(_inert, cells)
+
+
+def _inert(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r")) else cell
+
+
+def _write_json(columns: Columns, path: Path) -> None:
+    """An array of objects, one to a line."""
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).encode
+    rows = zip(*(map(_finite, cells) for cells in columns.values()), strict=True)
+    with path.open("w", encoding="utf-8") as file:
+        file.write("[")
+        for number, row in enumerate(rows):
+            file.write((",\n" if number else "\n") + encode(dict(zip(columns, row, strict=True))))
+        file.write("\n]\n")
+
+
+def _finite(cell: Any) -> Any:
+    if isinstance(cell, float) and not math.isfinite(cell):
+        return None if math.isnan(cell) else str(cell)
+    return tuple(map(_finite, cell)) if isinstance(cell, tuple) else cell
+
+
+def _write_parquet(columns: Columns, path: Path) -> None:
+    arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
+    arrays = {
+        name: arrow.array([None if cell is None else str(cell) for cell in cells], arrow.string())
+        if name in _MIXED_COLUMNS
+        else arrow.array(cells)
+        for name, cells in columns.items()
+    }
+    parquet.write_table(arrow.table(arrays), path)
+
+
+_WRITERS: dict[str, Callable[[Columns, Path], None]] = {
+    ".csv": _write_csv,
+    ".parquet": _write_parquet,
+    ".json": _write_json,
+}
+TABLE_SUFFIXES = tuple(_WRITERS)

@@ -1,0 +1,270 @@
+"""A table gives the values of the clean file, or a message that names the cause and the option."""
+
+import datetime as dt
+import re
+import tracemalloc
+from dataclasses import asdict
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+
+from surewhy.errors import InputError
+from surewhy.files import ColumnType, Expected, FileFormat, TableOptions, open_tables
+
+CLEAN = (
+    "age,amount,region,zip,owner\n25,1200.5,NA,00123,True\n41,,None,10115,False\n37,-0.125,EU,00501,True\n"
+)
+VALUES = pd.DataFrame(
+    {
+        "age": [25, 41, 37],
+        "amount": [1200.5, np.nan, -0.125],
+        "region": ["NA", "None", "EU"],
+        "zip": ["00123", "10115", "00501"],
+        "owner": [True, False, True],
+    }
+)
+NAMED = Expected(list(VALUES))
+LINES = CLEAN.splitlines()
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+SAME_TABLE = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": EUROPEAN,
+    "thousands with a point": EUROPEAN.replace("1200,5", "1.200,5"),
+    "thousands with a space": EUROPEAN.replace("1200,5", "1\u202f200,5"),
+    "thousands with a comma": CLEAN.replace("1200.5", '"1,200.5"'),
+    "tabs": CLEAN.replace(",", "\t"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
+    "title": "Applicants, March\n\n" + CLEAN,
+    "padded title": "Applicants;;;;\nExported;2024;;;\n" + EUROPEAN,
+    "sep line": "sep=;\n" + EUROPEAN,
+    "spaces": CLEAN.replace(",", " , "),
+    "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "repeated header": "\n".join([*LINES[:2], LINES[0], *LINES[2:]]),
+    "row index": "\n".join(f"{i or ''},{line}" for i, line in enumerate(LINES)),
+    "id": "\n".join(f"{i or 'CustomerID'},{line}" for i, line in enumerate(LINES)),
+    "NA for a number": CLEAN.replace("41,,", "41,NA,"),
+    "upper-case booleans": CLEAN.replace("True", "TRUE"),
+}
+NEEDS_NAMES = {
+    "letter case": CLEAN.replace(LINES[0], LINES[0].upper()),
+    "order": "\n".join(",".join(line.split(",")[::-1]) for line in LINES),
+    "label": "\n".join(f"{line},{i % 2 if i else 'label'}" for i, line in enumerate(LINES)),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*texts, expected=None, **options):
+        paths = [tmp_path / f"{n}.csv" for n in range(len(texts))]
+        for path, text in zip(paths, texts, strict=True):
+            path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        form = FileFormat(**{name: options.pop(name) for name in asdict(FileFormat()) if name in options})
+        return open_tables(paths, TableOptions(data=form, **options), expected)[0].read()
+
+    return read
+
+
+@pytest.mark.parametrize("expected", [None, NAMED])
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_files_as_people_save_them(read, name, expected):
+    assert_frame_equal(read(SAME_TABLE[name], expected=expected), VALUES)
+
+
+@pytest.mark.parametrize("name", NEEDS_NAMES)
+def test_columns_follow_the_model_or_the_background(read, name):
+    assert_frame_equal(read(NEEDS_NAMES[name], expected=NAMED), VALUES)
+    assert_frame_equal(read(NEEDS_NAMES[name], CLEAN), VALUES)
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options", "column"),
+    [
+        ("a;b\n1.234;x\n12;y\n", "line 2.*'1.234'.*--decimal", {"decimal": ","}, [1234, 12]),
+        ("a;b\n1,234;x\n12;y\n", "line 2.*'1,234'.*--decimal", {"decimal": ","}, [1.234, 12]),
+        ('a,b\n"1,234",x\n12,y\n', "--decimal", {"decimal": "."}, [1234, 12]),
+        ("a,b\n1,x\n?,y\n2,z\n", r"line 3.*'\?'.*--missing", {"missing": ["?"]}, [1, np.nan, 2]),
+        (
+            "a,b\n1,x\nNone,y\nNone,z\n",
+            "'None'.*--type a=text",
+            {"types": {"A": "text"}},
+            ["1", "None", "None"],
+        ),
+        ("a,b\n5%,x\n7%,y\n", "'5%'.*--type", {"types": {"a": "text"}}, ["5%", "7%"]),
+        ("a,b\n01/02/2024,x\n", "--date-format", {"date_format": "%d/%m/%Y"}, [dt.datetime(2024, 2, 1)]),
+        ("a,b\nx,1\nTotal,1\n", "line 3.*--last-line 2", {"last_line": 2}, ["x"]),
+        ("a,b,c\nx,1,2\nSource: the bank,,\n", "--last-line 2", {"last_line": 2}, ["x"]),
+        ("a,b\nx,1\nSource\n", "line 3 has 1 cell.*--last-line 2", {"last_line": 2}, ["x"]),
+        ("1,2\n3,4\n", "--header-line 0", {"header_line": 0}, [1, 3]),
+        ("a,b\nZoë,1\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}, ["Zoë"]),
+        ("a,b\nZoë,1\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, ["Zoë"]),
+    ],
+)
+def test_a_doubt_names_the_option_that_settles_it(read, text, message, options, column):
+    with pytest.raises(InputError, match=message):
+        read(text)
+    np.testing.assert_equal(read(text, **options).iloc[:, 0].tolist(), column)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows"),
+        ("a,a\n1,2\n", "more than one column named 'a'"),
+        ("a,b\n1,2\n1,2,3\n4,5\n", "line 3 has 3 cells"),
+        ('a,b\n1,"x\n2,y\n', "line 2.*quotes"),
+        ("a;b\n1.5;x\n2,5;y\n", "line 3.*'2,5'"),
+        ("a,b\n2024-02-30,x\n", "line 2.*not a date"),
+    ],
+)
+def test_a_broken_table_is_refused(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_mismatched_columns_are_named(read):
+    with pytest.raises(InputError, match=r"lacks the column 'amount'.*'amout' meant"):
+        read(CLEAN.replace("amount", "amout"), expected=NAMED)
+    with pytest.raises(InputError, match=r"lacks the column 'label'.*--ignore"):
+        read(CLEAN, NEEDS_NAMES["label"])
+    assert_frame_equal(read(CLEAN, NEEDS_NAMES["label"], ignore=["label"]), VALUES)
+    with pytest.raises(InputError, match=r"takes 4 columns.*--columns"):
+        read(CLEAN, expected=Expected(n_columns=4))
+    with pytest.raises(InputError, match="lacks the column 'A'"):
+        read("a,b\n1,2\n", expected=Expected(["a", "A"]))
+
+
+def test_each_file_has_a_format_of_its_own(read):
+    data, background = "a;b\n1.234;Zoë\n".encode("cp1252"), "a,b\n1.234,Zoë\n"
+    assert read(data, background, encoding="cp1252", decimal=",").iloc[0].tolist() == [1234, "Zoë"]
+    with pytest.raises(InputError, match="Add --background-last-line 2"):
+        read(background, background + ",Total\n")
+    assert len(read(background, background + ",Total\n", background=FileFormat(last_line=2))) == 1
+
+
+def test_types_rest_on_every_file(read):
+    row = read("zip,region,n\n10115,NA,3\n", "zip,region,n\n00123,EU,0.5\n")
+    assert row.iloc[0].tolist() == ["10115", "NA", 3.0] and row["n"].dtype == float
+
+
+def test_the_models_levels_settle_what_a_cell_means(read):
+    levels = {
+        "code": [7, 8],
+        "size": ["1", "2"],
+        "zip": ["007"],
+        "sex": [" Male"],
+        "gap": ["EU"],
+        "land": ["NA"],
+    }
+    types = {name: ColumnType.of_levels(known) for name, known in levels.items()}
+    row = read(f"{','.join(levels)}\n007,1,7,male,NA,NA\n", expected=Expected(list(levels), 6, types))
+    np.testing.assert_equal(row.iloc[0].tolist(), [7, "1", "007", " Male", np.nan, "NA"])
+
+
+def test_an_id_column_becomes_the_index_and_a_repeating_one_stays(read):
+    frame = read("ref,store_id,x\n007,1,1.5\n008,1,2.5\n", id_column="REF")
+    assert frame.index.tolist() == ["007", "008"] and list(frame) == ["store_id", "x"]
+
+
+@given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=8), st.sampled_from(".,"))
+def test_numbers_keep_every_bit(tmp_path_factory, numbers, mark):
+    path = tmp_path_factory.mktemp("numbers") / "t.csv"
+    path.write_text("a;b\n" + "".join(f"{x!r};0.25\n" for x in numbers).replace(".", mark))
+    assert open_tables([path])[0].read()["a"].tolist() == numbers
+
+
+def test_csv_chunks_share_their_dtypes(tmp_path):
+    (path := tmp_path / "t.csv").write_text("n,code,flag,note\n1,12,True,\n2,13,False,\n,014,,x\n")
+    chunks = list(open_tables([path])[0].chunks(1))
+    assert [chunk.index.tolist() for chunk in chunks] == [[0], [1], [2]]
+    assert all(chunk.dtypes.equals(chunks[-1].dtypes) for chunk in chunks)
+    assert chunks[0].iloc[0].tolist()[:3] == [1.0, "12", True]
+
+
+def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("surewhy.files.table_files._BLOCK_CELLS", 1_000)
+    peaks = []
+    for rows in (2_000, 20_000):
+        (path := tmp_path / "t.csv").write_text("a,b\n" + "".join(f"{i}.5,w{i}\n" for i in range(rows)))
+        tracemalloc.start()
+        assert sum(map(len, open_tables([path])[0].chunks())) == rows
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 2 * peaks[0]
+
+
+def test_parquet_keeps_its_dtypes_in_every_chunk(tmp_path, mixed_frame):
+    mixed_frame.iloc[::-1].set_axis(np.arange(200) ** 2).to_parquet(
+        path := tmp_path / "t.parquet", row_group_size=30
+    )
+    (table,) = open_tables([path])
+    assert_frame_equal(table.read(), mixed_frame.iloc[::-1].reset_index(drop=True))
+    assert all(chunk.dtypes.equals(mixed_frame.dtypes) for chunk in table.chunks(7))
+
+
+def test_parquet_nulls_and_levels_that_only_a_later_group_has(tmp_path, monkeypatch):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    monkeypatch.setattr("surewhy.files.parquet_tables._SURVEY_ROWS", 1)
+    parts = [
+        pa.table({"n": pa.array([n], pa.int64()), "c": pa.array([c]).dictionary_encode()})
+        for n, c in [(1, "b"), (None, "a")]
+    ]
+    with pq.ParquetWriter(path := tmp_path / "t.parquet", parts[0].schema) as writer:
+        for part in parts:
+            writer.write_table(part)
+    first, second = open_tables([path])[0].chunks(1)
+    assert first["n"].dtype == second["n"].dtype == float
+    assert first["c"].cat.categories.tolist() == second["c"].cat.categories.tolist() == ["b", "a"]
+
+
+def test_a_csv_takes_the_types_of_a_parquet_background(tmp_path):
+    pd.DataFrame({"size": pd.Categorical(["s", "l"], ["s", "l"]), "zip": ["12", "34"]}).to_parquet(
+        tmp_path / "b.parquet"
+    )
+    (tmp_path / "t.csv").write_text("zip,size\n12,l\n")
+    data, background = (table.read() for table in open_tables([tmp_path / "t.csv", tmp_path / "b.parquet"]))
+    assert data["zip"].tolist() == ["12"] and data["size"].cat.codes.tolist() == [1]
+    assert data.dtypes.equals(background.dtypes)
+
+
+def test_xlsx(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
+    sheet = book.active
+    for row in (
+        ["Applicants"],
+        [],
+        list(VALUES),
+        [25, 1200.5, "NA", 123, True],
+        [41, None, "None", "10115", False],
+    ):
+        sheet.append(row)
+    sheet.append([37.0, -0.125, "EU", "00501", True])
+    book.create_sheet("Read me", 0).append(["Exported in March"])
+    sheet["D4"].number_format = "00000"
+    book.save(path)
+    assert_frame_equal(open_tables([path])[0].read(), VALUES)
+
+    book.create_sheet("Other").append(["a", "b"])
+    book["Other"].append([1.234, "=A2*2"])
+    book.save(path)
+    with pytest.raises(InputError, match="--sheet"):
+        open_tables([path])
+    assert_frame_equal(open_tables([path], TableOptions(data=FileFormat(sheet="Sheet")))[0].read(), VALUES)
+    with pytest.raises(InputError, match="B2: the formula has never been calculated"):
+        open_tables([path], TableOptions(data=FileFormat(sheet="Other")))
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.xlsx", "t.docx"])
+def test_an_unreadable_file_is_named(tmp_path, name):
+    (path := tmp_path / name).write_text(CLEAN)
+    with pytest.raises(InputError, match=re.escape(name)):
+        open_tables([path])
