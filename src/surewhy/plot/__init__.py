@@ -3,6 +3,16 @@
 from surewhy.lazy import lazy_names
 
 _HOMES = {
+    "bar": "attributions",
+    "waterfall": "attributions",
+    "densities": "uncertainty",
+    "convergence": "uncertainty",
+    "importance": "populations",
+    "groups": "populations",
+    "beeswarm": "scatters",
+    "dependence": "scatters",
+    "changes": "plans",
+    "evidence": "audits",
     "image": "heat_map",
     "text": "highlights",
 }

@@ -1,12 +1,15 @@
 """The one look that every figure shares. Nothing here changes matplotlib's global settings."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
 from surewhy.results.labels import shortened
@@ -24,15 +27,29 @@ SIZE = 9  # points
 # Users' text is never read as mathematics or LaTeX.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
+_DETACHED_WIDTH: ContextVar[float | None] = ContextVar("detached_width", default=None)
+
 
 def height_for(rows: float) -> float:
     """Inches for a chart with one line per feature."""
     return 1.7 + 0.34 * max(rows, 2)
 
 
+@contextmanager
+def detached(width: float) -> Iterator[None]:
+    """Within this block, new figures have this width and are unknown to pyplot, so none is ever shown."""
+    token = _DETACHED_WIDTH.set(width)
+    try:
+        yield
+    finally:
+        _DETACHED_WIDTH.reset(token)
+
+
 def axes(ax: Axes | None, height: float = 4.0) -> Axes:
     """`ax`, or the axes of a new pyplot figure, in the house style."""
-    if ax is None:
+    if ax is None and (width := _DETACHED_WIDTH.get()):
+        ax = Figure(figsize=(width, height), layout="constrained").subplots()
+    elif ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.subplots(figsize=(WIDTH, height), layout="constrained")[1]
@@ -73,11 +90,17 @@ def label_rows(ax: Axes, labels: Sequence[object]) -> None:
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     ax.grid(axis="x", color=FAINT)
-    ax.locator_params(axis="x", nbins=4)
+    ax.locator_params(axis="x", nbins=5)
+
+
+def _room(ax: Axes) -> int:
+    """The characters that fit beside the names of the lines."""
+    lines = [line for label in ax.get_yticklabels() for line in label.get_text().splitlines()]
+    return max(characters(ax, 0.9) - max(map(len, lines), default=0), 16)
 
 
 def caption(ax: Axes, title: str, x: str, y: str = "") -> None:
-    width = characters(ax, 0.52 if not y else 0.75)
+    width = _room(ax) if not y else characters(ax, 0.8)
     ax.set_title(wrapped(title, width, 3), loc="left", fontsize=SIZE + 1, color=INK, **PLAIN)
     ax.set_xlabel(wrapped(x, width, 4), fontsize=SIZE, color=MUTED, **PLAIN)
     ax.set_ylabel(wrapped(y, 36), fontsize=SIZE, color=MUTED, **PLAIN)
@@ -86,7 +109,7 @@ def caption(ax: Axes, title: str, x: str, y: str = "") -> None:
 def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object]) -> None:
     """A key under the axis label, where it covers no data."""
     below = 26 + 11 * (ax.get_xlabel().count("\n") + 1)
-    texts = [wrapped(label, characters(ax, 0.48)) for label in labels]
+    texts = [wrapped(label, _room(ax) - 5) for label in labels]
     longest = max(len(line) for text in texts for line in [*text.splitlines(), ""])
     key = ax.legend(
         handles,
@@ -94,11 +117,14 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object]) -> Non
         loc="upper left",
         bbox_to_anchor=(0, 0),
         bbox_transform=offset_copy(ax.transAxes, ax.figure.figure, y=-below, units="points"),
-        ncols=max(characters(ax, 0.58) // (longest + 7), 1),
+        ncols=max((_room(ax) + 4) // (longest + 4), 1),
         frameon=False,
         fontsize=SIZE,
         borderaxespad=0,
         borderpad=0,
+        handlelength=1.4,
+        handletextpad=0.5,
+        columnspacing=1.2,
     )
     for entry, text in zip(key.get_texts(), texts, strict=True):
         entry.set(text=text, color=INK, **PLAIN)

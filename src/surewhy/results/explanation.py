@@ -8,8 +8,10 @@ import numpy as np
 
 from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
 from surewhy.arrays import Floats
+from surewhy.results.display import Displayed
 from surewhy.results.printing import describe_row
 from surewhy.results.reasons import Reason, rank_reasons
+from surewhy.results.shap_export import shap_row
 from surewhy.results.storage import stored
 from surewhy.results.surrogates import Posterior, Surrogate
 from surewhy.statistics.forecast import inputs_needed
@@ -21,7 +23,7 @@ Status: TypeAlias = Literal["exact", "converged", "budget_exhausted"]
 
 @stored
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
+class Explanation(Displayed):
     """Attributions with intervals that cover what unlimited sampling would give."""
 
     feature_names: tuple[str, ...]
@@ -84,6 +86,10 @@ class Explanation:
         """
         check_choice("direction", direction, ("against", "for"))
         return rank_reasons(self, check_count("k", k), -1.0 if direction == "against" else 1.0, wording or {})
+
+    def to_shap(self) -> Any:
+        """A `shap.Explanation` for shap's plots. Its `lower_bounds` and `upper_bounds` hold the intervals."""
+        return shap_row(self)
 
     def __repr__(self) -> str:
         return describe_row(self)

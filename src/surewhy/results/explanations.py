@@ -10,8 +10,10 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.errors import InputError, require, unknown
 from surewhy.results import storage
+from surewhy.results.display import Displayed
 from surewhy.results.explanation import Explanation
 from surewhy.results.journal import Journal
+from surewhy.results.shap_export import shap_rows
 
 _MOST_ROWS_SHOWN = 3
 
@@ -37,7 +39,7 @@ class Settings:
 
 @storage.stored
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanations:
+class Explanations(Displayed):
     """A sequence of `Explanation`, one per input.
 
     With several targets, indexing and the arrays show the first; `for_target` picks another.
@@ -129,6 +131,10 @@ class Explanations:
         pandas, columns = require("pandas", "tables"), self.to_columns()
         # As objects, so that large integers are not rounded to share a dtype with floats.
         return pandas.DataFrame(columns | {"value": pandas.Series(columns.get("value"), dtype=object)})
+
+    def to_shap(self) -> Any:
+        """A `shap.Explanation` of all rows, for shap's plots. With several targets it holds the first."""
+        return shap_rows(list(self))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that `surewhy.load` reads."""

@@ -14,8 +14,8 @@ def printable(text: object) -> str:
 def shortened(text: object, most: int) -> str:
     """At most `most` characters. The middle goes, since names often differ only at their ends."""
     text = printable(text)
-    half = (most - 3) // 2
-    return text if len(text) <= most else f"{text[: most - 3 - half]}...{text[-half:]}"
+    half = most // 2
+    return text if len(text) <= most else f"{text[: most - 1 - half]}…{text[-half:]}"
 
 
 def decimals(largest: float, digits: int = 3) -> int:
@@ -25,3 +25,18 @@ def decimals(largest: float, digits: int = 3) -> int:
 
 def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def nth_cheapest(plan: int) -> str:
+    n = plan + 1
+    suffix = "th" if 11 <= n % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(n % 10, "th")
+    return "Cheapest" if n == 1 else f"{n}{suffix} cheapest"
+
+
+def value_text(value: object) -> str:
+    """A feature's value, or a setting, as a reader would write it."""
+    if value is None:
+        return "missing"
+    if isinstance(value, tuple):
+        return ", ".join(map(value_text, value))
+    return f"{value:.6g}" if isinstance(value, float) else printable(value)

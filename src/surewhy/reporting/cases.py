@@ -1,0 +1,65 @@
+"""Put each row's explanation and recourse together."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from surewhy.errors import InputError
+from surewhy.reporting.dossier import MOST_LISTED, Dossier, Listed
+from surewhy.results.recourse import Recourse
+
+
+@dataclass(frozen=True)
+class Case:
+    label: str
+    explained: Listed | None
+    recourse: Recourse | None
+
+
+def pair_up(dossier: Dossier, labels: Iterable[object] | None) -> list[Case]:
+    """The explained rows, then any plans that belong to none of them.
+
+    People often explain every row and seek plans for the denied ones, so rows are matched by their values.
+    """
+    rows, plans = dossier.explained.listed, dossier.planned.listed
+    names = _labels(labels, len(rows) or len(plans), dossier.explained.n or dossier.planned.n)
+    if dossier.explained.first is None:
+        return [Case(name, None, plan) for name, plan in zip(names, plans, strict=True)]
+    matches = _matches(dossier.explained.first.feature_names, rows, plans)
+    spare = sorted(set(range(len(plans))).difference(matches))
+    return [
+        Case(name, row, None if match is None else plans[match])
+        for name, row, match in zip(names, rows, matches, strict=True)
+    ] + [Case(f"Row {i} of the recourse", None, plans[i]) for i in spare]
+
+
+def _matches(features: Sequence[str], rows: list[Listed], plans: list[Recourse]) -> list[int | None]:
+    if not plans:
+        return [None] * len(rows)
+    columns = plans[0].feature_names
+    if sorted(features) != sorted(columns):
+        # Grouped columns have lost their names. Those rows match only if all agree, in the same order.
+        agree = len(rows) == len(plans) and all(
+            _unordered(row.values) == _unordered(plan.values) for row, plan in zip(rows, plans, strict=True)
+        )
+        return list(range(len(rows))) if agree else [None] * len(rows)
+    order = [columns.index(name) for name in features]
+    waiting = defaultdict[tuple[Any, ...], deque[int]](deque)
+    for i, plan in enumerate(plans):
+        waiting[tuple(plan.values[j] for j in order)].append(i)
+    return [queue.popleft() if (queue := waiting.get(row.values)) else None for row in rows]
+
+
+def _unordered(values: tuple[Any, ...]) -> list[str]:
+    return sorted(repr(cell) for value in values for cell in (value if isinstance(value, tuple) else [value]))
+
+
+def _labels(labels: Iterable[object] | None, listed: int, total: int) -> list[str]:
+    if labels is None:
+        return [f"Row {i}" for i in range(listed)]
+    names = [str(label) for label in islice(labels, MOST_LISTED + 1)]
+    if len(names) != min(total, MOST_LISTED + 1):
+        raise InputError(f"row_labels has {len(names):,} labels for {total:,} rows. Give one for each.")
+    return names[:listed]

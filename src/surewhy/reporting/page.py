@@ -1,0 +1,90 @@
+"""`report`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from jinja2 import ChoiceLoader, PackageLoader
+
+from surewhy.arguments import check_choice, check_count
+from surewhy.files.writers import check_output
+from surewhy.reporting import figures
+from surewhy.reporting.audits import describe_audit
+from surewhy.reporting.cases import pair_up
+from surewhy.reporting.dossier import MOST_LISTED, Dossier
+from surewhy.reporting.findings import importance_chart, main_drivers
+from surewhy.results.display import environment
+from surewhy.results.files import replacing
+from surewhy.results.wording import ReasonStyle
+
+_ROWS_PER_FOLD = 500
+
+
+def report(
+    results: Any,
+    path: str | os.PathLike[str],
+    *,
+    title: str | None = None,
+    rows: int = 50,
+    row_labels: Iterable[object] | None = None,
+    reasons: int = 4,
+    direction: Literal["against", "for"] | None = None,
+    wording: Mapping[str, str] | None = None,
+    details: Mapping[str, object] | None = None,
+) -> Path:
+    """Write explanations, recourse and audits as one HTML file that needs no script and no network.
+
+    The findings cover every row. The first `rows` rows are shown in full, and the others, up to 10,000,
+    on one line each. Recourse is shown with the explanation of the row that has the same values.
+
+    Args:
+        results: A result, or an iterable of results of `explain`, `counterfactuals` and the audits. It is
+            read once, so it may yield the parts of a job too large for memory.
+        row_labels: A name for each explained row, such as its id. The default is its number.
+        reasons, direction, wording: As in `Explanation.reasons`. The default direction is "against" for
+            tables and "for" for other inputs.
+        details: Further lines for the section on repeating the run, such as the data's source.
+
+    >>> import numpy as np, surewhy as sw, tempfile
+    >>> e = sw.explain(lambda x: x @ [1, 2], np.eye(2), np.zeros((1, 2)))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     "Main drivers" in report(e, f"{folder}/report.html").read_text("utf-8")
+    True
+    """
+    if direction is not None:
+        check_choice("direction", direction, ("against", "for"))
+    check_output(Path(path), (".html", ".htm"), [])
+    rows = check_count("rows", rows, 0)
+    dossier = Dossier.of(
+        results, rows, ReasonStyle(check_count("reasons", reasons), direction, wording or {})
+    )
+    cases = pair_up(dossier, row_labels)
+    page = _template().render(
+        title=title or f"Explanation report: {dossier.model}",
+        explained=dossier.explained,
+        planned=dossier.planned,
+        audits=[describe_audit(audit) for audit in dossier.audits],
+        drivers=main_drivers(dossier.explained),
+        importance=importance_chart(dossier.explained.overview),
+        figures=figures.of_population(dossier.explained.overview),
+        full=cases[:rows],
+        folds=[cases[start : start + _ROWS_PER_FOLD] for start in range(rows, len(cases), _ROWS_PER_FOLD)],
+        n_unlisted=max(dossier.explained.n, dossier.planned.n, MOST_LISTED) - MOST_LISTED,
+        picture=figures.of_input,
+        settings=asdict(dossier.explained.settings) if dossier.explained.settings else None,
+        details=details or {},
+        versions=dossier.versions,
+    )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+    return Path(path)
+
+
+@cache
+def _template() -> Any:
+    shared = environment()
+    loader = ChoiceLoader([PackageLoader("surewhy.reporting"), shared.loader])
+    return shared.overlay(loader=loader).get_template("report.html")

@@ -1,0 +1,74 @@
+"""The geometry of a bar chart that HTML can lay out at any width."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.results.labels import decimals
+from surewhy.results.ranking import rank
+
+if TYPE_CHECKING:
+    from surewhy.results.explanation import Explanation
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    value: str
+    interval: str  # empty if the value is exact
+    kind: str  # the style's name: "raises", "lowers" or "size", then perhaps "unsure"
+    tied: bool  # with the next
+    body: str  # CSS for the place and width of the bar
+    whisker: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    bars: list[Bar]
+    zero: str  # CSS for the place of the axis
+    rest: str  # what is not shown
+
+
+def attribution_chart(row: "Explanation", most: int) -> Chart:
+    ranking = rank(row, most)
+    shown, rest = ranking.shown, ranking.rest
+    kinds = [
+        ("raises" if value > 0 else "lowers") + " unsure" * bool(unsure)
+        for value, unsure in zip(row.values[shown], ranking.unsure, strict=True)
+    ]
+    more = f"{len(rest):,} more, none larger than {abs(row.values[rest[0]]):.2g}" if len(rest) else ""
+    ends = np.array([row.values, row.low, row.high])[:, shown]
+    return chart([row.conditions[j] for j in shown], ends, kinds, ranking.tied.tolist(), more)
+
+
+def chart(
+    labels: Sequence[str], ends: Floats, kinds: Sequence[str], tied: Sequence[bool], rest: str
+) -> Chart:
+    """`ends` holds the values, the lower ends and the upper ends."""
+    left, right = float(ends.min(initial=0)), float(ends.max(initial=0))
+    places, scale = decimals(max(-left, right)), 100 / (right - left or 1)
+    sizes = set(kinds) == {"size"}
+    style = f"{'' if sizes else '+'}z.{places}f"
+
+    def span(start: float, end: float) -> str:
+        return f"left:{scale * (min(start, end) - left):.1f}%;width:{scale * abs(end - start):.1f}%"
+
+    def interval(low: float, high: float) -> str:
+        return f"{low:{style}} to {high:{style}}" if sizes else f"±{(high - low) / 2:.{places}f}"
+
+    bars = [
+        Bar(
+            label=label,
+            value=format(value, style),
+            interval=interval(low, high) if high > low else "",
+            kind=kind,
+            tied=is_tied,
+            body=span(0, value),
+            whisker=span(low, high),
+        )
+        for label, (value, low, high), kind, is_tied in zip(labels, ends.T.tolist(), kinds, tied, strict=True)
+    ]
+    return Chart(bars, f"{-scale * left:.1f}%", rest)
