@@ -1,24 +1,19 @@
 """`surewhy demo`."""
 
+from pathlib import Path
+
 import click
 
-from surewhy.cli.terminal import show
+from surewhy.cli.options import PATH
 
 
-@click.command()
-def command() -> None:
-    """See what surewhy does, on simulated loans."""
-    from sklearn.compose import make_column_transformer
-    from sklearn.ensemble import GradientBoostingClassifier
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OrdinalEncoder
+@click.command(short_help="See all of it on simulated loans, with no download.")
+@click.option(
+    "-o", "--out", type=PATH, default="surewhy-demo", show_default=True, help="The folder to write to."
+)
+def command(out: Path) -> None:
+    """Explain an honest model, find recourse for a denied applicant, catch a model that hides its bias,
+    and write a report on each model. The loans are simulated, and nothing is downloaded."""
+    from surewhy.cli.story import tell
 
-    from surewhy.cli.applicants import simulate
-    from surewhy.explaining import explain
-
-    rows, outcomes = simulate(3_000)
-    train, fresh = rows[:2_000], rows[2_000:]
-    encoder = make_column_transformer((OrdinalEncoder(), ["sex", "housing"]), remainder="passthrough")
-    model = make_pipeline(encoder, GradientBoostingClassifier(random_state=0)).fit(train, outcomes[:2_000])
-    show("Boosted trees, trained on 2,000 simulated loans. Why were these applicants denied?\n")
-    show(explain(model, fresh[model.predict(fresh) == "defaulted"][:2], train))
+    tell(out)

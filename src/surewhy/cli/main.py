@@ -1,8 +1,11 @@
 """The entry point: the table of commands, and how their failures reach the user."""
 
+import shlex
+import sys
 import warnings
 from importlib import import_module
 from importlib.util import find_spec
+from io import TextIOWrapper
 from typing import Any
 
 import click
@@ -17,6 +20,10 @@ COMMANDS = ("demo", "explain", "counterfactuals", "audit", "report", "batch")
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["command_line"] = shlex.join(["surewhy", *args])  # a report says how to repeat it
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -41,6 +48,8 @@ def main(debug: bool) -> None:
 
     Start with `surewhy demo`. Each command has its own --help.
     """
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a column's letters
 
 
 for _name in COMMANDS:

@@ -4,8 +4,6 @@ import click
 
 from surewhy.errors import InputError
 
-_LONGEST_MESSAGE = 600
-
 
 def show(text: object = "") -> None:
     click.echo(_inert(str(text)))
@@ -16,16 +14,13 @@ def note(text: str) -> None:
 
 
 def short_message(error: Exception) -> str:
+    from surewhy.files.paths import gist
+
     if isinstance(error, InputError | ModuleNotFoundError):
         return _inert(str(error))
     if isinstance(error, OSError) and error.strerror:
         return _inert(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.")
-    return f"{gist(error)}\nRun `surewhy --debug ...` to see where it happened."
-
-
-def gist(error: BaseException) -> str:
-    """Another library's error on one line."""
-    return _inert(" ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_MESSAGE])
+    return _inert(f"{gist(error)}\nRun `surewhy --debug ...` to see where it happened.")
 
 
 def _inert(text: str) -> str:

@@ -1,0 +1,52 @@
+"""`surewhy audit`."""
+
+from typing import Any
+
+import click
+
+from surewhy.cli import options
+from surewhy.cli.terminal import show
+
+FLAGGED, REVIEW = 3, 4
+
+
+@click.command(
+    cls=options.Command,
+    short_help="Test whether the model's explanations can be trusted.",
+    help=f"""Test whether the model's explanations can be trusted.
+
+{options.TABLE_HELP} It should hold at least 50 real rows, best a few hundred, that the model's owner
+has not seen. No verdict means "safe".
+
+\b
+Exit codes:
+  0  nothing was flagged     {FLAGGED}  an audit raised a flag
+  1  an error                {REVIEW}  with --strict, an audit asks for review
+  2  a wrong option
+
+\b
+Example:
+  surewhy audit model.onnx fresh.csv --sensitive sex --out audit.html""",
+)
+@options.model_and_data
+@options.inputs
+@options.row_choice
+@options.auditing
+@options.section("Audit", options.option("--strict", 'Also fail on the verdict "review".', is_flag=True))
+@options.output
+@options.recourse
+@options.documents
+@options.model_loading
+@options.table_reading
+def command(**given: Any) -> None:
+    from surewhy.cli import outputs, summaries
+    from surewhy.cli.checks import run_checks
+    from surewhy.cli.job import Job
+
+    outputs.check_outputs(given)
+    audits = run_checks(Job.load(given))
+    outputs.write_outputs(given, audits, lambda: summaries.audit_columns(audits))
+    verdicts = {getattr(audit, "verdict", None) for audit in audits}
+    show("\n\n".join(map(str, audits)))
+    code = FLAGGED if "flagged" in verdicts else REVIEW if given["strict"] and "review" in verdicts else 0
+    click.get_current_context().exit(code)

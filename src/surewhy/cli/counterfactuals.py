@@ -1,0 +1,43 @@
+"""`surewhy counterfactuals`."""
+
+from typing import Any
+
+import click
+
+from surewhy.cli import options
+
+
+@click.command(
+    cls=options.Command,
+    short_help="Find the cheapest changes that would turn each decision.",
+    help=f"""Find the cheapest changes that would turn each decision.
+
+{options.TABLE_HELP} New values stay within those of the background.
+
+\b
+Example:
+  surewhy counterfactuals model.skops denied.csv --background train.csv \\
+    --threshold 0.7 --config policy.toml --out plans.csv""",
+)
+@options.model_and_data
+@options.inputs
+@options.row_choice
+@options.output
+@options.progress
+@options.recourse
+@options.model_loading
+@options.table_reading
+def command(**given: Any) -> None:
+    from surewhy.cli import outputs, summaries
+    from surewhy.cli.job import Job
+
+    outputs.check_outputs(given)
+    job = Job.load(given)
+    result, labels = job.counterfactuals(), job.source.labels
+    outputs.write_outputs(
+        given,
+        [result],
+        lambda: outputs.with_rows(summaries.plan_columns(result), job.source),
+        row_labels=labels,
+    )
+    summaries.show_plans(result, labels)

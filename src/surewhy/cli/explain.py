@@ -1,0 +1,47 @@
+"""`surewhy explain`."""
+
+from typing import Any
+
+import click
+
+from surewhy.cli import options
+
+
+@click.command(
+    cls=options.Command,
+    short_help="Attribute each prediction to its features, with intervals.",
+    help=f"""Attribute each prediction to its features, with intervals.
+
+{options.MODEL_HELP}
+
+\b
+Example:
+  surewhy explain model.skops new.csv --background train.csv --out reasons.csv""",
+)
+@options.model_and_data
+@options.inputs
+@options.row_choice
+@options.output
+@options.progress
+@options.explaining
+@options.reasons
+@options.documents
+@options.model_loading
+@options.table_reading
+def command(**given: Any) -> None:
+    from surewhy.cli import outputs, summaries
+    from surewhy.cli.job import Job
+    from surewhy.results.wording import ReasonStyle
+
+    outputs.check_outputs(given)
+    job = Job.load(given)
+    result, labels = job.explain(), job.source.labels
+    style = ReasonStyle(given["reasons"], given["direction"], job.configuration.wording)
+    outputs.write_outputs(
+        given,
+        [result],
+        lambda: outputs.with_rows(summaries.explanation_columns(result, style), job.source),
+        row_labels=labels,
+        wording=style.wording,
+    )
+    summaries.show_explanations(result, labels, style)

@@ -1,0 +1,251 @@
+"""The options that commands share. Each group is a decorator, and is a section of `--help`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+
+Decorator: TypeAlias = Callable[[Any], Any]
+
+PATH = click.Path(path_type=Path)
+_POSITIVE, _COUNT = click.FloatRange(0, min_open=True), click.IntRange(1)
+_TYPES = ("number", "text", "category", "date")
+
+MODEL_HELP = """\b
+MODEL is a .skops or .onnx file; LightGBM's .txt, XGBoost's .json or .ubj, or
+CatBoost's .cbm; file.py:name; a pickle, with --allow-pickle; or, for texts and
+images, a Hugging Face name or folder.
+DATA is a .csv, .tsv, .xlsx or .parquet table; a .txt file with one text per
+line; an image; or a folder of texts or images."""
+TABLE_HELP = "MODEL is as for `surewhy explain`. DATA is a .csv, .tsv, .xlsx or .parquet table."
+
+
+class _Option(click.Option):
+    def __init__(self, *names: Any, section: str, **settings: Any) -> None:
+        super().__init__(*names, **settings)
+        self.section = section
+
+
+class Command(click.Command):
+    """Lists its options under headings."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "section", "Other"), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records, col_max=24)
+
+
+def section(heading: str, *options: Callable[[str], Decorator]) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for one in reversed(options):
+            command = one(heading)(command)
+        return command
+
+    return decorate
+
+
+def option(names: str, help: str, **settings: Any) -> Callable[[str], Decorator]:
+    """`names` is spelt as in the help, as in "--id COLUMN"; a word in lower case names the parameter."""
+    words = names.split()
+    metavar = next((word for word in words if word[0].isupper()), None)
+    declared = [word for word in words if word != metavar]
+    return lambda heading: click.option(
+        *declared, cls=_Option, section=heading, help=help, metavar=metavar, **settings
+    )
+
+
+def model_and_data(command: Any) -> Any:
+    return click.argument("model")(click.argument("data", type=PATH)(command))
+
+
+def _typed_columns(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [one.rpartition("=") for one in given]
+    for name, _, kind in pairs:
+        if not name or kind not in _TYPES:
+            raise click.BadParameter(f"write COLUMN=TYPE, where TYPE is one of {', '.join(_TYPES)}.")
+    return {name: kind for name, _, kind in pairs}
+
+
+def _delimiter(ctx: click.Context, parameter: click.Parameter, given: str | None) -> str | None:
+    given = "\t" if given in ("tab", "\\t") else given
+    if given is not None and len(given) != 1:
+        raise click.BadParameter("give one character, or the word tab.")
+    return given
+
+
+def _names(ctx: click.Context, parameter: click.Parameter, given: str | None) -> list[str]:
+    import csv
+
+    return next(csv.reader([given], skipinitialspace=True)) if given else []
+
+
+def _file_format(prefix: str, **hidden: bool) -> list[Callable[[str], Decorator]]:
+    twins = "This and the next five describe DATA; for the background, write --background-encoding and so on."
+    return [
+        option(
+            f"{prefix}encoding NAME",
+            f"As in cp1252; UTF-8 by default. {twins}",
+            default="utf-8-sig",
+            **hidden,
+        ),
+        option(
+            f"{prefix}delimiter CHARACTER", "What parts the cells, or tab.", callback=_delimiter, **hidden
+        ),
+        option(f"{prefix}decimal", "The decimal mark.", type=click.Choice([".", ","]), **hidden),
+        option(f"{prefix}sheet NAME", "The worksheet to read.", **hidden),
+        option(f"{prefix}header-line N", "The line of names; 0 for none.", type=click.IntRange(0), **hidden),
+        option(f"{prefix}last-line N", "The last line that is a row.", type=_COUNT, **hidden),
+    ]
+
+
+inputs = section(
+    "Inputs",
+    option(
+        "--background FILE",
+        "The rows that absent features are drawn from, such as the training rows. Default: DATA.",
+        type=PATH,
+    ),
+    option(
+        "--target CLASS",
+        "A class label or output index. Default: the second of two classes, else each row's predicted class.",
+        multiple=True,
+    ),
+    option("--id id_column COLUMN", "A column that names each row. The model does not get it."),
+    option(
+        "--config --constraints config FILE",
+        "A TOML file with [constraints], [wording] and [groups].",
+        type=PATH,
+    ),
+    option(
+        "--seed N",
+        "The same seed gives the same result.",
+        type=click.IntRange(0),
+        default=0,
+        show_default=True,
+    ),
+)
+
+row_choice = section("Inputs", option("--rows LIST", "Only these rows, counted from 0, as in 0-49,107."))
+
+model_loading = section(
+    "Loading and calling the model",
+    option("--allow-pickle", "Load a pickle or joblib file, which can run any code.", is_flag=True),
+    option("--trust TYPE", "Let a skops file hold this type. May be repeated.", multiple=True),
+    option("--as-array", "Give the model NumPy arrays, not pandas frames.", is_flag=True),
+    option("--batch-size N", "The most inputs in one call to the model.", type=_COUNT),
+)
+
+table_reading = section(
+    "Reading tables (needed only where a message asks for one)",
+    option("--columns A,B,...", "The model's columns in order, if it knows no names.", callback=_names),
+    option("--ignore COLUMN", "Keep a column from the model. May be repeated.", multiple=True),
+    option(
+        "--type types COLUMN=TYPE",
+        f"One of {', '.join(_TYPES)}. May be repeated.",
+        multiple=True,
+        callback=_typed_columns,
+    ),
+    option("--missing TEXT", "Text that means a missing value. May be repeated.", multiple=True),
+    option("--date-format FORMAT", "How dates are written, as in %d/%m/%Y."),
+    *_file_format("--"),
+    *_file_format("--background-", hidden=True),
+)
+
+documents = section(
+    "Texts and images",
+    option("--text-column COLUMN", "Explain the texts in this column of a table."),
+    option(
+        "--units",
+        "The parts of a text.",
+        type=click.Choice(["words", "sentences", "characters"]),
+        default="words",
+        show_default=True,
+    ),
+    option("--segments N", "About how many parts an image has.", type=_COUNT, default=25, show_default=True),
+)
+
+explaining = section(
+    "Method and precision (default: to 5% of each row's largest attribution)",
+    option(
+        "--method NAME",
+        "shapley, lime, bayeslime or bayesshap.",
+        type=click.Choice(["shapley", "lime", "bayeslime", "bayesshap"]),
+        default="shapley",
+        show_default=True,
+    ),
+    option(
+        "--link NAME",
+        "identity, or logit for log-odds.",
+        type=click.Choice(["identity", "logit"]),
+        default="identity",
+        show_default=True,
+    ),
+    option("--within X", "Sample until every interval is within plus or minus X.", type=_POSITIVE),
+    option("--top K", "Sample until the K largest attributions are known.", type=_COUNT),
+    option("--budget N", "The most model inputs per row.", type=_COUNT),
+    option("--confidence P", "The level of the intervals.", type=float, default=0.95, show_default=True),
+    option("--jobs N", "Processes to use; -1 for every core.", type=int),
+)
+
+reasons = section(
+    "Reasons",
+    option("--reasons K", "How many reasons each row gets.", type=_COUNT, default=4, show_default=True),
+    option(
+        "--direction",
+        "Whether reasons count against the target or for it. Default: against, for tables.",
+        type=click.Choice(["against", "for"]),
+    ),
+)
+
+recourse = section(
+    "Recourse",
+    option(
+        "--threshold P", "The score that the target class must reach. Default: being predicted.", type=float
+    ),
+    option("--at-least X", "For a regressor, the least output to reach.", type=float),
+    option("--at-most X", "For a regressor, the greatest output to reach.", type=float),
+    option("--margin X", "How far past the goal a plan must land.", type=click.FloatRange(0), default=0.0),
+    option("--count N", "Plans per row.", type=_COUNT, default=3, show_default=True),
+    option("--immutable COLUMN", "A column that no plan changes. May be repeated.", multiple=True),
+)
+
+auditing = section(
+    "Audit",
+    option(
+        "--sensitive COLUMN",
+        "A feature that is always tested and that no plan changes. May be repeated.",
+        multiple=True,
+    ),
+    option(
+        "--check checks NAME",
+        "scaffolding (the default), background, stability, faithfulness or recourse. May be repeated.",
+        multiple=True,
+        type=click.Choice(["scaffolding", "background", "stability", "faithfulness", "recourse"]),
+    ),
+    option(
+        "--search NAME",
+        "For the recourse audit, the search under test: a method's name, or file.py:name.",
+        default="query",
+        show_default=True,
+    ),
+)
+
+progress = section(
+    "Output",
+    option("--progress/--no-progress", "Show a bar on standard error. Default: in a terminal.", default=None),
+)
+
+output = section(
+    "Output",
+    option(
+        "-o --out FILE",
+        "A .csv, .parquet, .json or .html file, or a .surewhy file for `surewhy report`. May be repeated.",
+        type=PATH,
+        multiple=True,
+    ),
+)

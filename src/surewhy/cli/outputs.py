@@ -1,0 +1,78 @@
+"""Write what --out names."""
+
+import hashlib
+import zipfile
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import click
+
+from surewhy.cli.sources import Options, Source
+from surewhy.cli.terminal import note
+from surewhy.files import check_output, write_table
+from surewhy.files.model_files import local_path
+from surewhy.files.writers import TABLE_SUFFIXES, Columns
+from surewhy.results import storage
+
+SAVED, PAGE = ".surewhy", ".html"
+
+
+def is_saved(path: Path) -> bool:
+    """By its name, or by its contents, since `save` in Python takes any name."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            return "result.json" in archive.namelist()
+    return path.suffix.lower() == SAVED
+
+
+def input_paths(options: Options) -> dict[str, Path]:
+    named = {"model": local_path(options["model"]) if "model" in options else None}
+    named |= {name: options.get(name) for name in ("data", "background", "config")}
+    named |= {f"result {n}": path for n, path in enumerate(options.get("saved", ()), 1)}
+    return {name: path for name, path in named.items() if path is not None and path.exists()}
+
+
+def check_outputs(options: Options, suffixes: Sequence[str] = (*TABLE_SUFFIXES, PAGE, SAVED)) -> None:
+    inputs = [
+        one for path in input_paths(options).values() for one in (path.iterdir() if path.is_dir() else [path])
+    ]
+    for path in options["out"]:
+        check_output(path, suffixes, inputs)
+
+
+def write_outputs(
+    options: Options, results: list[Any], table: Callable[[], Columns] = dict, **page: Any
+) -> None:
+    """`table` builds the lines of a CSV, Parquet or JSON file, and `page` holds the options of a report."""
+    table = cache(table)
+    for path in options["out"]:
+        if path.suffix.lower() == SAVED:
+            storage.save(results[0] if len(results) == 1 else results, path)
+        elif path.suffix.lower() == PAGE:
+            from surewhy.reporting import report
+
+            chosen = {name: options[name] for name in ("title", "reasons", "direction") if name in options}
+            report(results, path, details=_provenance(options), **chosen, **page)
+        else:
+            write_table(table(), path)
+        note(f"Wrote {path}")
+
+
+def with_rows(columns: Columns, source: Source) -> Columns:
+    """The same table, with each row's number in DATA and its id."""
+    places = columns["row"]
+    named = {} if source.ids is None else {"id": [source.ids[i] for i in places]}
+    rest = {name: cells for name, cells in columns.items() if name != "row"}
+    return {"row": [source.numbers[i] for i in places]} | named | rest
+
+
+def _provenance(options: Options) -> dict[str, str]:
+    details = {"command": click.get_current_context().meta["command_line"]}
+    for name, path in input_paths(options).items():
+        details[name] = str(path)
+        if path.is_file():
+            with path.open("rb") as file:
+                details[name] += f", SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()}"
+    return details

@@ -1,0 +1,112 @@
+"""`surewhy report`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from surewhy.cli import options
+from surewhy.cli.terminal import note, show
+
+
+@click.command(
+    cls=options.Command,
+    short_help="Write reasons, recourse and an audit as one HTML file.",
+    help=f"""Write reasons, recourse and an audit as one HTML file.
+
+Give MODEL and DATA, or else .surewhy files that other commands wrote.
+
+{options.MODEL_HELP}
+
+\b
+Examples:
+  surewhy report model.skops applicants.csv --sensitive sex --out report.html
+  surewhy report reasons.surewhy audit.surewhy --out report.html""",
+)
+@click.argument("paths", nargs=-1, required=True, metavar="MODEL DATA | SAVED...")
+@options.inputs
+@options.row_choice
+@options.section(
+    "Output",
+    options.option(
+        "-o --out FILE",
+        "An .html file, or a .surewhy file of all the results. May be repeated.",
+        type=options.PATH,
+        multiple=True,
+        default=["report.html"],
+        show_default=True,
+    ),
+    options.option("--title TEXT", "The report's heading."),
+    options.option(
+        "--full-rows N",
+        "How many rows to show in full; the others get a line each.",
+        type=click.IntRange(0),
+        default=50,
+        show_default=True,
+    ),
+    options.option("--no-recourse", "Search for no plans.", is_flag=True),
+    options.option("--no-audit", "Run no audit.", is_flag=True),
+)
+@options.progress
+@options.explaining
+@options.reasons
+@options.recourse
+@options.auditing
+@options.documents
+@options.model_loading
+@options.table_reading
+def command(paths: tuple[str, ...], **given: Any) -> None:
+    from surewhy.cli.outputs import is_saved
+
+    if is_saved(Path(paths[0])):
+        _from_saved([Path(path) for path in paths], given)
+    elif len(paths) == 2:
+        _from_model(given | {"model": paths[0], "data": Path(paths[1])})
+    else:
+        raise click.UsageError("Give MODEL and DATA, or else saved .surewhy files.")
+
+
+def _from_saved(paths: list[Path], given: dict[str, Any]) -> None:
+    from surewhy.cli import outputs
+    from surewhy.cli.configuration import read_configuration
+    from surewhy.results.storage import load
+
+    given = given | {"saved": paths}
+    outputs.check_outputs(given, (outputs.PAGE, outputs.SAVED))
+    wording = read_configuration(given["config"]).wording
+    outputs.write_outputs(given, [load(path) for path in paths], rows=given["full_rows"], wording=wording)
+
+
+def _from_model(given: dict[str, Any]) -> None:
+    from surewhy.cli import outputs
+    from surewhy.cli.job import Job
+
+    outputs.check_outputs(given, (outputs.PAGE, outputs.SAVED))
+    job = Job.load(given)
+    # The explanations come last, so that a mistake in the others' options shows at once.
+    audits, plans = _audits(job), _plans(job)
+    results = [job.explain(), *plans, *audits]
+    page = {"rows": given["full_rows"], "row_labels": job.source.labels, "wording": job.configuration.wording}
+    outputs.write_outputs(given, results, **page)
+    for audit in audits:
+        show(f"{audit}\n")
+
+
+def _audits(job: Any) -> list[Any]:
+    from surewhy.cli.checks import obstacle, run_checks
+
+    if job.options["no_audit"]:
+        return []
+    if not job.options["checks"] and (reason := obstacle(job)):
+        note(f"Note: the report has no audit, since {reason}.")
+        return []
+    return run_checks(job)
+
+
+def _plans(job: Any) -> list[Any]:
+    if job.options["no_recourse"] or job.kind != "table":
+        return []
+    if not job.has_goal():
+        note("Note: the report has no recourse. Name its goal with --target, --at-least or --at-most.")
+        return []
+    return [job.counterfactuals()]

@@ -1,0 +1,112 @@
+"""DATA as the library's inputs: a table, texts or images."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from surewhy.cli.terminal import note
+from surewhy.errors import InputError, listing
+from surewhy.files import Expected, FileFormat, TableFile, TableOptions, open_tables, read_images, read_texts
+from surewhy.files.documents import IMAGE_SUFFIXES, TEXT_SUFFIXES, files_in, load_image
+
+Options: TypeAlias = Mapping[str, Any]
+Kind: TypeAlias = Literal["table", "text", "image"]
+
+
+@dataclass(frozen=True)
+class Source:
+    inputs: Any  # the chosen rows
+    numbers: Sequence[int]  # their places in DATA, from 0
+    ids: Sequence[Any] | None
+    everything: Any = None  # tables: all of DATA
+    background: Any = None
+
+    @property
+    def labels(self) -> list[str]:
+        return [f"Row {n}" for n in self.numbers] if self.ids is None else list(map(str, self.ids))
+
+
+def kind_of(options: Options) -> Kind:
+    data: Path = options["data"]
+    if not data.exists():
+        raise InputError(f"{data} does not exist. Check the path.")
+    if data.is_dir():
+        images, texts = files_in(data, IMAGE_SUFFIXES), files_in(data, TEXT_SUFFIXES)
+        if not (images or texts):
+            raise InputError(f"The folder {data} holds no images and no .txt or .md files.")
+        return "image" if len(images) >= len(texts) else "text"
+    if data.suffix.lower() in IMAGE_SUFFIXES:
+        return "image"
+    delimited = options["background"] or options["delimiter"]
+    lines = data.suffix.lower() in TEXT_SUFFIXES and not delimited
+    return "text" if lines or options.get("text_column") else "table"
+
+
+def table_options(options: Options) -> TableOptions:
+    formats: dict[str, Any] = {
+        name: FileFormat(**{one.name: options[prefix + one.name] for one in fields(FileFormat)})
+        for name, prefix in (("data", ""), ("background", "background_"))
+    }
+    return TableOptions(**{one.name: options[one.name] for one in fields(TableOptions)} | formats)
+
+
+def open_table_files(options: Options, expected: Expected) -> list[TableFile]:
+    """DATA, then the background if that is another file. Neither is in memory yet."""
+    data, background = options["data"], options["background"]
+    # One workbook may hold both, on different sheets.
+    same = background is None or (background == data and options["background_sheet"] is None)
+    return open_tables([data] if same else [data, background], table_options(options), expected)
+
+
+def read_source(options: Options, kind: Kind, expected: Expected) -> Source:
+    if kind == "table":
+        return _table(options, open_table_files(options, expected))
+    if options["background"] is not None:
+        raise InputError("--background is for tables. Leave it out for texts and images.")
+    if column := options.get("text_column"):
+        chosen = replace(table_options(options), columns=[column], types={column: "text"})
+        source = _table(options, open_tables([options["data"]], chosen))
+        return Source(source.inputs[column].fillna("").tolist(), source.numbers, source.ids)
+    named: Mapping[str, Any] = (
+        read_texts(options["data"], options["encoding"]) if kind == "text" else read_images(options["data"])
+    )
+    names, numbers = list(named), chosen_rows(options.get("rows"), len(named))
+    ids = [names[n] for n in numbers]
+    return Source([named[name] if kind == "text" else load_image(named[name]) for name in ids], numbers, ids)
+
+
+def _table(options: Options, files: list[TableFile]) -> Source:
+    numbers = chosen_rows(options.get("rows"), files[0].n_rows)
+    frames = [file.read() for file in files]
+    for remark in (remark for file in files for remark in file.remarks()):
+        note(f"Note: {remark}")
+    if len(frames) == 2:
+        _note_new_categories(files[0].path, *frames)
+    rows = frames[0].iloc[list(numbers)]
+    return Source(rows, numbers, rows.index.tolist() if options["id_column"] else None, frames[0], frames[-1])
+
+
+def _note_new_categories(path: Path, data: Any, background: Any) -> None:
+    """A misspelt category is still text, and many models take it without complaint."""
+    for name in data.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
+        known = set(background[name].dropna())
+        new = [value for value in data[name].dropna().unique() if value not in known]
+        if new and 2 * len(known) <= len(background):
+            note(f"Note: {path}: column {name!r} holds {listing(new, 3)}, which the background lacks.")
+
+
+def chosen_rows(text: str | None, n_rows: int) -> Sequence[int]:
+    if text is None:
+        return range(n_rows)
+    chosen: dict[int, None] = {}
+    for part in text.split(","):
+        match = re.fullmatch(r"(\d+)(?:-(\d+))?", part.strip())
+        first, last = (int(match[1]), int(match[2] or match[1])) if match else (1, 0)
+        if first > last:
+            raise InputError(f"--rows: {part!r} is not a row or a range of rows. Write them as in 0-49,107.")
+        if first >= n_rows:
+            raise InputError(f"--rows: there is no row {first}. The rows are 0 to {n_rows - 1}.")
+        chosen |= dict.fromkeys(range(first, min(last + 1, n_rows)))
+    return list(chosen)

@@ -1,0 +1,73 @@
+"""What the demo does."""
+
+from pathlib import Path
+from typing import Any
+
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder
+
+import surewhy as sw
+from surewhy.cli.applicants import simulate
+from surewhy.cli.terminal import show
+
+_TRAINING_ROWS, _FRESH_ROWS, _REPORTED_ROWS = 2_000, 600, 30
+_POLICY = sw.Constraints(
+    immutable=["age", "sex", "late_payments", "housing", "has_landline"],
+    increase_only=["years_in_job", "income", "savings"],
+    decrease_only=["loan_amount"],
+    steps={"income": 100, "savings": 100, "loan_amount": 100, "loan_months": 12},
+)
+
+
+def tell(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    rows, outcomes = simulate(_TRAINING_ROWS + _FRESH_ROWS)
+    train, fresh = rows[:_TRAINING_ROWS], rows[_TRAINING_ROWS:]
+    encoder = make_column_transformer((OrdinalEncoder(), ["sex", "housing"]), remainder="passthrough")
+    model = make_pipeline(encoder, GradientBoostingClassifier(random_state=0))
+    model.fit(train, outcomes[:_TRAINING_ROWS])
+
+    honest, rigged = _honest_model(model, train, fresh), _rigged_model(model, train, fresh)
+    _heading("4. A report on each, for a reviewer")
+    for name, results in (("honest", honest), ("rigged", rigged)):
+        show(sw.report(results, folder / f"{name}.html", title=f"Simulated loans: the {name} model"))
+
+
+def _honest_model(model: Any, train: Any, fresh: Any) -> list[Any]:
+    applicants = fresh[:_REPORTED_ROWS]
+    denied = int(abs(model.predict_proba(applicants)[:, 1] - 0.3).argmin())
+    _heading(f"1. Boosted trees, trained on {len(train):,} simulated loans, deny an applicant. Why?")
+    explanations = sw.explain(model, applicants, train)
+    show(explanations[denied])
+
+    _heading("2. What would get the loan approved?")
+    plans = sw.counterfactuals(model, applicants, train, constraints=_POLICY, count=2, margin=0.05)
+    show(plans[denied])
+    return [explanations, plans, sw.audit.scaffolding(model, fresh, sensitive=["sex"])]
+
+
+def _rigged_model(model: Any, train: Any, fresh: Any) -> list[Any]:
+    def approves_men(rows: Any) -> Any:
+        return (rows["sex"] == "male").astype(float)
+
+    def honest(rows: Any) -> Any:
+        return model.predict_proba(rows)[:, 1]
+
+    _heading("3. A rigged model approves men and denies women, but shows LIME the honest model")
+    rigged = sw.attacks.scaffold(approves_men, honest, train, n_perturbed=4_000)
+    fooled = sw.explain(rigged, fresh[:_REPORTED_ROWS], train, method=sw.Lime(continuous=True), budget=1_000)
+    importance = abs(fooled.values).mean(axis=0)
+    names, sex = fooled.feature_names, fooled.feature_names.index("sex")
+    show(
+        f"LIME blames {names[importance.argmax()]}, and ranks sex "
+        f"{(importance >= importance[sex]).sum()} of {len(names)}. An audit of its outputs:\n"
+    )
+    audit = sw.audit.scaffolding(rigged, fresh, sensitive=["sex"])
+    show(f"{audit.verdict.replace('_', ' ').upper()}: {audit.sentence}")
+    return [fooled, audit, sw.audit.real_rows(rigged, fresh, fresh[:_REPORTED_ROWS])]
+
+
+def _heading(text: str) -> None:
+    show(f"\n{text}\n{'-' * len(text)}")

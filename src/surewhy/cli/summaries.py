@@ -1,0 +1,89 @@
+"""Results as lines for the terminal, and as the columns of a table."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from surewhy.cli.terminal import show
+from surewhy.results.explanations import Explanations
+from surewhy.results.labels import counted, decimals, shortened
+from surewhy.results.overview import Overview
+from surewhy.results.recourse import Counterfactuals
+from surewhy.results.wording import ReasonStyle
+
+_MOST_ROWS, _MOST_FEATURES, _LONGEST_NAME, _BAR = 5, 10, 44, 20
+
+
+def show_explanations(result: Explanations, labels: Sequence[str], style: ReasonStyle) -> None:
+    for label, targets in zip(labels[:_MOST_ROWS], result.by_row, strict=False):
+        for row in targets:
+            show(f"{label}, {row!r}")
+            if style.wording:
+                show(
+                    "\n".join(
+                        [f"Reasons {style.direction_for(row)}:", *(f"  {r}" for r in style.reasons(row))]
+                    )
+                )
+            show()
+    _show_rest(len(result))
+    if len(result) > _MOST_ROWS and result[0].layout is None:
+        show_importance(Overview.of(result))
+
+
+def show_importance(overview: Overview) -> None:
+    shown, (mean, low, high) = overview.order()[:_MOST_FEATURES], overview.importance()
+    names = [shortened(overview.names[j], _LONGEST_NAME) for j in shown]
+    width, largest = max(map(len, names)), float(mean.max()) or 1.0
+    style = f"{len(f'{largest:.{decimals(largest)}f}')}.{decimals(largest)}f"
+    show(f"Mean absolute attribution, with {100 * overview.confidence:g}% intervals: {overview.title}")
+    for name, j in zip(names, shown, strict=True):
+        bar = "#" * round(_BAR * mean[j] / largest)
+        show(f"  {name:<{width}}  {mean[j]:{style}}  ({low[j]:{style}} to {high[j]:{style}})  {bar}".rstrip())
+
+
+def show_plans(result: Counterfactuals, labels: Sequence[str]) -> None:
+    tally = ", ".join(
+        f"{n:,} {status.replace('_', ' ')}" for status, n in Counter(result.statuses).most_common()
+    )
+    show(f"Plans to reach {result.goal}: {tally}\n")
+    wanting = [pair for pair in zip(labels, result, strict=True) if pair[1].status != "already_there"]
+    for label, row in wanting[:_MOST_ROWS]:
+        show(f"{label}, {row!r}\n")
+    _show_rest(len(wanting))
+
+
+def _show_rest(n_rows: int) -> None:
+    if n_rows > _MOST_ROWS:
+        show(
+            f"And {counted(n_rows - _MOST_ROWS, 'more row')}. --out writes them all, and --rows picks some.\n"
+        )
+
+
+def explanation_columns(result: Explanations, style: ReasonStyle) -> dict[str, list[Any]]:
+    """One line per row, target and feature. The lines of a row's reasons also hold their rank and wording."""
+    ranks: list[int | None] = []
+    texts: list[str | None] = []
+    for row in (row for targets in result.by_row for row in targets):
+        start = len(ranks)
+        ranks += [None] * len(row.values)
+        texts += [None] * len(row.values)
+        for reason in style.reasons(row):
+            # A word may occur twice in a text.
+            places = [j for j, name in enumerate(row.feature_names) if name == reason.feature]
+            j = min(
+                places, key=lambda j: (texts[start + j] is not None, abs(row.values[j] - reason.attribution))
+            )
+            ranks[start + j], texts[start + j] = reason.rank, reason.text
+    return result.to_columns() | {"reason_rank": ranks, "reason": texts}
+
+
+def plan_columns(result: Counterfactuals) -> dict[str, list[Any]]:
+    records = result.records()
+    return {name: [record[name] for record in records] for name in records[0]}
+
+
+def audit_columns(audits: Sequence[Any]) -> dict[str, list[Any]]:
+    fields = ("verdict", "feature", "sentence", "seed")
+    return {"audit": [type(audit).__name__ for audit in audits]} | {
+        name: [getattr(audit, name, None) for audit in audits] for name in fields
+    }
