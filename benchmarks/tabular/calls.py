@@ -26,8 +26,8 @@ def measure(case, inputs):
         for peer, (each, spent, _) in peer_runs(case, inputs).items()
     }
     best = min(errors, key=errors.get)
-    # Our pass over the background is charged too, in full, as though one row had to bear it.
-    ours = our_error(case, inputs - len(case.background))
+    # We get the inputs that it spent, less our pass over the background, as though one row bore all of it.
+    ours = our_error(case, int(max(inputs, peer_runs(case, inputs)[best][1])) - len(case.background))
     return {
         "table": case.table,
         "model": case.model,

@@ -17,6 +17,7 @@ from surewhy.methods.background.survey_fit import SurveyFit, Units, fit_survey
 from surewhy.methods.estimator import Estimate, Problem
 from surewhy.perturbations.masks import Perturbations
 
+_TRUST = 0.8
 _LEAST_SHARE = 0.4  # of an even allocation, which every feature gets so that its variance is known
 
 
@@ -33,7 +34,7 @@ class Survey:
         ranks = problem.rng.permutation(n)
         self._thresholds = ((ranks + 1 - problem.rng.random(n)) / n).astype(np.float32)
         # A few early rows are visited twice from the start, to tell noise within cells from that between.
-        self._twins = (ranks % 6 == 2) & (ranks < 48)
+        self._twins = (ranks % 6 == 2) & (ranks < 36)
         self._ease = cells.weights / self._thresholds
         self._weight_sums = np.maximum(cells.weights.sum(axis=1, dtype=np.float64), 1e-9)
         self._even = np.sqrt(cells.sizes / n) / self._weight_sums
@@ -100,21 +101,14 @@ class Survey:
         return self._fit
 
     def _allocation(self) -> Floats:
-        """The rates to aim for, up to a common factor.
-
-        Neyman's rates minimise the summed variance. Raising those of the noisiest features until their
-        intervals are level costs little of that, and about halves what a given widest interval needs.
-        """
+        """The rates to aim for, up to a common factor: Neyman's, which minimise the summed variance."""
         if not self.spent:
             return np.array([self._even, self._even])
         rates = np.sqrt(self._fitted().noise_per_weight() / self._weight_sums)
-        # While few cells are drawn the first units set the variance, and later the repeats.
-        drawn = np.minimum(2 * self.rates[0] * self._weight_sums / np.maximum(self.cells.sizes, 1), 1)
-        spread = ((1 - drawn) * rates[0] + drawn * rates[1]) * self._weight_sums
-        if not spread.any():
-            return np.array([self._even, self._even])
-        rates *= np.maximum(spread * spread.sum() / (spread @ spread), 1)
-        return np.maximum(rates, _LEAST_SHARE * spread.sum() / (self._even @ self._weight_sums) * self._even)
+        even = self._even * ((rates[1] @ self._weight_sums) / (self._even @ self._weight_sums) or 1)
+        # One outlier can make a feature look far noisier than it is, so the rates lean towards even ones.
+        rates = rates**_TRUST * even ** (1 - _TRUST)
+        return np.maximum(rates, _LEAST_SHARE * even)
 
     def _next_units(self, most: int) -> tuple[Ints, Ints]:
         """Raise the rates as far as `most` inputs pay for, and give the new units' cells and repeats."""
