@@ -31,17 +31,17 @@ Example:
 def command(**given: Any) -> None:
     from surewhy.cli import outputs, summaries
     from surewhy.cli.job import Job
+    from surewhy.results.reason_columns import explanation_columns
     from surewhy.results.wording import ReasonStyle
 
     outputs.check_outputs(given)
     job = Job.load(given)
-    result, labels = job.explain(), job.source.labels
+    result = job.explain()
     style = ReasonStyle(given["reasons"], given["direction"], job.configuration.wording)
     outputs.write_outputs(
         given,
         [result],
-        lambda: outputs.with_rows(summaries.explanation_columns(result, style), job.source),
-        row_labels=labels,
+        lambda: outputs.with_rows(explanation_columns(result, style), job.source),
         wording=style.wording,
     )
-    summaries.show_explanations(result, labels, style)
+    summaries.show_explanations(result, style)

@@ -112,9 +112,10 @@ class Job:
     def explain(self) -> Explanations:
         source = self.source
         note(f"Explaining {counted(len(source.numbers), 'row' if self.kind == 'table' else self.kind)}...")
-        return sw.explain(
+        result = sw.explain(
             self.model, source.inputs, self.masker(source.background), **self.explain_keywords()
         )
+        return replace(result, labels=tuple(source.labels))
 
     def counterfactuals(self) -> Counterfactuals:
         self.require_table("Recourse")

@@ -4,7 +4,6 @@ import shlex
 import sys
 import warnings
 from importlib import import_module
-from importlib.util import find_spec
 from io import TextIOWrapper
 from typing import Any
 
@@ -53,5 +52,4 @@ def main(debug: bool) -> None:
 
 
 for _name in COMMANDS:
-    if find_spec(_module := f"surewhy.cli.{_name}"):
-        main.add_command(import_module(_module).command, _name)
+    main.add_command(import_module(f"surewhy.cli.{_name}").command, _name)

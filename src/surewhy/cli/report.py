@@ -14,7 +14,7 @@ from surewhy.cli.terminal import note, show
     short_help="Write reasons, recourse and an audit as one HTML file.",
     help=f"""Write reasons, recourse and an audit as one HTML file.
 
-Give MODEL and DATA, or else .surewhy files that other commands wrote.
+Give MODEL and DATA, or else .surewhy files that other commands wrote, or the folder of a batch job.
 
 {options.MODEL_HELP}
 
@@ -58,23 +58,26 @@ Examples:
 def command(paths: tuple[str, ...], **given: Any) -> None:
     from surewhy.cli.outputs import is_saved
 
-    if is_saved(Path(paths[0])):
-        _from_saved([Path(path) for path in paths], given)
+    files = [Path(path) for path in paths]
+    if any(map(is_saved, files)) or (len(files) == 1 and files[0].is_dir()):
+        _from_saved(files, given)
     elif len(paths) == 2:
-        _from_model(given | {"model": paths[0], "data": Path(paths[1])})
+        _from_model(given | {"model": paths[0], "data": files[1]})
     else:
         raise click.UsageError("Give MODEL and DATA, or else saved .surewhy files.")
 
 
 def _from_saved(paths: list[Path], given: dict[str, Any]) -> None:
+    from surewhy.batching.shards import Shards
     from surewhy.cli import outputs
     from surewhy.cli.configuration import read_configuration
     from surewhy.results.storage import load
 
     given = given | {"saved": paths}
-    outputs.check_outputs(given, (outputs.PAGE, outputs.SAVED))
+    outputs.check_outputs(given, (outputs.PAGE,))
     wording = read_configuration(given["config"]).wording
-    outputs.write_outputs(given, [load(path) for path in paths], rows=given["full_rows"], wording=wording)
+    results = [Shards(path) if path.is_dir() else load(path) for path in paths]
+    outputs.write_outputs(given, results, rows=given["full_rows"], wording=wording)
 
 
 def _from_model(given: dict[str, Any]) -> None:
@@ -86,8 +89,7 @@ def _from_model(given: dict[str, Any]) -> None:
     # The explanations come last, so that a mistake in the others' options shows at once.
     audits, plans = _audits(job), _plans(job)
     results = [job.explain(), *plans, *audits]
-    page = {"rows": given["full_rows"], "row_labels": job.source.labels, "wording": job.configuration.wording}
-    outputs.write_outputs(given, results, **page)
+    outputs.write_outputs(given, results, rows=given["full_rows"], wording=job.configuration.wording)
     for audit in audits:
         show(f"{audit}\n")
 

@@ -14,10 +14,10 @@ from surewhy.results.wording import ReasonStyle
 _MOST_ROWS, _MOST_FEATURES, _LONGEST_NAME, _BAR = 5, 10, 44, 20
 
 
-def show_explanations(result: Explanations, labels: Sequence[str], style: ReasonStyle) -> None:
-    for label, targets in zip(labels[:_MOST_ROWS], result.by_row, strict=False):
+def show_explanations(result: Explanations, style: ReasonStyle) -> None:
+    for number, targets in enumerate(result.by_row[:_MOST_ROWS]):
         for row in targets:
-            show(f"{label}, {row!r}")
+            show(f"{result.label(number)}, {row!r}")
             if style.wording:
                 show(
                     "\n".join(
@@ -57,24 +57,6 @@ def _show_rest(n_rows: int) -> None:
         show(
             f"And {counted(n_rows - _MOST_ROWS, 'more row')}. --out writes them all, and --rows picks some.\n"
         )
-
-
-def explanation_columns(result: Explanations, style: ReasonStyle) -> dict[str, list[Any]]:
-    """One line per row, target and feature. The lines of a row's reasons also hold their rank and wording."""
-    ranks: list[int | None] = []
-    texts: list[str | None] = []
-    for row in (row for targets in result.by_row for row in targets):
-        start = len(ranks)
-        ranks += [None] * len(row.values)
-        texts += [None] * len(row.values)
-        for reason in style.reasons(row):
-            # A word may occur twice in a text.
-            places = [j for j, name in enumerate(row.feature_names) if name == reason.feature]
-            j = min(
-                places, key=lambda j: (texts[start + j] is not None, abs(row.values[j] - reason.attribution))
-            )
-            ranks[start + j], texts[start + j] = reason.rank, reason.text
-    return result.to_columns() | {"reason_rank": ranks, "reason": texts}
 
 
 def plan_columns(result: Counterfactuals) -> dict[str, list[Any]]:

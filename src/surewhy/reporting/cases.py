@@ -24,7 +24,9 @@ def pair_up(dossier: Dossier, labels: Iterable[object] | None) -> list[Case]:
     People often explain every row and seek plans for the denied ones, so rows are matched by their values.
     """
     rows, plans = dossier.explained.listed, dossier.planned.listed
-    names = _labels(labels, len(rows) or len(plans), dossier.explained.n or dossier.planned.n)
+    names = [row.label for row in rows] or [f"Row {i}" for i in range(len(plans))]
+    if labels is not None:
+        names = _checked(labels, dossier.explained.n or dossier.planned.n)[: len(names)]
     if dossier.explained.first is None:
         return [Case(name, None, plan) for name, plan in zip(names, plans, strict=True)]
     matches = _matches(dossier.explained.first.feature_names, rows, plans)
@@ -56,10 +58,8 @@ def _unordered(values: tuple[Any, ...]) -> list[str]:
     return sorted(repr(cell) for value in values for cell in (value if isinstance(value, tuple) else [value]))
 
 
-def _labels(labels: Iterable[object] | None, listed: int, total: int) -> list[str]:
-    if labels is None:
-        return [f"Row {i}" for i in range(listed)]
+def _checked(labels: Iterable[object], total: int) -> list[str]:
     names = [str(label) for label in islice(labels, MOST_LISTED + 1)]
     if len(names) != min(total, MOST_LISTED + 1):
         raise InputError(f"row_labels has {len(names):,} labels for {total:,} rows. Give one for each.")
-    return names[:listed]
+    return names

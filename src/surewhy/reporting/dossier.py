@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from surewhy.batching.shards import Shards
 from surewhy.errors import InputError
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations, Settings
@@ -25,6 +27,7 @@ _MOST_WORDS = 20_000
 class Listed:
     """An explained row. Only one that is shown in full keeps its explanations."""
 
+    label: str
     values: tuple[Any, ...]
     prediction: float
     target: Any
@@ -56,10 +59,10 @@ class Explained:
                 raise InputError(
                     f"results holds explanations with {name} {old!r} and {new!r}. Write a report for each."
                 )
-        for targets in part.by_row:
-            self.add_row(targets)
+        for number, targets in enumerate(part.by_row):
+            self.add_row(targets, part.labels[number] if part.labels else None)
 
-    def add_row(self, targets: tuple[Explanation, ...]) -> None:
+    def add_row(self, targets: tuple[Explanation, ...], label: str | None = None) -> None:
         row = targets[0]
         self.first = self.first or row
         self._summarise(row)
@@ -71,7 +74,14 @@ class Explained:
         if self.n < MOST_LISTED:
             kept = targets if self.n < self.in_full else ()
             self.listed.append(
-                Listed(row.feature_values, row.prediction, row.target, self.style.reasons(row), kept)
+                Listed(
+                    label or f"Row {self.n}",
+                    row.feature_values,
+                    row.prediction,
+                    row.target,
+                    self.style.reasons(row),
+                    kept,
+                )
             )
         self.n += 1
 
@@ -116,6 +126,7 @@ class Dossier:
     planned: Planned = field(default_factory=Planned)
     audits: list[Any] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
+    n_failed: int = 0  # rows of a batch job
 
     @classmethod
     def of(cls, results: Any, in_full: int, style: ReasonStyle) -> "Dossier":
@@ -134,7 +145,11 @@ class Dossier:
         return next((audit.model for audit in self.audits if hasattr(audit, "model")), "a model")
 
     def _add(self, result: Any) -> None:
-        if isinstance(result, Explanations):
+        if isinstance(result, Shards):
+            labels, before = result.labels(), self.explained.n
+            self._add(replace(part, labels=tuple(islice(labels, len(part)))) for part in result)
+            self.n_failed += result.n_rows - (self.explained.n - before)
+        elif isinstance(result, Explanations):
             self.explained.add(result)
         elif isinstance(result, Explanation):
             self.explained.add_row((result,))

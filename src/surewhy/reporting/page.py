@@ -73,6 +73,7 @@ def report(
         full=cases[:rows],
         folds=[cases[start : start + _ROWS_PER_FOLD] for start in range(rows, len(cases), _ROWS_PER_FOLD)],
         n_unlisted=max(dossier.explained.n, dossier.planned.n, MOST_LISTED) - MOST_LISTED,
+        n_failed=dossier.n_failed,
         picture=figures.of_input,
         settings=asdict(dossier.explained.settings) if dossier.explained.settings else None,
         details=details or {},

@@ -13,6 +13,7 @@ from surewhy.results import storage
 from surewhy.results.display import Displayed
 from surewhy.results.explanation import Explanation
 from surewhy.results.journal import Journal
+from surewhy.results.labels import printable
 from surewhy.results.shap_export import shap_rows
 
 _MOST_ROWS_SHOWN = 3
@@ -49,6 +50,7 @@ class Explanations(Displayed):
     settings: Settings
     journals: tuple[Journal, ...]
     background_outputs: Floats | None  # tables: (background rows, outputs), before the link
+    labels: tuple[str, ...] = ()  # what views call the rows; by default their numbers
 
     def __len__(self) -> int:
         return len(self.by_row)
@@ -62,7 +64,9 @@ class Explanations(Displayed):
     def __getitem__(self, index: slice) -> "Explanations": ...
     def __getitem__(self, index: int | slice) -> "Explanation | Explanations":
         if isinstance(index, slice):
-            return replace(self, by_row=self.by_row[index], journals=self.journals[index])
+            return replace(
+                self, **{name: getattr(self, name)[index] for name in ("by_row", "journals", "labels")}
+            )
         return self.by_row[index][0]
 
     @property
@@ -93,6 +97,9 @@ class Explanations(Displayed):
     def targets(self) -> tuple[Any, ...]:
         """Every target explained for some row."""
         return tuple(dict.fromkeys(one.target for row in self.by_row for one in row))
+
+    def label(self, row: int) -> str:
+        return printable(self.labels[row]) if self.labels else f"Row {row}"
 
     def for_target(self, target: Any) -> "Explanations":
         """The same result with `target` in front."""
@@ -141,7 +148,9 @@ class Explanations(Displayed):
         storage.save(self, path)
 
     def __repr__(self) -> str:
-        blocks = [f"Row {i}, {one!r}" for i, row in enumerate(self.by_row[:_MOST_ROWS_SHOWN]) for one in row]
+        blocks = [
+            f"{self.label(i)}, {one!r}" for i, row in enumerate(self.by_row[:_MOST_ROWS_SHOWN]) for one in row
+        ]
         if len(self) > _MOST_ROWS_SHOWN:
             blocks.append(f"... and {len(self) - _MOST_ROWS_SHOWN:,} more rows")
         return "\n\n".join(blocks)
