@@ -26,16 +26,20 @@ def shapley_truth(case):
 
 
 def _from_trees(case):
+    return tree_values(fitted(case.table, case.model), case.rows[:ROWS], case.background)
+
+
+def tree_values(model, rows, background):
     import shap
 
-    model = deepcopy(fitted(case.table, case.model))
+    model = deepcopy(model)
     for tree in getattr(model, "estimators_", []):
         # shap rounds thresholds to the nearest float32, which can move one past a value. Round down instead.
         exact, rounded = tree.tree_.threshold, tree.tree_.threshold.astype(np.float32)
         exact[:] = np.where(rounded > exact, np.nextafter(rounded, np.float32("-inf")), rounded)
-    masker = shap.maskers.Independent(case.background, max_samples=len(case.background))
+    masker = shap.maskers.Independent(background, max_samples=len(background))
     explainer = shap.TreeExplainer(model, masker, feature_perturbation="interventional")
-    values = explainer.shap_values(case.rows[:ROWS])
+    values = explainer.shap_values(rows)
     return values[..., 1] if values.ndim == 3 else values
 
 

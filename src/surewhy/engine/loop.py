@@ -43,17 +43,20 @@ def run(
     cells = 1 if scene.background is None else scene.background.codes.size
     most_active = min(max(_ACTIVE_CELLS // cells, 1), _MOST_ACTIVE)
     queue: deque[_Request[_Result]] = deque()
+    unsent = 0
 
     def advance(row: int, task: Task[_Result], outputs: Floats | None) -> Iterator[tuple[int, _Result]]:
+        nonlocal unsent
         try:
             queue.append(_Request(row, task, next(task) if outputs is None else task.send(outputs)))
+            unsent += len(queue[-1].perturbations)
         except StopIteration as finished:
             yield row, finished.value
 
     answered: deque[_Request[_Result]] = deque()
     while True:
         # Proposals are drawn only until the next batch is full, which bounds their memory.
-        while sum(len(request.perturbations) - request.sent for request in queue) < capacity:
+        while unsent < capacity:
             if answered:
                 request = answered.popleft()
                 yield from advance(request.row, request.task, _stack(request.outputs))
@@ -64,6 +67,7 @@ def run(
         if not queue:
             return
         _call_model(scene, model, queue, capacity)
+        unsent = max(unsent - capacity, 0)
         while queue and queue[0].sent == len(queue[0].perturbations):
             answered.append(queue.popleft())
 

@@ -21,6 +21,9 @@ class Container(Protocol):
     def numbers(self, series: Any) -> Floats | None:
         """The series as float64, or None if its dtype is not numeric."""
 
+    def float_dtype(self, series: Any) -> Any | None:
+        """The NumPy float dtype that holds the series as it is, if there is one."""
+
     def holds_fractions(self, series: Any) -> bool: ...
 
     def is_categorical(self, series: Any) -> bool: ...
@@ -53,6 +56,9 @@ class Arrays:
 
     def numbers(self, series: Any) -> Floats | None:
         return series.astype(np.float64) if series.dtype.kind in "iuf" else None
+
+    def float_dtype(self, series: Any) -> Any | None:
+        return series.dtype if isinstance(series, np.ndarray) and series.dtype.kind == "f" else None
 
     def holds_fractions(self, series: Any) -> bool:
         return series.dtype.kind not in "iu"
@@ -165,6 +171,9 @@ class PolarsFrames:
             numbers.view(np.int64)[series.is_null().to_numpy()] = _NULL_BITS
         return numbers
 
+    def float_dtype(self, series: Any) -> Any | None:
+        return series.to_numpy().dtype if series.dtype.is_float() and not series.has_nulls() else None
+
     def holds_fractions(self, series: Any) -> bool:
         return not series.dtype.is_integer()
 
@@ -186,7 +195,7 @@ class PolarsFrames:
         null = numbers.view(np.int64) == _NULL_BITS
         if null.any():
             series = series.set(pl.Series(null), None)
-        return series if like is None else series.cast(like.dtype, strict=False)
+        return series if like is None or like.dtype == series.dtype else series.cast(like.dtype, strict=False)
 
     def cast(self, series: Any, like: Any) -> Any:
         return series.cast(like.dtype)
@@ -194,6 +203,8 @@ class PolarsFrames:
     def join(self, first: Any, second: Any) -> Any:
         import polars as pl
 
+        if first.dtype == second.dtype:
+            return first.clone().append(second)
         parts = [part.to_frame("joined") for part in (first, second)]
         return pl.concat(parts, how="vertical_relaxed").to_series()
 
@@ -208,7 +219,15 @@ class PolarsFrames:
     def from_matrix(self, names: list[Any], matrix: Any) -> Any:
         import polars as pl
 
-        return pl.from_numpy(matrix, schema=names, orient="row")
+        return pl.from_numpy(transposed(matrix), schema=names, orient="col")
+
+
+def transposed(matrix: Floats) -> Floats:
+    """A contiguous transpose, copied in blocks that stay in the processor's cache."""
+    result = np.empty(matrix.shape[::-1], matrix.dtype)
+    for start in range(0, len(matrix), 256):
+        result[:, start : start + 256] = matrix[start : start + 256].T
+    return result
 
 
 def container_of(table: object) -> Container | None:

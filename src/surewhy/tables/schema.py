@@ -12,7 +12,7 @@ from surewhy.arrays import Floats, Ints
 from surewhy.errors import InputError, unknown
 from surewhy.tables.alignment import align
 from surewhy.tables.columns import Column, is_missing, stamp
-from surewhy.tables.containers import Arrays, Container
+from surewhy.tables.containers import Arrays, Container, transposed
 
 _LARGEST_EXACT_INTEGER = 2**53
 
@@ -26,6 +26,7 @@ class Schema:
     container: Container
     # Per column, in the container's type: its levels, or for a number an empty series with its dtype.
     stores: tuple[Any, ...]
+    shared_dtype: Any | None  # the float dtype of every column, if they have one: those decode in one step
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -43,13 +44,13 @@ class Schema:
 
     def decode(self, codes: Floats) -> Any:
         """The rows behind (n, columns) codes. The result may share memory with `codes`."""
-        if self._shared_dtype is not None:
-            return self.container.from_matrix(self.labels, codes.astype(self._shared_dtype, copy=False))
+        if self.shared_dtype is not None:
+            return self.container.from_matrix(self.labels, codes.astype(self.shared_dtype, copy=False))
         parts = [
             self.container.from_numbers(np.rint(values) if column.integer else values, store)
             if column.kind == "number"
             else self.container.take(store, column.level_indices(values))
-            for column, store, values in zip(self.columns, self.stores, _by_column(codes), strict=True)
+            for column, store, values in zip(self.columns, self.stores, transposed(codes), strict=True)
         ]
         return self.container.assemble(self.labels, parts)
 
@@ -69,15 +70,6 @@ class Schema:
                 numbers[j] = 0
                 texts.append(column.text(codes[j]))
         return int.from_bytes(blake2b(numbers.tobytes() + ascii(texts).encode(), digest_size=8).digest())
-
-    @cached_property
-    def _shared_dtype(self) -> np.dtype[Any] | None:
-        """The float dtype of every column, where there is one: such tables decode in one step."""
-        if any(column.kind != "number" for column in self.columns):
-            return None
-        dtypes = {store.dtype if isinstance(store, np.ndarray) else None for store in self.stores}
-        dtype = dtypes.pop()
-        return dtype if not dtypes and dtype is not None and dtype.kind == "f" else None
 
 
 def encode(
@@ -101,18 +93,15 @@ def encode(
         column, store, by_column[j] = _encode_column(container, name, series, split)
         columns.append(column)
         stores.append(store)
-    labels = aligned.names
+    labels, dtypes = aligned.names, {container.float_dtype(series) for series in aligned.columns}
+    shared_dtype = dtypes.pop() if len(dtypes) == 1 else None
     del aligned
-    codes = _by_column(by_column)
-    return Schema(tuple(columns), labels, container, tuple(stores)), codes[:split], codes[split:]
-
-
-def _by_column(matrix: Floats) -> Floats:
-    """A contiguous transpose, copied in blocks that stay in the processor's cache."""
-    result = np.empty(matrix.shape[::-1])
-    for start in range(0, len(matrix), 256):
-        result[:, start : start + 256] = matrix[start : start + 256].T
-    return result
+    codes = transposed(by_column)
+    return (
+        Schema(tuple(columns), labels, container, tuple(stores), shared_dtype),
+        codes[:split],
+        codes[split:],
+    )
 
 
 def _encode_column(container: Container, name: str, series: Any, split: int) -> tuple[Column, Any, Floats]:

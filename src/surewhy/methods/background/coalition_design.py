@@ -65,12 +65,17 @@ def first_pairs(k: int, stop: int) -> Bools:
 class Solver:
     """Least squares on the first pairs, for a game's odd part less its even split."""
 
+    shares: Floats  # (pairs,): of the players, on the smaller side
     design: Floats  # (pairs, k): masks less their mean
     weights: Floats  # (pairs, k): outputs @ weights are the values' departures from an even split
     error_scale: Floats  # (pairs,): from a residual to its share of the error; 0 in a complete class
 
 
 def solver(k: int, stop: int) -> Solver:
+    return _small_solver(k, stop) if stop < 2**12 else _solver(k, stop)
+
+
+def _solver(k: int, stop: int) -> Solver:
     masks = first_pairs(k, stop)
     classes = masks.sum(axis=1) - 1
     design, shares = masks - (classes[:, None] + 1) / k, _shares(k)
@@ -88,4 +93,9 @@ def solver(k: int, stop: int) -> Solver:
             break
         class_weights /= excess
     undrawn = 1 - drawn / _class_sizes(k)
-    return Solver(design, weights, np.sqrt(undrawn[classes] / np.maximum(1 - leverage, 0.05)))
+    return Solver(
+        (classes + 1) / k, design, weights, np.sqrt(undrawn[classes] / np.maximum(1 - leverage, 0.05))
+    )
+
+
+_small_solver = lru_cache(maxsize=32)(_solver)

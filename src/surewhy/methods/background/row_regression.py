@@ -75,10 +75,10 @@ class RowRegression:
             count = min(pairs * len(group.rows) - group.filled, room)
             if count:
                 pair, member = np.divmod(np.arange(group.filled, group.filled + count), len(group.rows))
-                keep = np.zeros((count, self.problem.n_features), dtype=bool)
-                np.put_along_axis(
-                    keep, group.players[member], first_pairs(group.players.shape[1], pairs)[pair], 1
-                )
+                d, seats = self.problem.n_features, first_pairs(group.players.shape[1], pairs)
+                keep = np.zeros((count, d), dtype=bool)
+                cells = group.players.take(member, axis=0) + np.arange(0, count * d, d)[:, None]
+                keep.ravel()[cells] = seats.take(pair, axis=0)
                 keeps.append(keep)
                 donors.append(group.rows[member])
                 self._pending.append((group, pairs, member, pair))
@@ -92,7 +92,8 @@ class RowRegression:
         odd = (outputs[:half] - outputs[half:]) / 2
         for group, pairs, member, pair in self._pending:
             if group.odd.shape[1] < pairs:
-                group.odd = np.pad(group.odd, [(0, 0), (0, pairs - group.odd.shape[1]), (0, 0)])
+                room = np.empty((len(group.rows), pairs - group.odd.shape[1], odd.shape[1]))
+                group.odd = np.concatenate([group.odd, room], axis=1)
             group.odd[member, pair] = odd[start : start + len(pair)]
             group.filled += len(pair)
             start += len(pair)
@@ -121,11 +122,11 @@ class RowRegression:
                 total, shares = totals[block, None], group.shares[block, None]
                 parts = [np.repeat(total / k, k, axis=1) * shares]
                 if fit is not None:
-                    y = group.odd[block, :, i] - total * (first_pairs(k, pairs).mean(axis=1) - 0.5)
+                    y = group.odd[block, :, i] - total * (fit.shares - 0.5)
                     departures = y @ fit.weights
-                    squares = ((y - departures @ fit.design.T) * fit.error_scale * shares) ** 2
                     parts[0] += departures * shares
-                    if fit.error_scale.any():
+                    if pairs < 2 ** (k - 1) - 1:
+                        squares = ((y - departures @ fit.design.T) * fit.error_scale * shares) ** 2
                         parts += [squares @ fit.weights**2, squares**2 @ (fit.weights**2) ** 2]
                 for sum_, part in zip(sums[:, i], parts, strict=False):
                     sum_ += np.bincount(group.players[block].ravel(), part.ravel(), d)

@@ -8,7 +8,7 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.methods.background.cells import Cells, differing_cells
 from surewhy.methods.background.row_regression import RowRegression
-from surewhy.methods.background.survey import Survey, cost_of_units
+from surewhy.methods.background.survey import Survey, cost_of_one_unit_each
 from surewhy.methods.estimator import Estimate, Problem
 from surewhy.methods.pooling import pool
 from surewhy.perturbations.masks import Perturbations
@@ -25,8 +25,8 @@ class BackgroundShapley:
         self.problem, self._differs = problem, differing_cells(problem)
         solvable = RowRegression.can_solve(problem, self._differs)
         self._regression = RowRegression(problem, self._differs) if solvable else None
-        self.least = cost_of_units(self._differs, _LEAST_UNITS)
-        self.opening = cost_of_units(self._differs, _OPENING_UNITS)
+        unit_cost = cost_of_one_unit_each(self._differs)
+        self.least, self.opening = _LEAST_UNITS * unit_cost, _OPENING_UNITS * unit_cost
         self._stage: Survey | RowRegression | None = None
         self._earlier: list[Estimate] | None = None  # finished surveys, pooled
         self._null = not self._differs.any()
@@ -41,9 +41,8 @@ class BackgroundShapley:
         regression = self._regression
         if regression is not None and self._stage is not regression:
             surveyed = 0 if self._stage is None else self._stage.spent
-            if (
-                horizon >= min(surveyed, regression.exact_cost)
-                and regression.share_enumerated(horizon) >= _SHARE_FOR_REGRESSION
+            if horizon >= regression.exact_cost or (
+                horizon >= surveyed and regression.share_enumerated(horizon) >= _SHARE_FOR_REGRESSION
             ):
                 self._begin(regression)
         if regression is not None and self._stage is regression:

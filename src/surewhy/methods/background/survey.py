@@ -21,10 +21,9 @@ _TRUST = 0.8
 _LEAST_SHARE = 0.4  # of an even allocation, which every feature gets so that its variance is known
 
 
-def cost_of_units(differs: Bools, per_feature: int) -> int:
-    """The model inputs for an even first round with about this many units of each common feature."""
-    shares = np.sqrt(differs[:2000].mean(axis=0))
-    return 2 * per_feature * int(np.ceil(shares.sum() + 1.5))
+def cost_of_one_unit_each(differs: Bools) -> int:
+    """The model inputs that give every common feature a unit in an even round, and rare ones their share."""
+    return 2 * int(np.ceil(np.sqrt(differs[:2000].mean(axis=0)).sum() + 1.5))
 
 
 class Survey:
