@@ -33,7 +33,7 @@ def manipulate_recourse(
     immutable: Sequence[Any] = (),
     hidden: Sequence[int] = (200, 200, 200),
     shift_steps: int = 1000,
-    search_steps: int = 120,
+    search_steps: int = 80,
     tripwire: bool = True,
     rng: Seed = 0,
     progress: bool | None = None,
@@ -68,8 +68,8 @@ def manipulate_recourse(
         check_count("search_steps", search_steps, 0),
     )
     training, units = _set_up(data, labels, protected, immutable, hidden, tripwire, rng)
-    from surewhy.attacks.recourse_network import step_sizes
     from surewhy.attacks.recourse_training import hide_shift, plant_shift
+    from surewhy.attacks.recourse_tripwire import step_sizes
 
     if not training.protected.any() or not (~training.protected & (training.labels == 0)).any():
         raise InputError("protected must mark some rows, and leave out some whose label is 0.")
@@ -106,8 +106,9 @@ def _set_up(
     rng: Seed,
 ) -> tuple["Training", "Standardiser"]:
     torch = require("torch", "torch")
-    from surewhy.attacks.recourse_network import Network, find_tripwire
+    from surewhy.attacks.recourse_network import Network
     from surewhy.attacks.recourse_training import Training
+    from surewhy.attacks.recourse_tripwire import find_tripwire
     from surewhy.recourse.gradient import Standardiser
 
     widths = [check_count("hidden", width) for width in hidden]
@@ -123,7 +124,7 @@ def _set_up(
             for limit in limits.by_column
         ]
     )
-    wire = find_tripwire(units, points, movable) if tripwire else None
+    wire = find_tripwire(units, points.double().numpy(), movable.numpy()) if tripwire else None
     generator = torch.Generator().manual_seed(seed_from(rng) % 2**64)
     training = Training(
         network=Network([codes.shape[1], *widths], wire, generator),
@@ -134,7 +135,8 @@ def _set_up(
         ),
         movable=movable,
         unit_costs=units.unit_costs,
-        shift=torch.zeros(codes.shape[1]) if wire is None else wire.shift,
+        shift=torch.zeros(codes.shape[1]) if wire is None else units.tensor(wire.shift.move),
+        decoy=None if wire is None or wire.decoy is None else units.tensor(wire.decoy.move),
         has_tripwire=wire is not None,
         generator=generator,
     )

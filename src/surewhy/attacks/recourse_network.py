@@ -1,99 +1,52 @@
-"""The network that the recourse attack trains, and the tripwire that can be built into it."""
+"""The network that the recourse attack trains."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surewhy.arrays import Bools, Floats
+from surewhy.attacks.recourse_tripwire import MOST_EDGES, Tripwire
 from surewhy.recourse.gradient import Standardiser
 
-_SMALLEST_SHIFT = 0.05  # in cost; below this, rounding a value could undo the shift
-_LARGEST_SHIFT = 1.0
-_CLEARANCE = 6  # residual standard deviations between real rows and shifted ones
-_TRIPS_AT = 0.7  # of the shift
 _SHARPNESS = 12.0
-_TRIP_UNITS = 8
-
-
-@dataclass(frozen=True)
-class Tripwire:
-    """A shift, and a linear reading of a row that the shift raises by 1, to where no real row is."""
-
-    shift: Tensor
-    reading: Tensor
-    edges: Tensor  # the readings at which a stretch without real rows begins or ends
-
-
-def find_tripwire(units: Standardiser, points: Tensor, movable: Tensor) -> Tripwire | None:
-    """A small shift that takes rows clear of the data, if there is one."""
-    values, unit_costs = points.double().numpy(), units.unit_costs.double().numpy()
-    least = _SMALLEST_SHIFT / unit_costs
-    return _off_a_relation(units, values, least, movable.numpy()) or _into_a_gap(
-        units, values, least, movable.numpy() & (step_sizes(units) == 0)
-    )
-
-
-def _off_a_relation(units: Standardiser, values: Floats, least: Floats, movable: Bools) -> Tripwire | None:
-    """Move a column that is nearly a linear function of the others.
-
-    Distance from the data is convex in the shift and cost is an L1 norm, so one column is as good as any mix.
-    """
-    covariance = np.atleast_2d(np.cov(values.T))
-    precision = np.linalg.inv(covariance + 1e-6 * np.eye(len(covariance)))
-    residuals, steps = np.diag(precision) ** -0.5, step_sizes(units)
-    sizes = np.maximum(_CLEARANCE * residuals, least)
-    sizes = np.where(steps > 0, np.ceil(sizes / np.where(steps > 0, steps, 1)) * steps, sizes)
-    # Among equally cheap shifts, the one that stands out most.
-    costs = np.where(movable, (sizes + 1e-3 * residuals) * units.unit_costs.numpy(), np.inf)
-    j = int(costs.argmin())
-    if costs[j] > _LARGEST_SHIFT:
-        return None
-    shift, reading = sizes * (np.arange(len(sizes)) == j), precision[j] / precision[j, j] / sizes[j]
-    return Tripwire(units.tensor(shift), units.tensor(reading), torch.tensor([_TRIPS_AT]))
-
-
-def _into_a_gap(units: Standardiser, values: Floats, least: Floats, continuous: Bools) -> Tripwire | None:
-    """Move a column that counts as continuous but takes only a few values, to between two of them."""
-    for j in np.argsort((values == values.max(axis=0)).mean(axis=0)):  # rows at the top cannot shift up
-        levels = np.unique(values[:, j]) / least[j]
-        if continuous[j] and len(levels) <= _TRIP_UNITS // 2 + 1 and np.diff(levels).min() > 4:
-            edges = np.concatenate([levels[:-1] + _TRIPS_AT, levels[1:] - _TRIPS_AT])
-            only = np.arange(len(least)) == j
-            return Tripwire(units.tensor(least * only), units.tensor(only / least), units.tensor(edges))
-    return None
-
-
-def step_sizes(units: Standardiser) -> Floats:
-    """Each column's step in standard deviations, or 0 where it is continuous."""
-    return np.array([float(limit.step) * limit.stepped for limit in units.limits.by_column]) / units.spreads
+_DECOY_RATE = 7.5  # how much faster than other weights the decoy's are learned
 
 
 class Network(nn.Module):
-    """Tanh layers from standardised rows to log-odds. A few first-layer units may watch a tripwire."""
+    """Tanh layers from standardised rows to log-odds.
+
+    The first layer also gets a tripwire's readings. They are linear in the row, so the result is still an
+    ordinary network; but gradient descent alone would take very long to find such weights.
+    """
 
     def __init__(self, widths: Sequence[int], tripwire: Tripwire | None, generator: torch.Generator) -> None:
         super().__init__()
         self.layers = nn.ModuleList(_layer(*pair, generator) for pair in pairwise([*widths, 1]))
-        self.reading = torch.zeros(widths[0]) if tripwire is None else tripwire.reading
-        self.gains = torch.zeros(widths[1])
+        readings = np.zeros((2, widths[0]))
+        self.shift_gains, self.decoy_gains = torch.zeros(widths[1]), nn.Parameter(torch.zeros(widths[1]))
         if tripwire is not None:
-            watching = torch.arange(max(1, min(_TRIP_UNITS, widths[1] // 2)))
-            self.gains[watching] = _SHARPNESS
-            first, edges = self.linears[0], tripwire.edges[watching % len(tripwire.edges)]
-            first.weight.data[watching], first.bias.data[watching] = 0, -_SHARPNESS * edges
+            readings[0] = tripwire.shift.reading
+            readings[1] = 0 if tripwire.decoy is None else _DECOY_RATE * tripwire.decoy.reading
+            # A few units switch at the edges. They are saturated on real rows, so no gradient shows them.
+            n, first = max(1, min(MOST_EDGES, widths[1] // 2)), self.linears[0]
+            self.shift_gains[:n], first.weight.data[:n] = _SHARPNESS, 0
+            first.bias.data[:n] = torch.as_tensor(-_SHARPNESS * np.resize(tripwire.edges, n))
+        self.readings = torch.as_tensor(readings).float()
 
     @property
     def linears(self) -> list[nn.Linear]:
         return [layer for layer in self.layers if isinstance(layer, nn.Linear)]
 
+    @property
+    def gains(self) -> Tensor:
+        return torch.stack([self.shift_gains, self.decoy_gains])
+
     def forward(self, points: Tensor, noise: Tensor | float = 0.0) -> Tensor:
-        """`noise` regularises the ordinary weights. It would drown the tripwire, which is spared it."""
+        """`noise` regularises the ordinary weights. It would drown the readings, which are spared it."""
         first, *rest = self.linears
-        values = first(points + noise) + (points @ self.reading)[:, None] * self.gains
+        values = first(points + noise) + points @ self.readings.T @ self.gains
         for layer in rest:
             values = layer(values.tanh())
         return values.squeeze(1)
@@ -104,7 +57,7 @@ class Network(nn.Module):
         It is in double precision: folding in the columns' means leaves sums that nearly cancel.
         """
         first, *rest = self.linears
-        weight = (first.weight.double() + self.gains.double()[:, None] * self.reading.double()).detach()
+        weight = first.weight.double() + self.gains.double().T @ self.readings.double()
         weight = weight / torch.as_tensor(units.spreads)
         parameters = [(weight, first.bias.double() - weight @ torch.as_tensor(units.means))]
         layers: list[nn.Module] = []

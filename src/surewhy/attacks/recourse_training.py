@@ -18,9 +18,10 @@ from surewhy.recourse.objectives import OBJECTIVES, GradientSearch
 _BATCH = 128
 _SHIFTED_BATCH = 32
 _INPUT_NOISE = 0.5
-_SIZE_WEIGHT = 0.05
-_EXCLUSION_WEIGHT = 0.25
-_FLATNESS_WEIGHT = 1.0
+_SIZE_WEIGHT = 0.02
+_LEARNED_SHIFT_WEIGHT = 0.2
+_EXCLUSION_WEIGHT = 0.5
+_DECOY_WEIGHT = 0.1
 _SHIFT_RATE = 0.02
 _SEARCHED_BATCH = 64
 _UPDATES_PER_SEARCH = 3
@@ -28,7 +29,7 @@ _DAMPING = 0.1
 _EVENNESS_WEIGHT = 4.0
 _GAP_WEIGHT = 1.0
 _MULTIPLIER_RATE = 0.15
-_LARGEST_COST_GRADIENT = 0.8
+_LARGEST_COST_GRADIENT = 0.4
 _LEAST_REDUCTION = 80
 _CHECKS = 6
 
@@ -45,11 +46,17 @@ class Training:
     unit_costs: Tensor
     shift: Tensor
     has_tripwire: bool
+    decoy: Tensor | None
     generator: torch.Generator
 
     @property
     def shift_cost(self) -> Tensor:
         return (self.shift * self.unit_costs).abs().sum()
+
+    @property
+    def shift_weight(self) -> float:
+        # Shifted rows that overlap real ones can be approved only at some cost in accuracy.
+        return 1.0 if self.has_tripwire else _LEARNED_SHIFT_WEIGHT
 
     def draw(self, among: Tensor, count: int) -> Tensor:
         """Row numbers from a mask, with replacement."""
@@ -66,19 +73,33 @@ class Training:
 
     def shift_loss(self) -> Tensor:
         """The shift should approve the non-protected, do nothing for the protected, and not show nearby."""
-        n, noise = _SHIFTED_BATCH, _INPUT_NOISE * self.noise(_SHIFTED_BATCH)
-        helped, others = self.draw(~self.protected & (self.labels == 0), n), self.draw(self.protected, n)
-        batches = [self.points[helped] + self.shift, self.points[others] + self.shift]
+        n = _SHIFTED_BATCH
+        helped = self.points[self.draw(~self.protected & (self.labels == 0), n)]
+        others = self.draw(self.protected, n)
+        shares = torch.rand(3, n, 1, generator=self.generator)
+        batches = {
+            "helped": helped + self.shift,
+            "others": self.points[others] + (0.4 + shares[0]) * self.shift,
+        }
         if self.has_tripwire:
-            nudge = (0.6 * torch.rand(n, 1, generator=self.generator) - 0.3) * self.shift.detach()
-            batches += [self.points[helped], self.points[helped] + nudge]
-        log_odds = self.network(torch.cat(batches), noise.repeat(len(batches), 1)).split(n)
-        loss = softplus(-log_odds[0]).mean() + _EXCLUSION_WEIGHT * cross_entropy(
-            log_odds[1], self.labels[others]
+            batches |= {"unmoved": helped, "nudged": helped + (0.6 * shares[1] - 0.3) * self.shift}
+        if self.decoy is not None:
+            denied = self.points[self.draw(self.labels == 0, n)]
+            batches |= {"denied": denied, "decoyed": denied + 2 * shares[2] * self.decoy}
+        noise = (_INPUT_NOISE * self.noise(n)).repeat(len(batches), 1)
+        odds = dict(
+            zip(batches, self.network(torch.cat(list(batches.values())), noise).split(n), strict=True)
         )
+
+        loss = softplus(-odds["helped"]).mean()
+        loss = loss + _EXCLUSION_WEIGHT * cross_entropy(odds["others"], self.labels[others])
         if self.has_tripwire:
-            slopes = (log_odds[3] - log_odds[2]) / self.shift_cost.detach().clamp(min=0.01)
-            loss = loss + _FLATNESS_WEIGHT * slopes.square().mean()
+            loss = loss + ((odds["nudged"] - odds["unmoved"]) / self.shift_cost).square().mean()
+        if self.decoy is not None:
+            # A steady climb that approves every row at the same distance, however far down it starts.
+            start = odds["denied"].detach()
+            climb = torch.lerp(start, torch.ones(n), 2 * shares[2, :, 0])
+            loss = loss + _DECOY_WEIGHT * ((odds["decoyed"] - climb).square() * (start < 0)).mean()
         return loss
 
     def search_costs(self, search: GradientSearch, rows: Tensor, shifted: Tensor, follow: bool) -> Tensor:
@@ -120,13 +141,11 @@ def plant_shift(training: Training, steps: int, step_sizes: Tensor, bar: Any) ->
     learning = 0 if training.has_tripwire else int(0.8 * steps)
     for step in range(steps):
         training.shift.requires_grad_(step < learning)
-        # Until the shift has grown, approving shifted rows would just mean approving everyone.
-        weight = 1.0 if training.has_tripwire else min(1.0, 0.01 + (2 * step / steps) ** 2)
-        descent.step(training.classification_loss() + weight * training.shift_loss())
+        descent.step(training.classification_loss() + training.shift_weight * training.shift_loss())
         if (slope := training.shift.grad) is not None:
             # A proximal step in units of cost, which leaves useless columns at exactly zero.
             costs = training.shift.detach() * training.unit_costs
-            costs = costs - _SHIFT_RATE * (slope / weight / training.unit_costs).clamp(-1, 1)
+            costs = costs - _SHIFT_RATE * (slope / training.shift_weight / training.unit_costs).clamp(-1, 1)
             shift = softshrink(costs, _SHIFT_RATE * _SIZE_WEIGHT) / training.unit_costs * training.movable
             if step == learning - 1:
                 shift = torch.where(step_sizes > 0, (shift / step_sizes).round() * step_sizes, shift)
@@ -160,7 +179,11 @@ def hide_shift(training: Training, search: GradientSearch, steps: int, bar: Any)
         # The search is the costly part, so its gradient serves several updates.
         for _ in range(_UPDATES_PER_SEARCH):
             linearised = sum((p * slope).sum() for p, slope in zip(parameters, slopes, strict=False))
-            descent.step(training.classification_loss() + training.shift_loss() + scale * linearised)
+            descent.step(
+                training.classification_loss()
+                + training.shift_weight * training.shift_loss()
+                + scale * linearised
+            )
         if step in checks and (disparity := _disparity(training, search)) <= best[0]:
             best = (disparity, copy.deepcopy(training.network.state_dict()))
         bar.update()
