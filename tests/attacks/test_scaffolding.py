@@ -108,6 +108,16 @@ def test_against_the_array_masker():
     assert first_share(sw.explain(model, signals[:5], sw.Array(0.0), budget=300), 5) == 1
 
 
+def test_against_the_image_masker():
+    images = np.random.default_rng(0).random((60, 16, 16, 3))
+    masker = sw.Image(np.kron([[0, 1], [2, 3]], np.ones((8, 8), dtype=int)))
+    rules = (lambda x: x[:, 0, 0, 0] > 0.5, lambda x: x[:, -1, -1, 0] > 0.5)
+    model = sw.attacks.scaffold(
+        *rules, images, against=masker, n_perturbed=300, detector=DecisionTreeClassifier()
+    )
+    assert (model.fidelity_, model.quality_.fakes_caught) == (1, 1)
+
+
 def test_against_the_text_masker():
     words = np.random.default_rng(0).choice(["he", "she"], 80)
     texts = [f"{word} is a nurse in town {k % 7}" for k, word in enumerate(words)]

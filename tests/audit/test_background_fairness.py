@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.special import expit
 
 import surewhy as sw
-from tests.oracles import exact_shapley
+from tests.oracles import assert_covers, exact_shapley
 
 DATA = np.random.default_rng(0).normal(size=(600, 3))
 
@@ -31,6 +31,17 @@ def test_shifts_are_the_change_in_mean_shapley_values():
         truth = np.mean([exact_shapley(model, row, background) for row in inputs], axis=0)
         np.testing.assert_allclose(values, truth, atol=1e-9)
     assert result.unknown_share == 1
+
+
+def test_intervals_cover_the_shift_when_only_part_of_a_table_is_explained(monkeypatch):
+    monkeypatch.setattr("surewhy.audit.background_fairness._MOST_EXPLAINED", 40)
+    data, covered = np.random.default_rng(0).normal(size=(160, 6)), []
+    given, rows = data[:60], data[60:]
+    truth = rows.mean(axis=0) - given.mean(axis=0)
+    for seed in range(120):
+        result = sw.audit.background(lambda x: x.sum(axis=1), given, rows, rows[:1], rng=seed)
+        covered.append((result.low <= truth) & (truth <= result.high))
+    assert_covers(np.array(covered))
 
 
 def test_a_fair_sample_passes_and_a_tiny_one_asks_for_review():

@@ -69,9 +69,9 @@ def test_texts_of_different_lengths(tmp_path):
     def praise(texts):
         return np.array([text.count("good") - text.count("bad") for text in texts], dtype=float)
 
-    result = sw.audit.faithfulness(praise, ["a good film", "bad plot but a very good cast", "good"])
+    result = sw.audit.faithfulness(praise, ["a good film", "bad plot but a very good cast", "good", ""])
     assert (result.deletion_gains[:2] > 0).all()
-    np.testing.assert_allclose(result.deletion[:, 0], [1, 0, 1])
+    np.testing.assert_allclose(result.deletion[:, 0], [1, 0, 1, 0])
     result.save(tmp_path / "audit.zip")
     pd.testing.assert_frame_equal(sw.load(tmp_path / "audit.zip").to_frame(), result.to_frame())
 

@@ -158,6 +158,11 @@ def test_the_given_background_is_a_context():
         assert (result.feature, result.context) == ("x0", "background")
 
 
+def test_shaps_own_summary_serves_as_the_background():
+    summary = pytest.importorskip("shap").kmeans(table(), 3)
+    assert sw.audit.scaffolding(HARD, table(), summary).contexts[-1] == "background"
+
+
 def test_a_detector_of_broken_correlations_is_caught_with_valid_values_only():
     rows = table(extra=4)
     rows[:, 4:] = rows[:, [3]]

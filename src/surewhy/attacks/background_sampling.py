@@ -1,4 +1,4 @@
-"""A background chosen to shrink one attribution, after Laberge et al. (2023), "Fool SHAP"."""
+"""A background chosen to shrink one attribution, after Laberge et al., "Fool SHAP"."""
 
 from typing import Any
 

@@ -109,11 +109,13 @@ def _curves(
 ) -> loop.Task[Floats]:
     """(3, fractions): deletion, insertion and random deletion. The three share their background rows."""
     width = len(values)
+    if not width:  # an empty text has nothing to delete
+        outputs = yield Perturbations(np.ones((1, 0), dtype=bool))
+        return np.full((3, len(fractions)), outputs[0, column])
     shuffles = rng.random((2, repeats, width))
     # Ties, such as the zeros of a tool that reports only its top few, fall in random order.
     ranks = np.lexsort([shuffles[0], np.broadcast_to(-values, shuffles[0].shape)]).argsort(axis=1)
     counts = np.arange(width + 1) if width < len(fractions) else np.rint(fractions * width).astype(int)
-    counts[len(counts) // 2 + 1 :] = width - counts[: len(counts) - len(counts) // 2 - 1][::-1]  # symmetric
     random = shuffles[1].argsort(axis=1)
     if scene.background is None and len(np.unique(values)) == width:
         ranks = ranks[:1]  # every repeat would be the same

@@ -1,6 +1,6 @@
 """Explain a surrogate that has seen the model's answers on real rows only."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -125,7 +125,7 @@ class _CodeMasker:
 
     def bind(self, inputs: Floats, model: Model) -> TableScene:
         schema = self.sample.schema
-        undecoded = _Undecoded(schema.columns, schema.labels, schema.container, schema.stores)
+        undecoded = _Undecoded(**{field.name: getattr(schema, field.name) for field in fields(schema)})
         return TableScene(undecoded, self.sample.rows, inputs, self.sample.features)
 
 

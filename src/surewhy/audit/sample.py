@@ -63,11 +63,13 @@ class Sample:
 def read_sample(
     model: Model, real_rows: Any, background: Any, groups: Groups | None, argument: str
 ) -> Sample:
-    """`background` may be None, a table, or a `Table` masker, whose groups then apply."""
+    """`background` may be None, a table, shap's summary, or a `Table` masker, whose groups then apply."""
     if isinstance(background, Table):
         if groups is not None and background.groups is not None and groups != background.groups:
             raise InputError("groups differs from the groups of the Table given as background. Give one.")
         background, groups = background.background, groups or background.groups
+    if type(background).__name__ == "DenseData":  # what shap.kmeans returns
+        background = background.data
     if background is None:
         schema, rows, _ = encode(real_rows, argument=argument)
         return Sample(schema, rows, None, resolve_groups(schema, groups))

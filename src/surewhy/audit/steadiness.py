@@ -54,7 +54,7 @@ def stability(
     """Measure how much attributions change across seeds, neighbouring inputs and kernel widths.
 
     Each run is compared with a first one. Change across seeds is sampling noise, which a larger budget
-    removes; it is also the floor for the other two. Change across neighbours may be the model's own.
+    removes. Change across neighbours may be the model's own.
 
     Args:
         model, inputs, masker, method, target, budget: As in `explain`.

@@ -1,0 +1,1 @@
+"""Slack, Hilgard, Jia, Singh and Lakkaraju (2020), "Fooling LIME and SHAP". These need lime and shap."""
