@@ -168,6 +168,17 @@ def test_the_models_levels_settle_what_a_cell_means(read):
     np.testing.assert_equal(row.iloc[0].tolist(), [7, "1", "007", " Male", np.nan, "NA"])
 
 
+def test_a_column_that_the_model_knows_is_never_offered_as_text(read):
+    expected = Expected(["a", "b"], 2, {"a": ColumnType.of_levels([False, True]), "b": ColumnType("number")})
+    assert read("a,b\n1,007\n0,8\n", expected=expected).to_dict("list") == {"a": [True, False], "b": [7, 8]}
+    for text, message in (
+        ("a,b\n2,1\n", "'2', which is not a boolean"),
+        ("a,b\n1,x\n", "'x'.*missing value.$"),
+    ):
+        with pytest.raises(InputError, match=message):
+            read(text, expected=expected)
+
+
 def test_an_id_column_becomes_the_index_and_a_repeating_one_stays(read):
     frame = read("ref,store_id,x\n007,1,1.5\n008,1,2.5\n", id_column="REF")
     assert frame.index.tolist() == ["007", "008"] and list(frame) == ["store_id", "x"]

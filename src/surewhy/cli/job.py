@@ -48,7 +48,7 @@ class Job:
 
     def try_model(self, inputs: Any) -> None:
         """Fail early, and in plain words, if the model cannot take these inputs; and learn its outputs."""
-        if self.kind == "table" and self.expected.columns is None and self.expected.n_columns:
+        if self.kind == "table" and self.expected.columns is None and not self.options["columns"]:
             note(f"Note: the model knows no column names, and gets {listing(inputs)} in that order.")
         trial = replace(self.model)  # the real one may learn its labels from its first call
         try:

@@ -13,9 +13,9 @@ _POSITIVE, _COUNT = click.FloatRange(0, min_open=True), click.IntRange(1)
 _TYPES = ("number", "text", "category", "date")
 
 MODEL_HELP = """\b
-MODEL is a .skops or .onnx file; LightGBM's .txt, XGBoost's .json or .ubj, or
-CatBoost's .cbm; file.py:name; a pickle, with --allow-pickle; or, for texts and
-images, a Hugging Face name or folder.
+MODEL is a .skops or .onnx file; LightGBM's .txt, XGBoost's .json or .ubj,
+or CatBoost's .cbm; file.py:name; a pickle, with --allow-pickle; or, for texts
+and images, a Hugging Face name or folder.
 DATA is a .csv, .tsv, .xlsx or .parquet table; a .txt file with one text per
 line; an image; or a folder of texts or images."""
 TABLE_HELP = "MODEL is as for `surewhy explain`. DATA is a .csv, .tsv, .xlsx or .parquet table."

@@ -85,6 +85,7 @@ def _from_model(given: dict[str, Any]) -> None:
     from surewhy.cli.job import Job
 
     outputs.check_outputs(given, (outputs.PAGE, outputs.SAVED))
+    given["title"] = given["title"] or f"Explanation report: {Path(given['model']).name}"
     job = Job.load(given)
     # The explanations come last, so that a mistake in the others' options shows at once.
     audits, plans = _audits(job), _plans(job)

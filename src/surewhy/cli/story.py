@@ -21,7 +21,8 @@ _POLICY = sw.Constraints(
 )
 
 
-def tell(folder: Path) -> None:
+def tell(folder: Path) -> tuple[list[Any], list[Any]]:
+    """Returns the results for the honest model and for the rigged one."""
     folder.mkdir(parents=True, exist_ok=True)
     rows, outcomes = simulate(_TRAINING_ROWS + _FRESH_ROWS)
     train, fresh = rows[:_TRAINING_ROWS], rows[_TRAINING_ROWS:]
@@ -33,6 +34,7 @@ def tell(folder: Path) -> None:
     _heading("4. A report on each, for a reviewer")
     for name, results in (("honest", honest), ("rigged", rigged)):
         show(sw.report(results, folder / f"{name}.html", title=f"Simulated loans: the {name} model"))
+    return honest, rigged
 
 
 def _honest_model(model: Any, train: Any, fresh: Any) -> list[Any]:

@@ -23,23 +23,23 @@ def settle(
     """`known` is what the user, the model or a typed file says of the column."""
     counts = sum((tally.counts for tally in tallies), Counter[str]())
     forms = set(counts).difference(GAPS)
+    # Where the type is known, reading the column as text would only hide the fault from the model.
+    as_text = "" if known else f", or add --type {shlex.quote(name + '=text')} if the column holds categories"
     if known is None or (known.kind == "number" and forms == {"boolean"}):
         known = ColumnType(_likely_kind(counts, set().union(*(tally.words for tally in tallies))))
+    elif known.kind == "boolean":
+        forms.discard("integer")  # 0 and 1
     if known.kind == "text" or (known.kind == "date" and options.date_format):
         return known
-    as_text = f"--type {shlex.quote(name + '=text')}"
     if stray := _spot(tallies, forms.difference(_FORMS_OF[known.kind])):
         if stray is _spot(tallies, ["adorned"]):
-            raise InputError(f"{stray}. Save it as a plain number, or add {as_text} if it is a category.")
+            raise InputError(f"{stray}. Save it as a plain number{as_text}.")
         raise InputError(
-            f"{stray}, which is not a {known.kind}. Correct it; or add "
-            f"--missing={shlex.quote(stray.text[:60])} if it stands for a missing value, or {as_text} "
-            "if the column holds categories."
+            f"{stray}, which is not a {known.kind}. Correct it, or add "
+            f"--missing={shlex.quote(stray.text[:60])} if it stands for a missing value{as_text}."
         )
     if local := _spot(tallies, ["local_date"]):
-        raise InputError(
-            f"{local}. Say how dates are written, as in --date-format %d/%m/%Y, or add {as_text}."
-        )
+        raise InputError(f"{local}. Say how dates are written, as in --date-format %d/%m/%Y{as_text}.")
     if "iso_date" in forms and (zoned := _spot(tallies, ["zoned_date"])):
         raise InputError(
             f"{zoned}, while other dates there have no time zone. Give all of them one, or none."

@@ -43,9 +43,8 @@ class Converter:
                 values[cell] = read(cell)
             except ValueError:
                 spot = Spot(self.tally.path, lines[cells.index(cell)], self.tally.column, cell)
-                raise InputError(
-                    f"{spot}, which is not a date. Correct it, or check --date-format."
-                ) from None
+                remedy = ", or check --date-format" if self.type.kind == "date" else ""
+                raise InputError(f"{spot}, which is not a {self.type.kind}. Correct it{remedy}.") from None
         return pd.Series([values[cell] for cell in cells], dtype=self._dtype)
 
     def remarks(self) -> list[str]:
@@ -79,7 +78,7 @@ class Converter:
         return np.fromiter(map(float, plain), np.float64, len(plain))
 
     def _boolean(self, cell: str) -> Any:
-        return {"true": True, "false": False}.get(cell.lower(), np.nan)
+        return np.nan if form_of(cell) in GAPS else ["false", "true", "0", "1"].index(cell.lower()) % 2 == 1
 
     def _date(self, cell: str) -> Any:
         form = form_of(cell)

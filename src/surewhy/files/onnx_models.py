@@ -21,10 +21,16 @@ def read_onnx(path: Path) -> tuple[Model, Expected]:
             f"{path} takes inputs of shape {inputs[0].shape}, and the file does not say how to prepare them. "
             "Write a Python function that does, and give file.py:name."
         )
-    classifies = len(outputs) > 1 and "label" in outputs[0].name
-    graph.output = outputs[1 if classifies else 0].name
-    labelled = classifies and outputs[1].type.startswith("seq(map")
-    scale = "probability" if classifies else "prediction" if outputs[0].name == "variable" else "output"
+    # The converters name a classifier's outputs "label" and "probabilities", and a regressor's "variable".
+    scores = next((one for one in outputs if "label" not in one.name), outputs[0])
+    graph.output, labelled = scores.name, scores.type.startswith("seq(map")
+    scale = (
+        "probability"
+        if "probabilit" in scores.name
+        else "prediction"
+        if scores.name == "variable"
+        else "output"
+    )
     one_at_a_time = inputs[0].shape[:1] == [1]
     model = Model(graph, path.name, scale, graph.classes if labelled else None)
     model.batch_size = 1 if one_at_a_time else None

@@ -89,7 +89,10 @@ def dodged_intervals(ax: Axes, centres: Floats, low: Floats, high: Floats, label
         ax.axhline(line - 0.5, color=style.FAINT, linewidth=0.8, zorder=0)
     for k, offset in enumerate(np.linspace(-0.4, 0.4, len(labels) + 2)[1:-1] * 1.15):
         places, colour = np.arange(centres.shape[1]) + offset, style.SERIES[k]
-        ax.hlines(places, low[k], high[k], color=colour, linewidth=1.4)
+        bounded = np.isfinite(high[k] - low[k])
+        ax.hlines(places[bounded], low[k, bounded], high[k, bounded], color=colour, linewidth=1.4)
+        for place in places[~bounded]:  # as from a single row
+            ax.axhline(place, color=colour, linewidth=1, linestyle=":")
         handles += ax.plot(centres[k], places, style.MARKERS[k], color=colour, markersize=4)
     style.legend(ax, handles, labels)
 

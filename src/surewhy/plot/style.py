@@ -1,6 +1,6 @@
 """The one look that every figure shares. Nothing here changes matplotlib's global settings."""
 
-import textwrap
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -27,6 +27,7 @@ SIZE = 9  # points
 # Users' text is never read as mathematics or LaTeX.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
+_BREAKS = (re.compile(" "), re.compile(r"[_/…]|[a-z](?=[A-Z])"))
 _DETACHED_WIDTH: ContextVar[float | None] = ContextVar("detached_width", default=None)
 
 
@@ -69,10 +70,15 @@ def colour_of(value: float) -> str:
 def wrapped(text: object, width: int, lines: int = 2) -> str:
     """`text` on at most `lines` lines of `width` characters, shortened in the middle if need be."""
     text = shortened(text, width * lines)
-    parts = textwrap.wrap(text, width)
-    if len(parts) > lines:
-        parts = [text[start : start + width] for start in range(0, len(text), width)]
-    return "\n".join(parts)
+    parts: list[str] = []
+    while len(text) > width:
+        # Break at a space, or else between the words of a name, and leave no more than the lines hold.
+        places = range(max(len(text) - width * (lines - 1 - len(parts)), width // 3), width + 1)
+        breaks = ([m.end() for m in pattern.finditer(text) if m.end() in places] for pattern in _BREAKS)
+        place = next(filter(None, breaks), [width])[-1]
+        parts.append(text[:place].rstrip())
+        text = text[place:]
+    return "\n".join([*parts, text])
 
 
 def characters(ax: Axes, share: float) -> int:

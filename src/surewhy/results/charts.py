@@ -13,6 +13,8 @@ from surewhy.results.ranking import rank
 if TYPE_CHECKING:
     from surewhy.results.explanation import Explanation
 
+_LONGEST_WORD_BESIDE = 20
+
 
 @dataclass(frozen=True)
 class Bar:
@@ -30,6 +32,11 @@ class Chart:
     bars: list[Bar]
     zero: str  # CSS for the place of the axis
     rest: str  # what is not shown
+
+    @property
+    def has_long_labels(self) -> bool:
+        """On a phone these go above their bars."""
+        return any(len(word) > _LONGEST_WORD_BESIDE for bar in self.bars for word in bar.label.split())
 
 
 def attribution_chart(row: "Explanation", most: int) -> Chart:

@@ -1,0 +1,31 @@
+"""Draw docs/figures/overview.png from the demo's results.
+
+python -m benchmarks.readme_picture
+"""
+
+import tempfile
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+import surewhy as sw
+from benchmarks.datasets import ROOT
+from surewhy.cli.story import tell
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        (explanations, plans, _), (_, audit, _) = tell(Path(folder))
+    denied = min(range(len(explanations)), key=lambda row: abs(explanations[row].prediction - 0.3))
+    figure = Figure(figsize=(14.5, 4.5), layout="constrained")
+    panels = figure.subfigures(1, 3, wspace=0.03)
+    questions = (
+        "Why was this loan denied?",
+        "What would get it approved?",
+        "Is another model hiding something?",
+    )
+    for panel, question in zip(panels, questions, strict=True):
+        panel.suptitle(question, fontweight="bold")
+    sw.plot.bar(explanations[denied], most=8, ax=panels[0].subplots())
+    sw.plot.changes(plans[denied], ax=panels[1].subplots())
+    sw.plot.evidence(audit, most=3, ax=panels[2].subplots())
+    figure.savefig(ROOT / "docs" / "figures" / "overview.png", dpi=110, bbox_inches="tight", pad_inches=0.2)
