@@ -113,11 +113,12 @@ class _Sampling:
         to_go = max(one.to_go for one in self.assessments())
         if to_go == 0:
             return 0
-        # A margin over the forecast is cheaper than another round, but a far forecast is not trusted.
-        expected = max(int(1.15 * to_go), self.sampled // 6, self.estimator.least // 2)
+        # Near the goal, a margin over the forecast is cheaper than another round. Far off, aim short.
+        aim = 0.75 if to_go > 2 * self.sampled else 1.1
+        expected = max(int(aim * to_go), self.sampled // 6, self.estimator.least // 2)
         trusted = (7 if self.job.goal.top is None else 1) * self.sampled + 1
         count, exact_cost = min(left, expected, trusted), self.estimator.exact_cost
-        if exact_cost <= min(left, max(1.3 * count, expected if self.job.goal.top is None else 0)):
+        if exact_cost <= min(left, max(1.3 * count, to_go if self.job.goal.top is None else 0)):
             return int(exact_cost)
         return count
 
