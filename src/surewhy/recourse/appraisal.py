@@ -31,23 +31,24 @@ class Case:
 def appraise(problem: Problem, cases: list[Case], slip: float) -> list[Recourse]:
     """Every case's result. A plan that fails when the model is asked again is dropped."""
     judge, goal = problem.judge, problem.goal
-    plans = [
-        np.empty((0, len(case.row)))
-        if case.space is None or case.states is None
-        else case.space.codes(case.states)
-        for case in cases
-    ]
+    no_plans = np.empty((0, len(problem.schema.columns)))
+    served = {case: (case.space, case.states) for case in cases if case.space and case.states is not None}
+    plans = [served[case][0].codes(served[case][1]) if case in served else no_plans for case in cases]
     codes = np.concatenate(plans)
-    holds, measures = np.zeros(0, dtype=bool), np.empty((0, 3))
+    holds, measures, n_slips = np.zeros(0, dtype=bool), np.empty((0, 3)), 0
     if len(codes):
-        outputs = judge.outputs(codes)
+        slips = [misjudged(problem, *pair, slip) for pair in served.values() if len(pair[1])]
+        outputs = judge.outputs(np.concatenate([codes, *slips]), at_least=len(codes))
+        survived = np.full(SLIPS * len(codes), np.nan)  # stays so past the deadline
+        n_slips = len(outputs) - len(codes)
+        survived[:n_slips] = goal.reached(outputs, with_margin=False)[len(codes) :]
+        outputs, robustness = outputs[: len(codes)], survived.reshape(-1, SLIPS).mean(axis=1)
         holds = goal.reached(outputs) & judge.allowed(codes)
-        robustness = _robustness(problem, cases, slip)
         measures = np.column_stack([goal.scores(outputs), problem.plausibility(codes), robustness])
     results, start = [], 0
     for case, own in zip(cases, plans, strict=True):
         kept = start + np.flatnonzero(holds[start : start + len(own)])
-        case.n_evaluations += len(own)
+        case.n_evaluations += len(own) + min(max(n_slips - SLIPS * start, 0), SLIPS * len(own))
         if len(own) and not holds[start]:
             case.proved = False
         if len(own) and not len(kept):
@@ -68,21 +69,6 @@ def misjudged(problem: Problem, space: Space, states: Floats, slip: float) -> Fl
     errors = np.concatenate([half, -half]) * slip * mads
     slipped = states[:, None] + errors * (states != space.origin)[:, None]
     return space.codes(space.snap(slipped.reshape(-1, space.size)))
-
-
-def _robustness(problem: Problem, cases: list[Case], slip: float) -> Floats:
-    served = [(case, case.space, case.states) for case in cases if case.space and case.states is not None]
-    served = [(case, space, states) for case, space, states in served if len(states)]
-    codes = np.concatenate([misjudged(problem, space, states, slip) for _, space, states in served])
-    outputs = problem.judge.outputs(codes, may_stop=True)
-    survived = np.full(len(codes), np.nan)  # stays so past the deadline
-    if len(outputs):
-        survived[: len(outputs)] = problem.goal.reached(outputs, with_margin=False)
-    left = len(outputs)
-    for case, _, states in served:
-        case.n_evaluations += (used := min(left, SLIPS * len(states)))
-        left -= used
-    return survived.reshape(-1, SLIPS).mean(axis=1)
 
 
 def _write_up(problem: Problem, case: Case, plans: Floats, measures: Floats) -> Recourse:

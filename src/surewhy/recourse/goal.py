@@ -11,7 +11,8 @@ from surewhy.arrays import Bools, Floats
 from surewhy.errors import InputError
 from surewhy.models import Model, target_columns, target_label
 
-_TINY = 1e-15
+_FINEST = 1e-300
+_COARSEST = 5e-3
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,13 @@ class Goal:
     high: float
     must_lead: bool
     margin: float
-    is_probability: bool
+    # For probabilities, what is added to each side of the odds so that 0 and 1 stay finite; else None.
+    grain: float | None
     complement: bool = False  # the model gives one probability, of the other class
+
+    @property
+    def is_probability(self) -> bool:
+        return self.grain is not None
 
     def scores(self, outputs: Floats) -> Floats:
         return 1 - outputs[:, self.column] if self.complement else outputs[:, self.column]
@@ -62,9 +68,11 @@ class Goal:
         return np.delete(outputs, self.column, axis=1).max(axis=1)
 
     def _link(self, scores: Any) -> Any:
-        if not self.is_probability:
+        if self.grain is None:
             return scores
-        return np.log(np.maximum(scores, _TINY)) - np.log(np.maximum(1 - scores, _TINY))
+        return np.log(np.maximum(scores, 0) + self.grain) - np.log(
+            np.maximum(1 - scores, 0) + max(self.grain, 1e-17)
+        )
 
 
 def set_goal(model: Model, target: Any, threshold: float | None, margin: float, outputs: Floats) -> Goal:
@@ -77,8 +85,9 @@ def set_goal(model: Model, target: Any, threshold: float | None, margin: float, 
     is_probability = bool(
         model.scale != "prediction" and sums_to_one and 0 <= outputs.min() <= outputs.max() <= 1
     )
+    grain = _grain(outputs) if is_probability else None
     if isinstance(target, tuple | list):
-        return _range_goal(target, threshold, margin, width, is_probability)
+        return _range_goal(target, threshold, margin, width, grain)
     if width == 1 and model.classes is None:
         label, column = _single_output_class(target, threshold, is_probability), 0
     elif target is None and width > 2:
@@ -96,7 +105,14 @@ def set_goal(model: Model, target: Any, threshold: float | None, margin: float, 
     # At one half, classifiers break a tie their own way, so a tie is not counted as a win.
     must_lead = threshold == -math.inf or (is_probability and width == 2 and threshold == 0.5)
     complement = width == 1 and model.classes is None and label == 0
-    return Goal(label, column, threshold, math.inf, must_lead, margin, is_probability, complement)
+    return Goal(label, column, threshold, math.inf, must_lead, margin, grain, complement)
+
+
+def _grain(probabilities: Floats) -> float:
+    """Half a vote for a model that gives exact zeros, such as a forest. A smooth one keeps every digit."""
+    if probabilities.min() > 0:
+        return _FINEST
+    return float(np.clip(probabilities.min(where=probabilities > 0, initial=1) / 2, _FINEST, _COARSEST))
 
 
 def _single_output_class(target: Any, threshold: float | None, is_probability: bool) -> int | None:
@@ -110,12 +126,10 @@ def _single_output_class(target: Any, threshold: float | None, is_probability: b
     )
 
 
-def _range_goal(
-    target: Any, threshold: float | None, margin: float, width: int, is_probability: bool
-) -> Goal:
+def _range_goal(target: Any, threshold: float | None, margin: float, width: int, grain: float | None) -> Goal:
     if len(target) != 2 or threshold is not None:
         raise InputError(f"target={target!r}: give one class, or a range (low, high) without a threshold.")
-    if width > (2 if is_probability else 1):
+    if width > (1 if grain is None else 2):
         raise InputError(f"target is a range, but the model has {width} outputs. Wrap it to return one.")
     low, high = (
         open_end if end in (None, open_end) else check_between("target", end, -math.inf)
@@ -126,4 +140,4 @@ def _range_goal(
             f"target={target!r} with margin={margin:g} leaves nothing to aim at. "
             "Give (low, high) with low below high and at least one end set."
         )
-    return Goal(None, width - 1, low, high, False, margin, is_probability)
+    return Goal(None, width - 1, low, high, False, margin, grain)

@@ -37,6 +37,27 @@ class Verdicts:
 Asking: TypeAlias = Generator[Floats, Verdicts, _Result]
 
 
+def together(searches: list[Asking[_Result]]) -> Asking[list[_Result]]:
+    """Several searches as one, which asks all of their questions at once."""
+    results: dict[int, _Result] = {}
+    replies: dict[int, Verdicts | None] = dict.fromkeys(range(len(searches)))
+    while True:
+        asked: dict[int, Floats] = {}
+        for i, reply in replies.items():
+            try:
+                asked[i] = next(searches[i]) if reply is None else searches[i].send(reply)
+            except StopIteration as finished:
+                results[i] = finished.value
+        if not asked:
+            return [results[i] for i in range(len(searches))]
+        parts = list(asked.values())
+        verdicts = yield parts[0] if len(parts) == 1 else np.concatenate(parts)
+        replies, start = {}, 0
+        for i, codes in asked.items():
+            replies[i] = verdicts[start : start + len(codes)]
+            start += len(codes)
+
+
 class Judge:
     def __init__(self, model: Model, limits: Limits, stop_at: float = math.inf) -> None:
         self.model, self.limits, self.stop_at = model, limits, stop_at
@@ -47,13 +68,14 @@ class Judge:
     def out_of_time(self) -> bool:
         return time.time() >= self.stop_at
 
-    def outputs(self, codes: Floats, may_stop: bool = False) -> Floats:
-        """The model's outputs. With `may_stop`, only for the first rows if the deadline comes."""
+    def outputs(self, codes: Floats, at_least: int | None = None) -> Floats:
+        """The model's outputs. With `at_least`, rows after so many are left out once the deadline passes."""
         parts: list[Floats] = []
-        done = 0
-        while done < len(codes) and not (may_stop and self.out_of_time):
+        done, owed = 0, len(codes) if at_least is None else at_least
+        while done < len(codes) and (done < owed or not self.out_of_time):
             started = time.time()
-            part = codes[done : done + (self._timed_size(started) if may_stop else self._rows_per_call)]
+            size = min(max(self._timed_size(started), owed - done), self._rows_per_call)
+            part = codes[done : done + size]
             parts.append(self.model(self.limits.schema.decode(part.copy())))
             self._seconds_per_row = (time.time() - started) / len(part)
             done += len(part)
@@ -89,29 +111,20 @@ class Judge:
         return allowed
 
     def verdicts(self, goal: Goal, codes: Floats) -> Verdicts:
-        outputs = self.outputs(codes, may_stop=True)
+        outputs = self.outputs(codes, at_least=0)
         if not len(outputs):
             return Verdicts(np.empty((0, 2)), np.empty(0, dtype=bool), np.empty(0, dtype=bool))
         return Verdicts(goal.progress(outputs), goal.reached(outputs), self.allowed(codes[: len(outputs)]))
 
     def run(self, goal: Goal, searches: list[Asking[_Result]]) -> list[_Result]:
-        """Advance all searches together, so that each round of them is one call to the model."""
-        results: dict[int, _Result] = {}
-        replies: dict[int, Verdicts | None] = dict.fromkeys(range(len(searches)))
-        while replies:
-            asked: dict[int, Floats] = {}
-            for i, reply in replies.items():
-                try:
-                    asked[i] = next(searches[i]) if reply is None else searches[i].send(reply)
-                except StopIteration as finished:
-                    results[i] = finished.value
-            replies, start = {}, 0
-            if asked:
-                verdicts = self.verdicts(goal, np.concatenate(list(asked.values())))
-            for i, codes in asked.items():
-                replies[i] = verdicts[start : start + len(codes)]
-                start += len(codes)
-        return [results[i] for i in range(len(searches))]
+        """Drive searches to their ends, with one call to the model for each round of them all."""
+        joint = together(searches)
+        try:
+            codes = next(joint)
+            while True:
+                codes = joint.send(self.verdicts(goal, codes))
+        except StopIteration as finished:
+            return finished.value
 
     def _timed_size(self, now: float) -> int:
         """A call that should take at most half of the time left."""

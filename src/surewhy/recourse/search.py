@@ -12,7 +12,7 @@ import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.recourse.enumeration import every_state
-from surewhy.recourse.judge import Asking
+from surewhy.recourse.judge import Asking, together
 from surewhy.recourse.moves import Moves, Scan, gather, local_moves, survey_moves
 from surewhy.recourse.proposals import between, combinations, distinct, scattered, variations
 from surewhy.recourse.space import Space
@@ -26,17 +26,10 @@ _BLIND_ROUNDS = 10
 _TIGHTENING_ROUNDS = 40
 _LESS_OF_A_CHANGE = np.array([0, 0.4, 0.7, 0.85, 0.94, 0.98, 0.995])
 _WORTHWHILE = 0.99
-
-
-@dataclass(frozen=True)
-class Effort:
-    rounds: int
-    patience: int  # rounds without a gain before it stops
-    variations: int
-
-
-_FIRST_PLAN = Effort(rounds=6, patience=2, variations=120)
-_ALTERNATIVE = Effort(rounds=1, patience=1, variations=40)
+_ROUNDS = 5
+_SECOND_TRIES = 2
+_PATIENCE = 2
+_VARIATIONS = 120
 
 
 @dataclass(frozen=True)
@@ -56,33 +49,33 @@ class Search:
         self.rates = np.zeros(self.space.size)  # the most progress per cost that each feature has shown
         self.repaired: set[bytes] = set()
         self.surveys: list[Scan] = []
+        self.lines: list[Leaders] = []  # the first may use every feature, the others seek alternatives
         self.singles: list[Tried] = []
 
     def plans(self, count: int) -> Asking[Found]:
         space, trail = self.space, self.trail
         if (states := self._listing(math.inf, _LISTED_AT_ONCE)) is not None:
             return (yield from self._from_listing(states, count))
-        self.home = yield from trail.ask(space.home[None])
-        # A tight budget keeps a share for pruning.
-        reserve = trail.left // 5
-        trail.left -= reserve
-        leaders = Leaders(trail, self.home, np.zeros(space.size, dtype=bool))
-        yield from self._survey(leaders)
-        yield from self._descend(leaders, _FIRST_PLAN)
-        trail.left += reserve
-        yield from self._tighten(leaders)
+        self.home = yield from trail.home()
+        first = self._new_line(np.zeros(space.size, dtype=bool))
+        yield from self._explore(self._survey_and_branch(first, count - 1))
 
         # With a plan in hand, only the states that undercut it need listing.
-        most = trail.left if leaders.best is None else _LISTED_AT_ONCE
-        proved = False
-        if (states := self._listing(leaders.bound * (1 - 1e-9), most)) is not None:
-            if leaders.best is None:
+        bound, proved = self._bound, False
+        states = self._listing(bound * (1 - 1e-9), trail.left if bound == math.inf else _LISTED_AT_ONCE)
+        if states is not None:
+            if bound == math.inf:
                 return (yield from self._from_listing(states, count))
-            proved = bool(np.isfinite((yield from leaders.ask(states)).progress).all())
-        if leaders.best is None:
-            return Found(np.empty((0, space.size)), False)
-        plans = yield from self._with_alternatives(leaders.best.states[0], count)
-        return Found(plans, proved and self._complete)
+            proved = self._complete and bool(np.isfinite((yield from first.ask(states)).progress).all())
+        for _ in range(_SECOND_TRIES):
+            plans = self._plans(count)
+            if 0 < len(plans) < count and (banned := self._untried_ban(plans)) is not None:
+                yield from self._explore(self._branch(self._new_line(banned), count - 1 - len(plans)))
+        return Found(self._plans(count), proved)
+
+    @property
+    def _bound(self) -> float:
+        return min(line.bound for line in self.lines)
 
     @property
     def _complete(self) -> bool:
@@ -97,37 +90,45 @@ class Search:
         proved = self._complete and bool(np.isfinite(tried.progress).all())
         return Found(different_plans(self.space, tried.states[tried.valid], count), proved)
 
-    def _with_alternatives(self, first: Floats, count: int) -> Asking[Floats]:
-        """Each further plan does without the costliest change of every plan before it."""
-        space, plans = self.space, first[None]
-        banned = np.zeros(space.size, dtype=bool)
-        latest, failures = first, 0
-        untried = latest != space.home
-        while len(plans) < count and untried.any() and failures < 2 and self.trail.left > 0:
-            main = int(np.where(untried, space.feature_costs(latest), -1).argmax())
-            untried[main], banned[main] = False, True
-            leaders = Leaders(self.trail, self.home, banned.copy())
-            if not banned.all():
-                yield from self._descend(leaders, _ALTERNATIVE)
-                if leaders.bound < space.costs(plans).min():  # the first search had missed this valley
-                    yield from self._refine(leaders, _FIRST_PLAN)
-                yield from self._tighten(leaders)
-            if leaders.best is None:  # nothing works without it, so try doing without another change
-                banned[main], failures = False, failures + 1
-                continue
-            latest = leaders.best.states[0]
-            plans, untried = different_plans(space, np.vstack([plans, latest]), count), latest != space.home
-        return plans
+    def _plans(self, count: int) -> Floats:
+        found = [line.best.states for line in self.lines if line.best is not None]
+        return different_plans(self.space, np.concatenate([np.empty((0, self.space.size)), *found]), count)
 
-    def _survey(self, leaders: Leaders) -> Asking[None]:
+    def _new_line(self, banned: Bools) -> Leaders:
+        self.lines.append(Leaders(self.trail, self.home, banned))
+        return self.lines[-1]
+
+    def _untried_ban(self, plans: Floats) -> Bools | None:
+        """One change of each plan, as costly as can be, for an alternative to do without."""
+        space = self.space
+        costs = np.where(plans != space.home, space.feature_costs(plans), -1)
+        ranked, last = np.argsort(-costs, axis=1, kind="stable"), np.maximum((costs >= 0).sum(axis=1) - 1, 0)
+        for rank in range(last.max() + 1):
+            banned = np.zeros(space.size, dtype=bool)
+            banned[ranked[np.arange(len(plans)), np.minimum(rank, last)]] = True
+            if not banned.all() and not any((line.banned == banned).all() for line in self.lines):
+                return banned
+        return None
+
+    def _explore(self, lines: Asking[None]) -> Asking[None]:
+        """Run some lines of search, keeping a share of the budget to prune what they find."""
+        reserve = self.trail.left // 5
+        self.trail.left -= reserve
+        yield from lines
+        self.trail.left += reserve
+        yield from together([self._tighten(line) for line in self.lines])
+
+    def _survey_and_branch(self, leaders: Leaders, n_alternatives: int) -> Asking[None]:
         bases = [self.home]
         if self.start is not None:
             bases.append((yield from leaders.ask(self.space.nearest_states(self.start[None]))))
         for base in bases:
             moves = survey_moves(self.space, base.states[0], self.rng)
             self.surveys.append((yield from self._scan(leaders, base, moves, self.singles)))
+        yield from self._branch(leaders, n_alternatives)
 
-    def _descend(self, leaders: Leaders, effort: Effort) -> Asking[None]:
+    def _branch(self, leaders: Leaders, n_alternatives: int) -> Asking[None]:
+        """Find a first plan, then improve it while another line does without its costliest change."""
         space, banned = self.space, leaders.banned
         surveys = self.surveys
         if banned.any():
@@ -140,46 +141,62 @@ class Search:
         for attempt in range(1 if banned.any() else _BLIND_ROUNDS):
             if leaders.best is None and self.trail.left > 0:
                 yield from self._grope(leaders, attempt)
-        yield from self._refine(leaders, effort)
+        if leaders.best is None:
+            return
+        lines, plan, without = [self._refine(leaders)], leaders.best.states[0], banned.copy()
+        without[np.where(plan != space.home, space.feature_costs(plan), -1).argmax()] = True
+        if n_alternatives > 0 and not without.all():
+            lines.append(self._branch(self._new_line(without), n_alternatives - 1))
+        yield from together(lines)
 
     def _grope(self, leaders: Leaders, attempt: int) -> Asking[None]:
         """With no plan yet, climb from the nearest miss and look far afield."""
         space, movable = self.space, ~leaders.banned
-        base = leaders.near[attempt // 3 % len(leaders.near) :][:1]
+        near, _ = leaders.failures()
+        base = near[attempt // 3 % len(near) :][:1]
         moves = survey_moves(space, base.states[0], self.rng)
         kept = movable[moves.features]
         scan = yield from self._scan(leaders, base, Moves(moves.features[kept], moves.values[kept]))
         states = [
             combinations(space, scan, math.inf),
-            variations(space, leaders.near, self._appeal(leaders), space.max_cost, 100, self.rng),
+            variations(space, leaders.failures()[0], self._appeal(leaders), space.max_cost, 100, self.rng),
             scattered(space, movable, 150, self.rng),
             self._examples(leaders.banned, slice(_EXAMPLES + 50 * attempt, _EXAMPLES + 50 * (attempt + 1))),
         ]
         yield from leaders.ask(distinct(np.concatenate(states)))
         yield from self._repair(leaders)
 
-    def _refine(self, leaders: Leaders, effort: Effort) -> Asking[None]:
+    def _refine(self, leaders: Leaders) -> Asking[None]:
+        """Improve a plan while that pays. An alternative that is well behind gets one round."""
         space, idle, rounds = self.space, 0, 0
-        while leaders.best is not None and self.trail.left > 0 and idle < effort.patience:
+        while leaders.best is not None and self.trail.left > 0 and idle < _PATIENCE:
             before, base = leaders.bound, leaders.best
             moves = local_moves(space, base.states[0], self._shortlist(leaders), before, self.rng)
             scan = yield from self._scan(leaders, base, moves)
-            parents, near = Tried.join(leaders.best, leaders.near), leaders.near
+            near, best = leaders.failures()[0], leaders.best
+            count = _VARIATIONS if leaders.bound <= self._bound else _VARIATIONS // 3
             states = [
                 combinations(space, scan, leaders.bound),
-                variations(space, parents, self._appeal(leaders), leaders.bound, effort.variations, self.rng),
-                between(space, near.states[0], parents.states[0], near.progress[0], parents.progress[0]),
+                variations(
+                    space, Tried.join([best, near]), self._appeal(leaders), leaders.bound, count, self.rng
+                ),
+                between(space, near.states[0], best.states[0], near.progress[0], best.progress[0]),
             ]
             yield from leaders.ask(distinct(np.concatenate(states)))
             yield from self._repair(leaders)
-            idle, rounds = 0 if leaders.bound < _WORTHWHILE * before else idle + 1, rounds + 1
-            if rounds >= effort.rounds and leaders.bound > 0.85 * before:
+            kept = leaders.bound / before if before else 1.0
+            idle, rounds = 0 if kept < _WORTHWHILE else idle + 1, rounds + 1
+            would_lead = leaders.bound * min(kept, _WORTHWHILE) < self._bound  # after as large a gain again
+            if (kept > 0.8 and rounds >= _ROUNDS) or (kept > 0.5 and not would_lead):
                 break
 
     def _repair(self, leaders: Leaders) -> Asking[None]:
         """Look for the second change that makes a promising but forbidden one legal."""
+        if not leaders.met_a_rule:
+            return
         states: list[Floats] = []
-        for state, cost in zip(leaders.blocked.states, leaders.blocked.costs, strict=True):
+        _, blocked = leaders.failures()
+        for state, cost in zip(blocked.states, blocked.costs, strict=True):
             shape = np.sign(state - self.space.home).tobytes()
             if cost < leaders.bound and shape not in self.repaired and len(states) < 3:
                 self.repaired.add(shape)
@@ -194,7 +211,7 @@ class Search:
         """Drop or shrink changes until none can be dropped and shrinking has stopped paying."""
         space = self.space
         for _ in range(_TIGHTENING_ROUNDS):
-            if (best := leaders.best) is None or self.trail.left <= 0:
+            if (best := leaders.best) is None or best is leaders.pruned or self.trail.left <= 0:
                 return
             plan = best.states[0]
             changed = np.flatnonzero(plan != space.home)
@@ -211,7 +228,7 @@ class Search:
             elif leaders.best is best or (
                 leaders.best.costs[0] > 0.99 * best.costs[0] and not droppable.any()
             ):
-                return
+                leaders.pruned = leaders.best
 
     def _scan(
         self, leaders: Leaders, base: Tried, moves: Moves, log: list[Tried] | None = None

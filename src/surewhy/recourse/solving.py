@@ -10,7 +10,7 @@ from surewhy.arguments import check_choice
 from surewhy.arrays import Floats
 from surewhy.errors import InputError, require
 from surewhy.recourse.appraisal import SLIPS, Case
-from surewhy.recourse.judge import Asking
+from surewhy.recourse.judge import Asking, Verdicts
 from surewhy.recourse.objectives import OBJECTIVES, GradientSearch
 from surewhy.recourse.problem import Problem, Purpose
 from surewhy.recourse.search import Found, Search
@@ -89,11 +89,9 @@ def solve(
     goal, budget = problem.goal, search_budget(problem, count)
     outputs = problem.judge.outputs(rows)
     cases = [Case(row, float(score)) for row, score in zip(rows, goal.scores(outputs), strict=True)]
-    edges = (
-        goal.progress(outputs).argmin(axis=1) if np.isfinite(goal.high) else np.zeros(len(rows), dtype=int)
-    )
+    firsts = Verdicts(goal.progress(outputs), goal.reached(outputs), problem.judge.allowed(rows))
     tasks: dict[Case, Task] = {}
-    for i, (case, there) in enumerate(zip(cases, goal.reached(outputs), strict=True)):
+    for i, (case, there) in enumerate(zip(cases, firsts.reached, strict=True)):
         if there:
             case.status, case.reason = "already_there", f"the row already has {goal.describe()}"
         elif problem.judge.out_of_time:
@@ -102,7 +100,7 @@ def solve(
             try:
                 case.space = Space(problem.limits, case.row)
                 tasks[case] = Task(
-                    Trail(case.space, int(edges[i]), budget), None if starts is None else starts[i]
+                    Trail(case.space, firsts[i : i + 1], budget), None if starts is None else starts[i]
                 )
             except NoRoom as obstacle:
                 case.status, case.reason = "none_exists", str(obstacle)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.recourse.judge import CELLS_PER_CALL, Asking
+from surewhy.recourse.judge import CELLS_PER_CALL, Asking, Verdicts
 from surewhy.recourse.space import Space
 
 _NEAR_MISSES = 12
 _BORDERLINE = 1e-6
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Tried:
     """States with their verdicts. `progress` is negative short of the goal, and -inf if never asked."""
 
@@ -27,41 +27,57 @@ class Tried:
         return len(self.costs)
 
     def __getitem__(self, which: Ints | Bools | slice) -> "Tried":
-        return Tried(*(part[which] for part in vars(self).values()))
+        return Tried(
+            self.states[which],
+            self.costs[which],
+            self.progress[which],
+            self.allowed[which],
+            self.valid[which],
+        )
 
     @staticmethod
-    def join(*parts: "Tried") -> "Tried":
+    def join(parts: "list[Tried]") -> "Tried":
         return Tried(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 class Trail:
-    """The account of one row: `edge` is 0 if its score must rise and 1 if it must fall."""
+    """The account of one row, whose own verdict is `first`."""
 
-    def __init__(self, space: Space, edge: int, budget: int) -> None:
-        self.space, self.edge, self.left = space, edge, budget
+    def __init__(self, space: Space, first: Verdicts, budget: int) -> None:
+        self.space, self.first, self.left = space, first, budget
+        self.edge = int(first.progress[0, 1] < first.progress[0, 0])  # 1 if the score must fall
         self.spent = 0
         self.cut_short = False
         self.rows_per_ask = max(1, CELLS_PER_CALL // 4 // len(space.row))
 
+    def home(self) -> Asking[Tried]:
+        states = self.space.home[None]
+        if (states != self.space.origin).any():
+            return (yield from self.ask(states))
+        return Tried(
+            states, np.zeros(1), self.first.progress[:, self.edge], self.first.allowed, self.first.reached
+        )
+
     def ask(self, states: Floats) -> Asking[Tried]:
         """The verdicts on allowed states, as far as the budget and the deadline go."""
         n, space = len(states), self.space
-        progress, reached, allowed = np.full(n, -np.inf), np.zeros(n, dtype=bool), np.zeros(n, dtype=bool)
+        progress, valid, allowed = np.full(n, -np.inf), np.zeros(n, dtype=bool), np.zeros(n, dtype=bool)
         done = 0
         while done < n and self.left > 0:
             part = states[done : done + min(self.left, self.rows_per_ask)]
+            self.left -= len(part)
             verdicts = yield space.codes(part)
             answered = slice(done, done + len(verdicts.reached))
             progress[answered] = verdicts.progress[:, self.edge]
-            reached[answered], allowed[answered] = verdicts.reached, verdicts.allowed
+            valid[answered], allowed[answered] = verdicts.reached & verdicts.allowed, verdicts.allowed
             done = answered.stop
             self.spent += len(verdicts.reached)
-            self.left = self.left - len(part) if len(verdicts.reached) == len(part) else 0
+            if len(verdicts.reached) < len(part):
+                self.left = 0
         self.cut_short |= done < n
         costs = space.costs(states)
-        valid = reached & allowed & (costs <= space.max_cost)
-        if space.max_changes < space.size:
-            valid &= space.within_cap(states)
+        if space.max_cost < math.inf or space.max_changes < space.size:
+            valid &= (costs <= space.max_cost) & space.within_cap(states)
         return Tried(states, costs, progress, allowed, valid)
 
 
@@ -73,8 +89,9 @@ class Leaders:
         self.gap = max(-float(home.progress[0]), 1e-12)  # how far the row is from the goal
         self.best: Tried | None = None
         self.bound = math.inf  # what a plan must undercut
-        self.near = home  # obey the rules, but miss the goal
-        self.blocked = home[:0]  # break a rule
+        self.pruned: Tried | None = None  # the best plan, once it has been tightened
+        self.met_a_rule = False
+        self._failures, self._unsorted = [home], 1
         self.note(home)
 
     def ask(self, states: Floats) -> Asking[Tried]:
@@ -84,33 +101,38 @@ class Leaders:
 
     def note(self, tried: Tried) -> None:
         if tried.valid.any():
-            # A plan right on the threshold can fall off it when the model rounds another way.
-            borderline = (tried.progress < _BORDERLINE) & (not self.space.countable)
-            ranked = np.where(tried.valid, tried.costs * np.where(borderline, 1.01, 1), np.inf)
+            ranked = np.where(tried.valid, tried.costs, np.inf)
+            if not self.space.countable:
+                # A plan right on the threshold can fall off it when the model rounds another way.
+                ranked[tried.progress < _BORDERLINE] *= 1.01
             if ranked[first := int(ranked.argmin())] < self.bound:
                 self.best, self.bound = tried[np.array([first])], float(ranked[first])
-        failed = ~tried.valid & (tried.costs < self.bound) & (tried.progress > -np.inf)
-        if self.space.max_changes < self.space.size:
-            failed &= self.space.within_cap(tried.states)
-        self.near = self._most_promising(self.near, tried, failed & tried.allowed)
-        if not tried.allowed.all():
-            self.blocked = self._most_promising(self.blocked, tried, failed & ~tried.allowed)
+        self.met_a_rule = self.met_a_rule or not tried.allowed.all()
+        self._failures.append(tried)
+        self._unsorted += len(tried)
+        if self._unsorted > self.trail.rows_per_ask // 8:
+            self.failures()
 
-    def _most_promising(self, kept: Tried, tried: Tried, eligible: Bools) -> Tried:
-        """Those likely to end cheapest, were they to go on at the best plan's rate."""
-        if not eligible.any():
-            return kept
-        limit = min(self.bound, self.space.max_cost)
+    def failures(self) -> tuple[Tried, Tried]:
+        """The states likely to end cheapest, were they to go on at the best plan's rate.
+
+        First those that obey the rules but miss the goal, then those that break a rule.
+        """
+        pool, space = Tried.join(self._failures), self.space
+        limit = min(self.bound, space.max_cost)
         rate = self.gap / limit if 0 < limit < math.inf else self.gap * 1e-3
-        new = np.flatnonzero(eligible)
-        if len(new) > _NEAR_MISSES:
-            new = new[np.argsort(_outlook(tried, rate)[new], kind="stable")[:_NEAR_MISSES]]
-        pool = Tried.join(kept, tried[new])
-        # Equal outlooks are nearly always the same state.
-        _, order = np.unique(np.round(_outlook(pool, rate), 9), return_index=True)
-        return pool[order[:_NEAR_MISSES]]
+        shortfall = np.where(pool.allowed, np.abs(pool.progress), np.maximum(-pool.progress, 0))
+        outlook = np.round(pool.costs + shortfall / rate, 6)
+        eligible = ~pool.valid & (pool.costs < self.bound) & (outlook < np.inf)
+        if space.max_changes < space.size:
+            eligible &= space.within_cap(pool.states)
 
+        def best_of(which: Bools) -> Ints:
+            places = np.flatnonzero(which)
+            # Equal outlooks are nearly always the same state.
+            return places[np.unique(outlook[places], return_index=True)[1][:_NEAR_MISSES]]
 
-def _outlook(tried: Tried, rate: float) -> Floats:
-    shortfall = np.where(tried.allowed, np.abs(tried.progress), np.maximum(-tried.progress, 0))
-    return tried.costs + shortfall / rate
+        near = best_of(eligible & pool.allowed)
+        blocked = near[:0] if pool.allowed.all() else best_of(eligible & ~pool.allowed)
+        self._failures, self._unsorted = [pool[near if len(near) else np.arange(1)], pool[blocked]], 0
+        return self._failures[0], self._failures[1]

@@ -15,6 +15,7 @@ from surewhy.results.storage import save, stored
 
 Status = Literal["found", "already_there", "none_exists", "gave_up"]
 
+_CHANGES_SHOWN = 10
 _PLAN_COLUMNS = ["plan", "plan_cost", "score", "plausibility", "robustness"]
 _CHANGE_COLUMNS = ["feature", "before", "after", "cost"]
 
@@ -99,7 +100,9 @@ class Recourse:
                 f"  plan {plan}: cost {self.costs[plan]:.3g}, score {self.scores[plan]:.4g}, "
                 f"plausibility {self.plausibility[plan]:.2f}, robustness {self.robustness[plan]:.2f}"
             )
-            lines += [f"    {change}" for change in changes]
+            lines += [f"    {change}" for change in changes[:_CHANGES_SHOWN]]
+            if len(changes) > _CHANGES_SHOWN:
+                lines.append(f"    and {len(changes) - _CHANGES_SHOWN} smaller changes")
         return "\n".join(lines)
 
 
