@@ -58,7 +58,7 @@ class Landscape:
             gaps = (points[:, :, None] - points[:, None]) * self.unit_costs
             apart = ((gaps.square() + 1e-4).sqrt() - 1e-2).sum(dim=3)
             kernel = 1 / (1 + apart) + 1e-4 * torch.eye(objective.candidates, device=points.device)
-            value = value - objective.candidates * objective.spread * torch.linalg.det(kernel)
+            value = value - objective.candidates * objective.spread * _determinants(kernel)
         return value, log_odds
 
     def kinked(self, points: Tensor) -> Tensor:
@@ -227,6 +227,15 @@ def _first_pressure(landscape: Landscape, starts: Tensor) -> tuple[Tensor, Tenso
     doublings = torch.log2(1 / (pulls * objective.first_pressure)).ceil().clamp(0, objective.doublings)
     stuck = (log_odds <= 0).all(dim=1) & ((points == at_input).all(dim=(1, 2)) | (objective.spread > 0))
     return objective.first_pressure * 2 ** torch.where(stuck, doublings, 0), log_odds > 0
+
+
+def _determinants(matrices: Tensor) -> Tensor:
+    """Of positive definite matrices. torch's own has no second derivative where two candidates coincide."""
+    product = matrices[:, 0, 0]
+    while matrices.shape[1] > 1:
+        matrices = matrices[:, 1:, 1:] - matrices[:, 1:, :1] * matrices[:, :1, 1:] / matrices[:, :1, :1]
+        product = product * matrices[:, 0, 0]
+    return product
 
 
 def _conjugate_gradients(product: Callable[[Tensor], Tensor], target: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ def survey_moves(space: Space, base: Floats, rng: np.random.Generator) -> Moves:
     scales = np.arange(space.n_scales)
     reach = np.stack([space.low - base, space.high - base], axis=1)[scales, :, None]
     n_long = int((np.abs(reach[:, :, 0]) > 2 * space.steps[scales, None]).sum())
-    rungs = int(np.clip(_SURVEY_MOVES // max(n_long, 1), 3, 16))
+    rungs = int(np.clip(_SURVEY_MOVES // max(n_long, 1), 5, 16))
     first = np.minimum(np.abs(reach) / rungs, 0.6 / rungs / space.weights[scales, None, None])
     growth = np.abs(reach) / np.maximum(first, 1e-300)
     offsets = np.sign(reach) * first * growth ** np.linspace(0, 1, rungs)
