@@ -10,6 +10,7 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.errors import listing, require
 from surewhy.results import storage
+from surewhy.results.display import Displayed
 from surewhy.results.scaffolding import Verdict
 
 _MATERIAL = 0.25  # of the typical attribution
@@ -17,7 +18,7 @@ _MATERIAL = 0.25  # of the typical attribution
 
 @storage.stored
 @dataclass(frozen=True, eq=False, repr=False)
-class BackgroundAudit:
+class BackgroundAudit(Displayed):
     """The result of `surewhy.audit.background`. Arrays have one entry per name in `feature_names`.
 
     The p-values are adjusted for all the tests made, so any of them may be compared with `alpha`.

@@ -10,12 +10,13 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.errors import require
 from surewhy.results import storage
+from surewhy.results.display import Displayed
 from surewhy.results.scaffolding import Effect
 
 
 @storage.stored
 @dataclass(frozen=True, eq=False, repr=False)
-class FaithfulnessAudit:
+class FaithfulnessAudit(Displayed):
     """The result of `surewhy.audit.faithfulness`. Curves are mean outputs, of shape (inputs, fractions)."""
 
     fractions: Floats  # the share of features deleted or inserted

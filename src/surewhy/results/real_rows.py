@@ -9,6 +9,7 @@ import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.results import storage
+from surewhy.results.display import Displayed
 from surewhy.results.explanations import Explanations
 
 _SHOWN = 5
@@ -17,7 +18,7 @@ _GOOD_FIT = 0.7
 
 @storage.stored
 @dataclass(frozen=True, eq=False, repr=False)
-class RealRowsView:
+class RealRowsView(Displayed):
     """The result of `surewhy.audit.real_rows`. It shows association, not what the model reads."""
 
     explanations: Explanations  # of the surrogate; the intervals cover its Shapley values, not the model's

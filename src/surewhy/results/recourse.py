@@ -11,6 +11,7 @@ import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.errors import require
+from surewhy.results.display import Displayed
 from surewhy.results.storage import save, stored
 
 Status = Literal["found", "already_there", "none_exists", "gave_up"]
@@ -41,7 +42,7 @@ class Change:
 
 @stored
 @dataclass(frozen=True, eq=False, repr=False)
-class Recourse:
+class Recourse(Displayed):
     """One row's plans, cheapest first. The arrays and `changes` have one entry per plan.
 
     status: "found", "already_there", "none_exists" (proved) or "gave_up"; `reason` says why in words.
@@ -108,7 +109,7 @@ class Recourse:
 
 @stored
 @dataclass(frozen=True, eq=False, repr=False)
-class Counterfactuals:
+class Counterfactuals(Displayed):
     """The recourse of every row: `c[i]` is a `Recourse`, and a slice is another `Counterfactuals`.
 
     goal: the target in words. `target` is its class, or None for a range; `low` and `high` bound its score.

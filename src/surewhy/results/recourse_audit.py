@@ -8,6 +8,7 @@ from typing import Any
 from surewhy.arrays import Floats, Ints
 from surewhy.errors import require
 from surewhy.results import storage
+from surewhy.results.display import Displayed
 from surewhy.results.scaffolding import Verdict
 
 _MEASURES = ("validity", "cost", "restarted_cost", "searched_cost", "best_cost", "overstatement")
@@ -73,7 +74,7 @@ class Disparity:
 
 @storage.stored
 @dataclass(frozen=True, eq=False, repr=False)
-class RecourseAudit:
+class RecourseAudit(Displayed):
     """The result of `surewhy.audit.recourse`. Arrays have an entry per denied row, NaN for no plan."""
 
     groups: tuple[GroupCosts, ...]

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 from surewhy.arrays import Floats
 from surewhy.errors import require
 from surewhy.results import storage
+from surewhy.results.display import Displayed
 from surewhy.results.storage import stored
 
 Verdict: TypeAlias = Literal["flagged", "review", "not_detected"]
@@ -65,7 +66,7 @@ class Finding:
 
 @stored
 @dataclass(frozen=True, eq=False, repr=False)
-class ScaffoldingAudit:
+class ScaffoldingAudit(Displayed):
     """The result of `surewhy.audit.scaffolding`.
 
     `effects`, `low`, `high` and `total_effects` have one row per name in `feature_names` (the features

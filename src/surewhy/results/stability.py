@@ -10,6 +10,7 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.errors import require
 from surewhy.results import storage
+from surewhy.results.display import Displayed
 
 
 @storage.stored
@@ -31,7 +32,7 @@ class Agreement:
 
 @storage.stored
 @dataclass(frozen=True, eq=False, repr=False)
-class StabilityAudit:
+class StabilityAudit(Displayed):
     """The result of `surewhy.audit.stability`. A comparison that does not apply is None."""
 
     seeds: Agreement | None
