@@ -19,7 +19,7 @@ Task: TypeAlias = Generator[Perturbations, Floats, _Result]
 _BATCH_BYTES = 2**24
 _MOST_INPUTS = 2**16
 _MOST_ACTIVE = 256
-_ACTIVE_CELLS = 2**25  # an active input holds a few bytes per cell of the background
+_ACTIVE_CELLS = 2**24  # an active input holds about 14 bytes per cell of the background
 
 
 @dataclass

@@ -54,7 +54,7 @@ class TableScene:
         kinds = np.array([schema.columns[m[0]].kind if len(m) == 1 else "group" for m in self._members])
         codes, self._row_codes = self._feature_codes() if self._grouped else (background, rows)
         self.background = Background(codes, np.isin(kinds, ["number", "ordered"]), kinds == "number")
-        self.input_bytes = 8 * len(schema.columns)
+        self.input_bytes = schema.row_bytes
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -78,7 +78,7 @@ class TableScene:
 
     def render(self, parts: Sequence[tuple[int, Perturbations]]) -> Any:
         codes = np.empty((sum(len(part) for _, part in parts), len(self._feature_of)))
-        start, step = 0, max(_BLOCK_BYTES // self.input_bytes, 1)
+        start, step = 0, max(_BLOCK_BYTES // self._rows[0].nbytes, 1)
         for row, part in parts:
             for first in range(0, len(part), step):
                 block = part[first : first + step]

@@ -21,8 +21,8 @@ class Container(Protocol):
     def numbers(self, series: Any) -> Floats | None:
         """The series as float64, or None if its dtype is not numeric."""
 
-    def float_dtype(self, series: Any) -> Any | None:
-        """The NumPy float dtype that holds the series as it is, if there is one."""
+    def plain_dtype(self, series: Any) -> Any | None:
+        """The numeric NumPy dtype that holds the series as it is, if there is one."""
 
     def holds_fractions(self, series: Any) -> bool: ...
 
@@ -57,8 +57,8 @@ class Arrays:
     def numbers(self, series: Any) -> Floats | None:
         return series.astype(np.float64) if series.dtype.kind in "iuf" else None
 
-    def float_dtype(self, series: Any) -> Any | None:
-        return series.dtype if isinstance(series, np.ndarray) and series.dtype.kind == "f" else None
+    def plain_dtype(self, series: Any) -> Any | None:
+        return series.dtype if isinstance(series, np.ndarray) and series.dtype.kind in "iuf" else None
 
     def holds_fractions(self, series: Any) -> bool:
         return series.dtype.kind not in "iu"
@@ -87,7 +87,7 @@ class Arrays:
         return series[indices]
 
     def assemble(self, names: list[Any], columns: list[Any]) -> Any:
-        return np.stack(columns, axis=1)
+        return np.stack(columns).T if columns[0].dtype == object else np.stack(columns, axis=1)
 
     def from_matrix(self, names: list[Any], matrix: Any) -> Any:
         return matrix
@@ -171,8 +171,9 @@ class PolarsFrames:
             numbers.view(np.int64)[series.is_null().to_numpy()] = _NULL_BITS
         return numbers
 
-    def float_dtype(self, series: Any) -> Any | None:
-        return series.to_numpy().dtype if series.dtype.is_float() and not series.has_nulls() else None
+    def plain_dtype(self, series: Any) -> Any | None:
+        numeric = series.dtype.is_float() or series.dtype.is_integer()
+        return series[:0].to_numpy().dtype if numeric and not series.has_nulls() else None
 
     def holds_fractions(self, series: Any) -> bool:
         return not series.dtype.is_integer()

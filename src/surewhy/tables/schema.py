@@ -26,11 +26,17 @@ class Schema:
     container: Container
     # Per column, in the container's type: its levels, or for a number an empty series with its dtype.
     stores: tuple[Any, ...]
-    shared_dtype: Any | None  # the float dtype of every column, if they have one: those decode in one step
+    shared_dtype: Any | None  # of every column, if they are all numbers: those decode in one step
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def row_bytes(self) -> int:
+        """About what a decoded row takes. Frames copy each string, which may be long."""
+        texts = ([len(level) for level in column.levels if isinstance(level, str)] for column in self.columns)
+        return sum(8 + sum(lengths) // max(len(lengths), 1) for lengths in texts)
 
     def index(self, column: Any, argument: str) -> int:
         """The position of a column given by name or position."""
@@ -45,6 +51,7 @@ class Schema:
     def decode(self, codes: Floats) -> Any:
         """The rows behind (n, columns) codes. The result may share memory with `codes`."""
         if self.shared_dtype is not None:
+            codes = np.rint(codes) if self.columns[0].integer else codes
             return self.container.from_matrix(self.labels, codes.astype(self.shared_dtype, copy=False))
         parts = [
             self.container.from_numbers(np.rint(values) if column.integer else values, store)
@@ -59,7 +66,9 @@ class Schema:
         floats = self.container.from_numbers(np.empty(0), None)
         stores = [floats if c.integer else store for c, store in zip(self.columns, self.stores, strict=True)]
         columns = [replace(column, integer=False) for column in self.columns]
-        return replace(self, columns=tuple(columns), stores=tuple(stores))
+        whole = self.shared_dtype is not None and self.columns[0].integer
+        dtype = np.float64 if whole else self.shared_dtype
+        return replace(self, columns=tuple(columns), stores=tuple(stores), shared_dtype=dtype)
 
     def row_key(self, codes: Floats) -> int:
         """A hash of one row's content: the same in every container, batch and process."""
@@ -93,8 +102,8 @@ def encode(
         column, store, by_column[j] = _encode_column(container, name, series, split)
         columns.append(column)
         stores.append(store)
-    labels, dtypes = aligned.names, {container.float_dtype(series) for series in aligned.columns}
-    shared_dtype = dtypes.pop() if len(dtypes) == 1 else None
+    labels, dtypes = aligned.names, {container.plain_dtype(series) for series in aligned.columns}
+    shared_dtype = dtypes.pop() if len(dtypes) == 1 and all(c.kind == "number" for c in columns) else None
     del aligned
     codes = transposed(by_column)
     return (

@@ -55,8 +55,8 @@ class BackgroundShapley:
             self._begin(Survey(self.problem, self._cells))
         assert isinstance(self._stage, Survey)
         spent = self._stage.spent
-        if spent and most < max(spent // 200, 8):
-            most = 0  # not worth another fit
+        if spent and most < max(spent // 100, 8):  # not worth another fit
+            return Perturbations(np.empty((0, self.problem.n_features), dtype=bool))
         # The allocation is learnt from what came before, so rounds grow gradually.
         step = max(self.opening, min(5 * spent, capacity - spent))
         return self._stage.propose(step if most > 1.3 * step else most)

@@ -17,6 +17,7 @@ from surewhy.methods.estimator import Estimate, Problem
 from surewhy.statistics.grouped_ridge import grouped_ridge
 from surewhy.statistics.intervals import correlation_of, effective_dof
 
+_STEPS = np.linspace(0, 1, 40)  # at which a forecast is worked out
 # These were set on the coverage study in benchmarks/tabular.
 _PRIOR_REPEATS = 4.0  # repeated cells at which a feature's own share of within-cell noise counts for half
 _GAIN_PRIOR = 30.0  # units at which a feature's own covariance with the total counts for half
@@ -205,7 +206,7 @@ class SurveyFit:
         typical = sample.sum(sample.weights / sample.chances) / np.maximum(sample.sum(1 / sample.chances), 1)
         now = self.rates * typical
         aim = aim * typical
-        levels = sample.n_units.sum() / (aim[0] @ sample.sizes) * np.geomspace(0.05, 10 * growth[-1], 48)
+        levels = sample.n_units.sum() / (aim[0] @ sample.sizes) * 0.05 * (200 * growth[-1]) ** _STEPS
         first, repeat = np.maximum(now[:, None], np.append(0, levels)[:, None] * aim[:, None]).clip(1e-12)
         per_cell = np.maximum(np.minimum(first, 1), repeat)
         undrawn = np.maximum(1 / first - 1, 0)
