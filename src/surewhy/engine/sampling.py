@@ -8,12 +8,14 @@ from surewhy.arrays import Floats
 from surewhy.engine.job import Job
 from surewhy.engine.links import apply_link, count_clipped
 from surewhy.engine.loop import Task
+from surewhy.engine.memory import Memory
 from surewhy.engine.opening import check_same_model, open_input
 from surewhy.engine.stopping import Assessment, assess
 from surewhy.errors import InputError
 from surewhy.maskers.scene import Subject
 from surewhy.methods.estimator import Problem
 from surewhy.models import target_label
+from surewhy.perturbations.masks import Perturbations
 from surewhy.results.explanation import Explanation, Status
 from surewhy.results.journal import Journal
 
@@ -24,6 +26,7 @@ _MOST_LOGGED = 2**22  # outputs per input
 # Without a budget: the most model inputs, and the most that an exact answer may cost up front.
 _DEFAULT_CAP = {"table": 250_000, "baseline": 8_192}
 _CHEAP = {"table": 8_192, "baseline": 512}
+_MOST_SAMPLES = 8  # per model input allowed; with few features, nearly all samples come from memory
 
 
 def explain_input(job: Job, row: int, earlier: Finished | None = None) -> Task[Finished]:
@@ -75,6 +78,9 @@ class _Sampling:
         self.sampled = 0
         self.n_clipped = count_clipped(job.link, journal.repeats) + count_clipped(job.link, self.raw_base)
         self._assessments: list[Assessment] | None = None
+        self._memory = None
+        if self.kind == "baseline" and not journal.noise.any():
+            self._memory = Memory(len(subject.names), journal.repeats[0], self.raw_base[0])
 
     def begin(self) -> Task[None]:
         goal, estimator, left = self.job.goal, self.estimator, self.cap - self.spent
@@ -97,15 +103,19 @@ class _Sampling:
         """
         start = 0
         for most, horizon, checksum, length in self.journal.rounds.tolist():
-            if self.estimator.propose(most, horizon).checksum() != checksum:
+            perturbations = self.estimator.propose(most, horizon)
+            if perturbations.checksum() != checksum:
                 return False
-            self._record(most, horizon, checksum, self.journal.outputs[start : start + length])
+            outputs = self.journal.outputs[start : start + length]
+            if self._memory is not None:
+                self._memory.keep(perturbations, outputs)
+            self._record(most, horizon, checksum, outputs)
             start += length
         return start > 0
 
     def next_round(self) -> int:
         """How many model inputs to spend before looking again; 0 to stop."""
-        left = self.cap - self.spent
+        left = min(self.cap - self.spent, _MOST_SAMPLES * self.cap - self.sampled)
         if left <= 0 or self.is_exact():
             return 0
         if self.job.goal.spends_budget:
@@ -124,19 +134,27 @@ class _Sampling:
 
     def spend(self, count: int) -> Task[bool]:
         """Returns whether the estimator could use any of the `count` inputs."""
-        before = self.spent
+        before = self.sampled
         largest = max(_ROUND_CELLS // max(self.problem.n_features, 1), self.estimator.least)
-        while (used := self.spent - before) < count:
+        while (used := self.sampled - before) < count:
             most = min(count - used, largest)
             perturbations = self.estimator.propose(most, count - used)
             outputs: Floats = np.empty((0, len(self.journal.columns)))
             if len(perturbations):
-                outputs = (yield perturbations)[:, self.journal.columns]
+                outputs = yield from self._ask(perturbations)
             self._record(most, count - used, perturbations.checksum(), outputs)
-            self.spent += len(outputs)
             if not len(outputs):
                 break
-        return self.spent > before
+        return self.sampled > before
+
+    def _ask(self, perturbations: Perturbations) -> Task[Floats]:
+        if self._memory is None:
+            self.spent += len(perturbations)
+            return (yield perturbations)[:, self.journal.columns]
+        if len(fresh := perturbations[self._memory.unknown(perturbations)]):
+            self.spent += len(fresh)
+            self._memory.keep(fresh, (yield fresh)[:, self.journal.columns])
+        return self._memory.recall(perturbations)
 
     def _record(self, most: int, horizon: int, checksum: int, outputs: Floats) -> None:
         self.sampled += len(outputs)

@@ -18,6 +18,9 @@ class BayesLime(LimeOptions, BayesOptions):
         prior_dof, prior_variance: The error variance's scaled inverse chi-squared prior.
         interval: "posterior" gives the paper's credible interval. It assumes even noise and covers too
             seldom where that fails, so the default, "corrected", does not.
+        focused: Favour perturbations with a large posterior predictive variance, as the paper does, and
+            weight them back so that the limit stays the same.
+        temperature: Of that choice's softmax, relative to the mean variance. Lower is greedier.
 
     >>> import numpy as np, surewhy as sw
     >>> rows = np.random.default_rng(0).random((200, 3))
@@ -41,8 +44,8 @@ class BayesLime(LimeOptions, BayesOptions):
 class BayesShap(BayesOptions):
     """The posterior mean of the Shapley regression, given that the values sum to prediction minus base value.
 
-    It takes `BayesLime`'s prior and interval options, and converges to the values of `Shapley`, which
-    needs far fewer model calls.
+    It takes `BayesLime`'s prior, interval and focusing options, and converges to the values of `Shapley`,
+    which needs far fewer model calls.
     """
 
     name: ClassVar[str] = "bayesshap"

@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from surewhy.arguments import check_choice
 from surewhy.methods.background.stages import BackgroundShapley
 from surewhy.methods.estimator import Estimator, Problem
+
+# Fewer features are enumerated at once. With more, the process would need too many pairs to start on.
+_MODELLED_FEATURES = range(6, 1025)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,10 +17,25 @@ class Shapley:
 
     For a table they are taken against the whole background, and the intervals include the error of
     not having visited all of it. Small problems are enumerated.
+
+    Args:
+        focused: With one baseline (text, images, arrays or a one-row background), choose each round's
+            masks by how much they will teach. Otherwise they are drawn at random.
     """
 
     name: ClassVar[str] = "shapley"
     additive: ClassVar[bool] = True
 
+    focused: bool = True
+
+    def __post_init__(self) -> None:
+        check_choice("focused", self.focused, (False, True))
+
     def start(self, problem: Problem) -> Estimator:
+        if len(problem.base_outputs) == 1 and not problem.noise.any():
+            from surewhy.methods.baseline.stages import BaselineShapley, differing_features  # slow to import
+
+            active = differing_features(problem)
+            if active.sum() in _MODELLED_FEATURES:
+                return BaselineShapley(problem, active, self.focused)
         return BackgroundShapley(problem)

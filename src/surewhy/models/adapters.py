@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from surewhy.arguments import check_count
+from surewhy.models.answers import Answer
 from surewhy.models.model import Model
+from surewhy.models.probabilities import Probabilities
 
 _ESTIMATOR_SCALES = {
     "predict_proba": "probability",
@@ -15,14 +17,32 @@ _ESTIMATOR_SCALES = {
 
 
 def adapt(model: Any, batch_size: int | None = None) -> Model:
-    """Wrap an estimator or a function. A `Model` is returned as it is."""
+    """Wrap an estimator, a torch module, a transformers pipeline or a function. A `Model` stays as it is."""
     if isinstance(model, Model):
         return model
     if isinstance(model, type):
         raise TypeError(f"model is the class {model.__name__}. Pass a fitted instance of it.")
-    adapted = _from_estimator(model) or _from_function(model)
+    adapted = _from_network(model) or _from_estimator(model) or _from_function(model)
     adapted.batch_size = None if batch_size is None else check_count("batch_size", batch_size)
     return adapted
+
+
+def _from_network(model: Any) -> Model | None:
+    if isinstance(model, Probabilities):
+        return model.applied_to(adapt(model.model))
+    if isinstance(model, Answer):
+        return model.adapted()
+    # Told by name, so that neither library is imported for other models.
+    ancestors = {(kind.__module__.split(".")[0], kind.__name__) for kind in type(model).__mro__}
+    if ancestors & {("transformers", "Pipeline"), ("transformers", "PreTrainedModel")}:
+        from surewhy.models.pipelines import from_pipeline, from_pretrained
+
+        return from_pretrained(model) if ("torch", "Module") in ancestors else from_pipeline(model)
+    if ("torch", "Module") in ancestors:
+        from surewhy.models.torch_modules import from_module
+
+        return from_module(model)
+    return None
 
 
 def _from_estimator(model: Any) -> Model | None:

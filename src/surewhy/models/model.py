@@ -22,6 +22,9 @@ class Model:
     batch_size: int | None = None
     returns_labels: bool = False
     n_inputs: int = 0  # inputs sent so far
+    device: Any = None  # a torch module's, so that its inputs can be built there
+    upload: Callable[[Any], Any] | None = None  # an array as the tensor that a torch module would get
+    reads: Callable[[str], tuple[int, int]] | None = None  # the span of a text that fits its window
 
     def __call__(self, batch: Any) -> Floats:
         """Finite float64 outputs of shape (len(batch), outputs). The model may overwrite `batch`."""
@@ -34,11 +37,8 @@ class Model:
 
     def _call(self, batch: Any) -> Any:
         size, returned = len(batch), self.function(batch)
-        if hasattr(returned, "detach"):
-            returned = returned.detach().cpu().double()
         try:
-            # A copy, since a model may hand back a buffer that it reuses.
-            outputs = np.asarray(returned).copy()
+            outputs = as_numpy(returned)
         except ValueError:
             outputs = np.empty(())
         if size == 1 and outputs.ndim == 0 and outputs.dtype.kind in "biuf":
@@ -55,7 +55,9 @@ class Model:
         if self.returns_labels or (outputs.shape[1] == 1 and isinstance(outputs[0, 0], str)):
             return self._indicators(outputs[:, 0])
         try:
-            numbers = outputs.astype(np.float64, casting="unsafe" if outputs.dtype == object else "same_kind")
+            numbers = outputs.astype(
+                np.float64, casting="unsafe" if outputs.dtype == object else "same_kind", copy=False
+            )
         except (TypeError, ValueError):
             raise ModelOutputError(
                 f"The model returned values such as {outputs[0, 0]!r}. It must return numbers or labels."
@@ -78,3 +80,12 @@ class Model:
         known = self.classes or []
         self.classes = known + sorted(set(labels.tolist()) - set(known), key=str)
         return np.column_stack([labels == label for label in self.classes]).astype(np.float64)
+
+
+def as_numpy(returned: Any) -> Any:
+    """Always a copy, since a model may hand back a buffer that it reuses."""
+    if not hasattr(returned, "detach"):
+        return np.asarray(returned).copy()
+    # Widened first, as NumPy has no bfloat16.
+    numbers = returned.detach().cpu().double().numpy()
+    return numbers.copy() if numbers.ctypes.data == returned.data_ptr() else numbers

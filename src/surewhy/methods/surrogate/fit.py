@@ -4,7 +4,7 @@ import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.methods.estimator import Estimate, Problem
-from surewhy.methods.surrogate.sampler import Sampler
+from surewhy.methods.surrogate.sampler import Draw, Sampler
 from surewhy.perturbations.masks import Perturbations
 from surewhy.results.surrogates import Surrogate
 from surewhy.statistics.intervals import correlation_of
@@ -27,10 +27,11 @@ class LinearFit:
 
     def propose(self, most: int, horizon: int) -> Perturbations:
         p = len(self.terms.penalty)
-        self._draw = self.sampler.draw(
-            min(most // self.terms.inputs_per_sample, max(_ROUND_CELLS // p, 8 * p))
-        )
+        self._draw = self.draw(min(most // self.terms.inputs_per_sample, max(_ROUND_CELLS // p, 8 * p)))
         return self._draw.perturbations
+
+    def draw(self, samples: int) -> Draw:
+        return self.sampler.draw(samples)
 
     def update(self, outputs: Floats) -> None:
         draw = self._draw

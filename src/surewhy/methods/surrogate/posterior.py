@@ -9,9 +9,12 @@ from surewhy.arguments import check_between, check_choice
 from surewhy.arrays import Floats
 from surewhy.methods.estimator import Estimate, Problem
 from surewhy.methods.surrogate.fit import LinearFit
-from surewhy.methods.surrogate.sampler import Sampler
+from surewhy.methods.surrogate.focusing import focused_draw
+from surewhy.methods.surrogate.sampler import Draw, Sampler
 from surewhy.results.surrogates import Posterior
 from surewhy.statistics.conjugate import conjugate_posterior, fair_coin_error
+
+_FIRST_ROUND = 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,17 +23,33 @@ class BayesOptions:
     prior_dof: float = 1e-6
     prior_variance: float = 1e-6
     interval: Literal["corrected", "posterior"] = "corrected"
+    focused: bool = False
+    temperature: float = 1.5
 
     def __post_init__(self) -> None:
-        for name in ("prior_precision", "prior_dof", "prior_variance"):
+        for name in ("prior_precision", "prior_dof", "prior_variance", "temperature"):
             check_between(name, getattr(self, name))
         check_choice("interval", self.interval, ("corrected", "posterior"))
+        check_choice("focused", self.focused, (False, True))
 
 
 class BayesianFit(LinearFit):
     def __init__(self, problem: Problem, sampler: Sampler, options: BayesOptions) -> None:
         super().__init__(problem, sampler)
         self.options = options
+
+    def draw(self, samples: int) -> Draw:
+        if not (self.options.focused and samples):
+            return super().draw(samples)
+        seen, precision = self.regression.n, self.regression.gram + self.terms.penalty
+        # Rounds grow with the sample, so the posterior that steers them is never far out of date.
+        samples = min(samples, max(seen // 2, len(precision), _FIRST_ROUND))
+        if not seen:
+            return super().draw(samples)
+        unit_covariance = np.linalg.inv(precision + self.options.prior_precision * np.eye(len(precision)))
+        return focused_draw(
+            self.sampler, samples, unit_covariance, self.options.temperature, self.problem.rng
+        )
 
     def estimate_target(self, i: int) -> Estimate:
         terms, d = self.terms, self.problem.n_features

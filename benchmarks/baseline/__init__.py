@@ -1,0 +1,1 @@
+"""Text, images and other inputs with one baseline: error, coverage and time beside the peers."""

@@ -1,0 +1,93 @@
+"""Models explained against one baseline, reduced to arrays so that a call costs almost nothing.
+
+`python -m benchmarks.baseline.build_games` makes them. The estimator was designed on those named "tune".
+Those named "test" were seen once, to adjust the intervals only. Those named "fresh" shaped nothing.
+"""
+
+from math import comb
+
+import numpy as np
+from scipy.special import softmax
+
+from benchmarks.datasets import CACHE
+
+FOLDER = CACHE / "games"
+
+
+def all_masks(d):
+    return (np.arange(2**d)[:, None] >> np.arange(d)) & 1 == 1
+
+
+class Game:
+    """A function of (n, d) masks that counts its inputs, with its Shapley values in `truth`."""
+
+    def __init__(self, name, **arrays):
+        self.name, self.arrays, self.calls = name, arrays, 0
+        self.truth = arrays["truth"] if "truth" in arrays else self._solve()
+        self.d = len(self.truth)
+
+    def __call__(self, masks):
+        masks, a = np.asarray(masks, dtype=np.float64), self.arrays
+        self.calls += len(masks)
+        if "table" in a:
+            return a["table"][masks.astype(int) @ (1 << np.arange(masks.shape[1]))].astype(float)
+        if "leaves" in a:
+            return (masks @ a["needs"].T == (a["needs"] > 0).sum(axis=1)) @ a["leaves"]
+        hidden = np.maximum(masks @ a["w0"] + a["b0"], 0)
+        logits = np.maximum(hidden @ a["w1"] + a["b1"], 0) @ a["w2"] + a["b2"]
+        return softmax(logits, axis=1)[:, a["column"]]
+
+    @property
+    def budgets(self):
+        return (128, 512) if self.d <= 32 else (4 * self.d, 16 * self.d)
+
+    def save(self):
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        np.savez_compressed(FOLDER / self.name, truth=self.truth, **self.arrays)
+
+    def _solve(self):
+        if "table" in self.arrays:
+            return _by_enumeration(self.arrays["table"].astype(float))
+        if "leaves" in self.arrays:
+            return _of_leaves(self.arrays["needs"], self.arrays["leaves"])
+        return _by_long_run(self, len(self.arrays["w0"]))
+
+
+def load_games(prefix=""):
+    return [Game(path.stem, **np.load(path)) for path in sorted(FOLDER.glob(f"{prefix}*.npz"))]
+
+
+def _by_enumeration(table):
+    d = len(table).bit_length() - 1
+    codes = np.arange(len(table))
+    weights = np.array([1 / (d * comb(d - 1, size)) for size in range(d)])
+    values = []
+    for j in range(d):
+        without = codes[codes >> j & 1 == 0]
+        values.append(weights[np.bitwise_count(without)] @ (table[without | 1 << j] - table[without]))
+    return np.array(values)
+
+
+def _of_leaves(needs, leaves):
+    """A leaf is reached when its +1 features are kept and its -1 features are absent."""
+    values = np.zeros(needs.shape[1])
+    for need, leaf in zip(needs, leaves, strict=True):
+        kept, absent = (need > 0).sum(), (need < 0).sum()
+        share = leaf / comb(kept + absent, kept)
+        values += share * ((need > 0) / max(kept, 1) - (need < 0) / max(absent, 1))
+    return values
+
+
+def _by_long_run(game, d, pairs=400_000):
+    """Paired Kernel SHAP with 250 or more times the largest budget."""
+    rng, sizes = np.random.default_rng(0), np.arange(1, d)
+    gram, moment = np.zeros((d, d)), np.zeros(d)
+    for _ in range(pairs // 5000):
+        size = rng.choice(sizes, 5000)
+        masks = rng.permuted(np.arange(d) < size[:, None], axis=1)
+        weighted = (masks - 0.5).T / (size * (d - size))
+        gram += weighted @ (masks - 0.5)
+        moment += weighted @ (game(masks) - game(~masks)) / 2
+    total = game(np.ones((1, d))) - game(np.zeros((1, d)))
+    system = np.block([[gram, np.ones((d, 1))], [np.ones((1, d)), np.zeros((1, 1))]])
+    return np.linalg.solve(system, np.append(moment, total))[:d]

@@ -1,0 +1,110 @@
+"""All that the pairs seen so far say about one output's game."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from surewhy.arrays import Floats, Ints
+from surewhy.methods.baseline.calibration import DOF, standard_errors
+from surewhy.methods.baseline.focus import most_informative
+from surewhy.methods.baseline.process import Line, Process
+from surewhy.methods.baseline.saturation import Saturation
+from surewhy.methods.baseline.weightings import Weighting
+from surewhy.methods.estimator import Estimate
+from surewhy.statistics.intervals import correlation_of
+
+_LINEAR = 1e10  # times the residual variance: what is left is rounding
+_LEAST_TRUST = 0.08
+_EMPHASIS = 2.0
+_REFERENCE = (4096, 24, 32_768)  # the fewest reference masks, the number per pair seen, and the most
+_BLOCK_CELLS = 2**17
+
+
+class LinearGame:
+    """A game whose odd part has been linear so far, as it is without interactions of three features."""
+
+    def __init__(self, slopes: Floats, line: Line, odd: Floats) -> None:
+        self._slopes, self._spare = slopes, line.spare
+        self._error = 2 * np.abs(odd - line.signs @ slopes).max() + 1e-12 * np.abs(odd).max()
+
+    def predict(self, signs: Floats) -> Floats:
+        return signs @ self._slopes
+
+    def choose(self, signs: Floats, count: int, rng: np.random.Generator) -> Ints:
+        return rng.choice(len(signs), count, replace=False)
+
+    def plain_values(self) -> Floats:
+        return 2 * self._slopes
+
+    def estimate(self, seed: int) -> Estimate:
+        d = len(self._slopes)
+        return Estimate(2 * self._slopes, np.full(d, self._error), self._spare, lambda: np.eye(d))
+
+
+class CurvedGame:
+    def __init__(
+        self, outputs: Floats, line: Line, weighting: Weighting, earlier: "CurvedGame | None"
+    ) -> None:
+        self._range = np.ptp(outputs)
+        scaled = (outputs - outputs.min()) / self._range
+        self._plain: Process = Process(
+            line,
+            (scaled[0] - scaled[1]) / 2,
+            weighting,
+            earlier._plain if earlier else None,
+            scaled.mean(axis=0),
+        )
+        self._saturation: Saturation = Saturation(
+            self._plain, scaled, line, earlier._saturation if earlier else None
+        )
+
+    def predict(self, signs: Floats) -> Floats:
+        """The odd part, by the plain process, whose values are known exactly."""
+        return self._range * _in_blocks(self._plain.predict, signs, len(self._plain.signs))
+
+    def plain_values(self) -> Floats:
+        return self._range * self._plain.values
+
+    def choose(self, signs: Floats, count: int, rng: np.random.Generator) -> Ints:
+        emphasis = np.sqrt(1 + _EMPHASIS * self._saturation.trust * self._saturation.steepness(signs))
+        return most_informative(self._plain, signs, emphasis, count)
+
+    def estimate(self, seed: int) -> Estimate:
+        plain, saturation = self._plain, self._saturation
+        values, left_out = plain.values, plain.left_out
+        if saturation.trust > _LEAST_TRUST:
+            values, left_out = values + saturation.trust * self._correction(seed), saturation.left_out
+        covariance = plain.covariance()
+        errors = standard_errors(plain, covariance, left_out)
+        return Estimate(self._range * values, self._range * errors, DOF, lambda: correlation_of(covariance))
+
+    def _correction(self, seed: int) -> Floats:
+        """The sigmoid's values less the plain ones. There is no closed form, but its masks cost little."""
+        plain, (n, d) = self._plain, self._plain.signs.shape
+        fewest, per_pair, most = _REFERENCE
+        masks, weights = plain.weighting.reference(
+            min(max(fewest, per_pair * n), most), np.random.default_rng(seed)
+        )
+        signs = 2 * masks.astype(np.float32) - 1
+        gaps = _in_blocks(lambda part: self._saturation.predict(part) - plain.predict(part), signs, n)
+        signs -= signs.mean(axis=1, keepdims=True)  # which keeps the sum
+        weighted = signs.T * weights.astype(np.float32)
+        correction = 2 * np.linalg.solve(weighted @ signs + weights.sum() / d, weighted @ gaps)
+        return correction - correction.mean()
+
+
+GameModel = LinearGame | CurvedGame
+
+
+def model_game(outputs: Floats, line: Line, weighting: Weighting, earlier: GameModel | None) -> GameModel:
+    """`outputs` is (2, n): for each row of `line.signs`, and for its complement."""
+    odd = (outputs[0] - outputs[1]) / 2
+    slopes, linearity = line.fit(odd)
+    if linearity > _LINEAR or not odd.any():
+        return LinearGame(slopes, line, odd)
+    return CurvedGame(outputs, line, weighting, earlier if isinstance(earlier, CurvedGame) else None)
+
+
+def _in_blocks(function: Callable[[Floats], Floats], signs: Floats, width: int) -> Floats:
+    step = max(_BLOCK_CELLS // width, 256)
+    return np.concatenate([function(signs[start : start + step]) for start in range(0, len(signs), step)])
