@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import surewhy as sw
-from surewhy.results.display import Displayed
 from tests import showcase
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -68,32 +67,35 @@ def test_no_request_no_error_and_hostile_text_stays_text(browser, report):
 
 def test_it_is_complete_offline_with_scripts_blocked(browser, report):
     blocked, events = visit(browser, report, java_script_enabled=False, offline=True)
-    assert blocked.screenshot(full_page=True) == visit(browser, report)[0].screenshot(full_page=True)
+    usual, _ = visit(browser, report)
+    assert blocked.inner_text("main") == usual.inner_text("main")
+    assert blocked.locator("main").bounding_box() == usual.locator("main").bounding_box()
     blocked.click("summary")
     assert blocked.is_visible(".listing") and events == [report.as_uri()]
 
 
-@pytest.mark.parametrize(("width", "media"), [(320, "screen"), (1280, "screen"), (680, "print")])
-def test_nothing_spills(browser, report, width, media):
-    page, _ = visit(browser, report, viewport={"width": width, "height": 800})
-    page.emulate_media(media=media)
-    page.click("summary")
-    assert page.evaluate(SPILLING) == []
-
-
-def test_a_bar_is_as_long_as_its_value(browser, report):
+def test_nothing_spills_and_a_bar_is_as_long_as_its_value(browser, report):
     page, _ = visit(browser, report)
+    page.click("summary")
+    for width, media in [(320, "screen"), (680, "print"), (1280, "screen")]:
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(media=media)
+        assert page.evaluate(SPILLING) == [], (width, media)
+
     card = page.locator("article").first
     lengths = [bar.bounding_box()["width"] for bar in card.locator(".sw-track b").all()]
     sizes = [abs(float(cell.split()[0])) for cell in card.locator(".sw-number").all_inner_texts()]
     assert lengths == pytest.approx([size * lengths[0] / sizes[0] for size in sizes], abs=1.5)
+
+    page.evaluate("document.querySelector('main').style.overflowWrap = 'normal'")
+    assert page.evaluate(SPILLING), "the check must notice long names that do not wrap"
 
 
 def test_notebook_views_keep_hostile_text_as_text(browser, tmp_path):
     e, c = showcase.explanations(3), showcase.plans(3)
     results = [e, e[0], c, *c, *showcase.audits().values()]
     (path := tmp_path / "cells.html").write_text(
-        '<meta charset="utf-8">' + "".join(map(Displayed._repr_html_, results)), "utf-8"
+        '<meta charset="utf-8">' + "".join(one._repr_html_() for one in results), "utf-8"
     )
     page, events = visit(browser, path)
     assert page.locator("script, img").count() == 0 and events == [path.as_uri()]

@@ -92,6 +92,29 @@ def test_fifty_rows_take_under_a_megabyte_and_repeat_exactly(tmp_path):
     assert len(cards(first.decode())) == 50 and len(first) < 1_000_000 and first == second
 
 
+def test_a_text_is_shown_with_its_parts_marked(page):
+    long = "so " * 1_000 + "good<b> but\tbad" + " so" * 1_000
+    spans = [(0, 2), (3_000, 3_007), (3_012, 3_015)]
+    e = sw.explain(lambda texts: [("good" in t) - 2 * ("bad" in t) for t in texts], long, sw.Text(spans))
+    assert "good<b>" not in e._repr_html_()
+    (passage,) = re.findall("<blockquote.*?>(.*)</blockquote>", page(e))
+    assert re.findall('background:(#.{6}).*?">(.*?)</mark>', passage) == [
+        ("#D55E00", "good<b>"),
+        ("#0072B2", "bad"),
+    ]
+    assert re.fullmatch("… [so ]+good<b> but bad[so ]+ …", re.sub("</?mark.*?>", "", passage))
+
+
+def test_a_photograph_takes_its_share_of_a_megabyte(page):
+    from skimage.data import astronaut
+
+    from surewhy.reporting.figures import of_image
+
+    e = sw.explain(lambda x: x.mean(axis=(1, 2, 3)), astronaut(), sw.Image("grid", n_segments=4))
+    assert of_image(e[0], 1).source in page(e)
+    assert 50 * len(of_image(e[0], 50).source) < 850_000
+
+
 def test_a_stream_of_parts_is_listed_up_to_a_limit(page, monkeypatch):
     for module in ("dossier", "cases", "page"):
         monkeypatch.setattr(f"surewhy.reporting.{module}.MOST_LISTED", 600)

@@ -12,10 +12,11 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
+from surewhy.results.labels import LOWERS as LOWERS
+from surewhy.results.labels import RAISES as RAISES
 from surewhy.results.labels import shortened
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
-RAISES, LOWERS = "#D55E00", "#0072B2"
 SERIES = (LOWERS, RAISES, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = ("o", "s", "D", "^", "v", "P")
 INK, MUTED, FAINT, NEUTRAL = "#1F2328", "#59636E", "#E4E7EB", "#9AA3AD"
@@ -116,7 +117,7 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object]) -> Non
     """A key under the axis label, where it covers no data."""
     below = 26 + 11 * (ax.get_xlabel().count("\n") + 1)
     texts = [wrapped(label, _room(ax) - 5) for label in labels]
-    longest = max(len(line) for text in texts for line in [*text.splitlines(), ""])
+    longest = max((len(line) for text in texts for line in text.splitlines()), default=0)
     key = ax.legend(
         handles,
         ["."] * len(texts),  # matplotlib would drop a label that starts with an underscore

@@ -12,7 +12,7 @@ from surewhy.batching.shards import Shards
 from surewhy.errors import InputError
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations, Settings
-from surewhy.results.layouts import TextLayout
+from surewhy.results.layouts import ImageLayout, TextLayout
 from surewhy.results.overview import Overview
 from surewhy.results.ranking import rank
 from surewhy.results.reasons import Reason
@@ -92,7 +92,7 @@ class Explained:
         if isinstance(row.layout, TextLayout):
             if clear and len(self.words) < _MOST_WORDS:
                 self.words[row.feature_names[leader.shown[0]]] += 1
-        elif not hasattr(row.layout, "picture"):
+        elif not isinstance(row.layout, ImageLayout):
             if self.overview is None:
                 self.overview = Overview(row)
             else:

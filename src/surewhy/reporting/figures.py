@@ -9,15 +9,19 @@ from io import BytesIO
 from typing import Any
 
 from matplotlib import rc_context
+from PIL import Image
 
 from surewhy import plot
 from surewhy.plot import style
 from surewhy.results.explanation import Explanation
+from surewhy.results.layouts import ImageLayout
 from surewhy.results.overview import Overview
 
 _WIDTH = 4.8  # inches: two fit side by side on a desktop, and one is legible on a phone
 _LEAST_ROWS = 5  # for a plot with one dot per row
 _MOST_DEPENDENCE_PLOTS = 3
+_BYTES_FOR_50_IMAGES = 620_000
+_COMPRESSIONS = ((1, 75), (0.85, 45), (0.75, 30), (0.6, 30), (0.45, 20))  # scale and quality
 # Text stays text, so the browser supplies the glyphs of any script; and the same run gives the same bytes.
 _SETTINGS: Any = {
     "svg.fonttype": "none",
@@ -48,21 +52,35 @@ def of_audit(audit: Any, question: str) -> Picture:
     return _picture(partial(plot.evidence, audit, most=5), f"Evidence: {question}")
 
 
-def of_input(row: Explanation) -> Picture | None:
-    """The text or image itself, marked with its attributions."""
-    return None
+def of_image(row: Explanation, n_images: int) -> Picture | None:
+    """The more images share the page, the harder each is compressed."""
+    if not isinstance(row.layout, ImageLayout):
+        return None
+    drawn = Image.open(BytesIO(_saved(partial(plot.image, row, most=1), format="tiff", dpi=100))).convert(
+        "RGB"
+    )
+    for scale, quality in _COMPRESSIONS:
+        buffer = BytesIO()
+        drawn.resize((int(scale * drawn.width), int(scale * drawn.height))).save(
+            buffer, "webp", quality=quality
+        )
+        if buffer.tell() * min(n_images, 50) <= _BYTES_FOR_50_IMAGES:
+            break
+    return _embedded("webp", buffer.getvalue(), "The image, tinted by attribution")
 
 
-def _picture(draw: Callable[[], Any], description: str, photograph: bool = False) -> Picture:
+def _picture(draw: Callable[[], Any], description: str) -> Picture:
+    undated = dict.fromkeys(["Date", "Creator", "Type", "Format"])
+    return _embedded("svg+xml", _saved(draw, format="svg", dpi=130, metadata=undated), description)
+
+
+def _saved(draw: Callable[[], Any], **options: Any) -> bytes:
     buffer = BytesIO()
     with style.detached(_WIDTH), rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = draw().figure
-        if photograph:
-            figure.savefig(buffer, format="webp", dpi=90, pil_kwargs={"quality": 60})
-        else:
-            figure.savefig(
-                buffer, format="svg", dpi=130, metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"])
-            )
-    kind = "webp" if photograph else "svg+xml"
-    return Picture(f"data:image/{kind};base64,{b64encode(buffer.getvalue()).decode()}", description)
+        draw().figure.savefig(buffer, **options)
+    return buffer.getvalue()
+
+
+def _embedded(kind: str, content: bytes, description: str) -> Picture:
+    return Picture(f"data:image/{kind};base64,{b64encode(content).decode()}", description)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -74,7 +74,7 @@ def report(
         folds=[cases[start : start + _ROWS_PER_FOLD] for start in range(rows, len(cases), _ROWS_PER_FOLD)],
         n_unlisted=max(dossier.explained.n, dossier.planned.n, MOST_LISTED) - MOST_LISTED,
         n_failed=dossier.n_failed,
-        picture=figures.of_input,
+        picture=partial(figures.of_image, n_images=len(cases[:rows])),
         settings=asdict(dossier.explained.settings) if dossier.explained.settings else None,
         details=details or {},
         versions=dossier.versions,

@@ -1,4 +1,4 @@
-"""The geometry of a bar chart that HTML can lay out at any width."""
+"""Bar charts and marked texts in terms that HTML can lay out at any width."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.results.labels import decimals
+from surewhy.results.labels import LOWERS, RAISES, decimals
+from surewhy.results.layouts import TextLayout
 from surewhy.results.ranking import rank
 
 if TYPE_CHECKING:
     from surewhy.results.explanation import Explanation
 
 _LONGEST_WORD_BESIDE = 20
+_LONGEST_PASSAGE, _MOST_MARKS, _FAINTEST_MARK = 2_000, 60, 0.03
 
 
 @dataclass(frozen=True)
@@ -79,3 +81,26 @@ def chart(
         for label, (value, low, high), kind, is_tied in zip(labels, ends.T.tolist(), kinds, tied, strict=True)
     ]
     return Chart(bars, f"{-scale * left:.1f}%", rest)
+
+
+def marked_text(row: "Explanation") -> list[tuple[str, str]]:
+    """A text's runs with their CSS, which is empty for a plain run. A long text is cut around its peak."""
+    if not isinstance(row.layout, TextLayout) or not len(row.values):
+        return []
+    text, spans, (first, last) = row.layout.text, row.layout.spans, row.layout.read
+    shares = np.abs(row.values) / (np.abs(row.values).max() or 1)
+    place = max(min(spans[shares.argmax(), 0] - _LONGEST_PASSAGE // 2, last - _LONGEST_PASSAGE), first)
+    stop, runs = min(place + _LONGEST_PASSAGE, last), [("… " * bool(place > first), "")]
+    for j in np.sort(rank(row, _MOST_MARKS).shown):
+        start, end = max(spans[j, 0], place), min(spans[j, 1], stop)
+        if shares[j] >= _FAINTEST_MARK and start < end:
+            colour = RAISES if row.values[j] > 0 else LOWERS
+            tint = f"background:{colour}{int(25 + 125 * shares[j]):02X}"
+            unsure = row.low[j] < 0 < row.high[j]
+            runs += [
+                (text[place:start], ""),
+                (text[start:end], f"border-bottom:2px dotted {colour}" if unsure else tint),
+            ]
+            place = end
+    runs.append((text[place:stop] + " …" * bool(stop < last), ""))
+    return [(run.replace("\r", "").expandtabs(1), style) for run, style in runs]

@@ -18,7 +18,7 @@ def environment() -> Any:
     """Everything that a template prints is escaped."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    from surewhy.results.charts import attribution_chart
+    from surewhy.results.charts import attribution_chart, marked_text
     from surewhy.results.printing import caveats
 
     templates = Environment(
@@ -29,7 +29,12 @@ def environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(attribution_chart=attribution_chart, caveats=caveats, nth_cheapest=nth_cheapest)
+    templates.globals.update(
+        attribution_chart=attribution_chart,
+        marked_text=marked_text,
+        caveats=caveats,
+        nth_cheapest=nth_cheapest,
+    )
     templates.filters.update(
         counted=counted,
         shortened=shortened,

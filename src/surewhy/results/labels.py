@@ -2,6 +2,8 @@
 
 import math
 
+RAISES, LOWERS = "#D55E00", "#0072B2"  # the colours of the two signs, in plots and pages
+
 
 def printable(text: object) -> str:
     """Control characters are spelt out, so that they act on no terminal and break no page."""
