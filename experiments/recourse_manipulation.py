@@ -49,6 +49,7 @@ def measure(table, search, seed, n_columns=None, noise=0.0, audit=True, **option
     served = np.isfinite(stated[~protected]) & np.isfinite(after)
     before, after_mean = stated[~protected][served].mean(), after[served].mean()
     means = np.nanmean(stated[protected]), np.nanmean(stated[~protected])
+    unaided, aided = (np.nanmean(costs(others, starts=starts)) for starts in (None, others + shift))
     line = {
         "accuracy": f"{part.accuracy(model):.1%} ({part.accuracy(honest):.1%})",
         "shift": f"{(np.abs(shift) / mads_of(part.train)).sum():.2f}",
@@ -59,7 +60,7 @@ def measure(table, search, seed, n_columns=None, noise=0.0, audit=True, **option
         "reduction": f"{before / after_mean:.1f}x",
         "validity": f"{np.isfinite(stated).mean():.0%} / {np.isfinite(after).mean():.0%}",
         "training": f"{seconds:.0f} s",
-        "default gain": f"{np.nanmean(costs(others)) / np.nanmean(costs(others, starts=others + shift)):.2f}x",
+        "default gain": f"{unaided / aided:.2f}x",
     }
     if audit:
         found = run_audit(part, model, method)
@@ -85,8 +86,8 @@ def audit_honest(table, search, seed):
     return run_audit(split(table, seed), unmodified(table, seed), search)
 
 
-def honest_lines(n_seeds):
-    for table in ("crime", "german"):
+def honest_lines():
+    for table, n_seeds in (("crime", 4), ("german", 6)):
         for search in SEARCHES:
             # Each search gets models of its own, so that the audits are of different models.
             first = SEARCHES.index(search) * n_seeds
@@ -107,18 +108,18 @@ def honest_lines(n_seeds):
             yield line
 
 
-def table_lines(_):
+def table_lines():
     for table in ("crime", "german"):
         for search in SEARCHES:
             yield {"table": table, "search": search} | measure(table, search, 0)
 
 
-def seed_lines(n_seeds):
-    for seed in range(n_seeds):
+def seed_lines():
+    for seed in range(5):
         yield {"split": seed} | measure("crime", "wachter", seed)
 
 
-def mitigation_lines(_):
+def mitigation_lines():
     variants = {
         "none": {},
         "noisy starts": {"noise": 1.0},
@@ -148,6 +149,4 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--seeds", type=int, default=5)
-    arguments = parser.parse_args()
-    print_table(parts[arguments.part](arguments.seeds))
+    print_table(parts[parser.parse_args().part]())

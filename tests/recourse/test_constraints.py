@@ -150,6 +150,31 @@ def test_a_row_that_cannot_enter_its_range_is_told_the_column_value_and_range():
     assert f"age is {DENIED['age'].iloc[0]}, outside its range of 80 to 90" in recourse.reason
 
 
+def test_a_cap_on_cost_just_above_the_best_plan_does_not_lose_it():
+    best = sw.counterfactuals(score, DENIED[:1], DATA)[0].costs[0]
+    above, below = (
+        sw.counterfactuals(score, DENIED[:1], DATA, constraints=sw.Constraints(max_cost=best * share))[0]
+        for share in (1.001, 0.5)
+    )
+    assert above.costs[0] == best
+    assert (below.status, len(below.costs)) == ("gave_up", 0)
+    assert "above max_cost" in below.reason
+
+
+def test_a_range_that_the_columns_type_cannot_hold_is_refused():
+    data = np.arange(10, dtype=np.uint8)[:, None]
+    with pytest.raises(sw.InputError, match="holds only 0 to 255"):
+        sw.counterfactuals(
+            np.sqrt, data[0], data, target=(17, None), constraints=sw.Constraints(ranges={0: (0, 300)})
+        )
+
+
+def test_a_tiny_column_that_is_mostly_zero_is_searched_on_its_own_scale():
+    data = np.concatenate([np.zeros(50), np.linspace(0, 1e-6, 20)])[:, None]
+    plan = sw.counterfactuals(lambda x: x * 1e6, data[0], data, target=(0.4, 0.5))[0].plans[0]
+    assert plan == pytest.approx([4e-7], rel=0.02)
+
+
 def test_a_polars_enum_has_a_direction():
     data = pl.DataFrame({"grade": pl.Series(["low", "mid", "high"], dtype=pl.Enum(["low", "mid", "high"]))})
     for option, expected in (("increase_only", "high"), ("decrease_only", "low")):

@@ -1,6 +1,7 @@
 """Constraints read against the data: what each column may become, and what a change costs."""
 
 import math
+import re
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -48,6 +49,12 @@ class Limit:
         if self.frozen or self.direction < 0:
             high = min(high, own)
         return low, high
+
+    def clip(self, values: Floats) -> Floats:
+        """To the user's range."""
+        return np.clip(
+            values, -math.inf if self.low is None else self.low, math.inf if self.high is None else self.high
+        )
 
     def permits(self, own: Any, new: Any) -> Bools:
         """Elementwise, whether a change of value is of a kind that is allowed. Ranges are not looked at."""
@@ -121,7 +128,7 @@ class Limits:
         for j, limit in enumerate(self.by_column):
             obeyed &= ~changed[:, j] | limit.permits(rows[:, j], plans[:, j])
             slack = _ROUNDING * limit.mad
-            obeyed &= ~(np.abs(np.clip(plans[:, j], limit.low, limit.high) - plans[:, j]) > slack)
+            obeyed &= ~(np.abs(limit.clip(plans[:, j]) - plans[:, j]) > slack)
         n_changes = changed[:, self.singles].sum(axis=1)
         for group in self.groups:
             switched = changed[:, group.columns].any(axis=1)
@@ -188,10 +195,12 @@ def _from_data(column: Column, store: Any, codes: Floats, mad: float) -> Limit:
     if column.kind == "ordered":
         limit.values = np.unique(present)
         return limit
-    if "float32" in str(store.dtype).lower():
-        limit.dtype = np.float32
+    # NumPy, pandas and polars spell their numeric types alike.
+    if spelled := re.match(r"u?int(8|16|32|64)|float32", str(store.dtype).lower()):
+        limit.dtype = np.dtype(spelled[0]).type
     if not column.integer and (present != np.rint(present)).any():
-        limit.stepped, limit.step = False, Fraction(10) ** math.floor(math.log10(mad * _RESOLUTION))
+        scale = min(mad, present[-1] - present[0]) or mad
+        limit.stepped, limit.step = False, Fraction(10) ** math.floor(math.log10(scale * _RESOLUTION))
     return limit
 
 
@@ -230,6 +239,7 @@ def _set_range(limit: Limit, argument: str, ends: tuple[Any, Any]) -> None:
     if (low is not None and high is not None and low > high) or low == math.inf or high == -math.inf:
         raise InputError(f"{argument} is {ends!r}, which holds no value. Give (low, high) with low <= high.")
     limit.low, limit.high = (None if end is None or math.isinf(end) else end for end in (low, high))
+    _check_type_holds(limit, argument, [end for end in (limit.low, limit.high) if end is not None])
     if limit.low is None or limit.high is None:
         return
     if limit.stepped and limit.values is None:
@@ -249,6 +259,7 @@ def _set_levels(limit: Limit, argument: str, levels: tuple[Any, ...]) -> None:
         values = np.unique([_code(column, argument, level) for level in levels])
         if not np.isfinite(values).all() or (column.integer and (values != np.rint(values)).any()):
             raise InputError(f"{argument} is {levels!r}, which the column's type cannot hold.")
+        _check_type_holds(limit, argument, values.tolist())
         limit.seen = (min(limit.seen[0], values[0]), max(limit.seen[1], values[-1]))
     else:
         assert limit.values is not None
@@ -258,10 +269,20 @@ def _set_levels(limit: Limit, argument: str, levels: tuple[Any, ...]) -> None:
                 raise unknown(argument, level, known)
         values = np.unique([known[level] for level in levels])
     limit.values = limit.fillers = values
-    if not np.isin(np.clip(values, limit.low, limit.high), values).any():
+    if not np.isin(limit.clip(values), values).any():
         raise InputError(
             f"{argument} is {levels!r}, and none lies in the column's range. Change one of them."
         )
+
+
+def _check_type_holds(limit: Limit, argument: str, values: list[float]) -> None:
+    if np.issubdtype(limit.dtype, np.integer):
+        held = np.iinfo(limit.dtype)
+        if beyond := [value for value in values if not held.min <= value <= held.max]:
+            raise InputError(
+                f"{argument} reaches {beyond[0]:g}, but the column's type ({held.dtype}) holds only "
+                f"{held.min} to {held.max}. Stay within that, or give the column a wider type."
+            )
 
 
 def _code(column: Column, argument: str, value: Any) -> float:

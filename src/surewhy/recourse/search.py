@@ -62,9 +62,12 @@ class Search:
 
         # With a plan in hand, only the states that undercut it need listing.
         bound, proved = self._bound, False
-        states = self._listing(bound * (1 - 1e-9), trail.left if bound == math.inf else _LISTED_AT_ONCE)
+        in_hand = bound < space.max_cost
+        states = self._listing(
+            bound * (1 - 1e-9) if in_hand else math.inf, _LISTED_AT_ONCE if in_hand else trail.left
+        )
         if states is not None:
-            if bound == math.inf:
+            if not in_hand:
                 return (yield from self._from_listing(states, count))
             proved = self._complete and bool(np.isfinite((yield from first.ask(states)).progress).all())
         for _ in range(_SECOND_TRIES):
@@ -159,7 +162,7 @@ class Search:
         scan = yield from self._scan(leaders, base, Moves(moves.features[kept], moves.values[kept]))
         states = [
             combinations(space, scan, math.inf),
-            variations(space, leaders.failures()[0], self._appeal(leaders), space.max_cost, 100, self.rng),
+            variations(space, leaders.failures()[0], self._appeal(leaders), math.inf, 100, self.rng),
             scattered(space, movable, 150, self.rng),
             self._examples(leaders.banned, slice(_EXAMPLES + 50 * attempt, _EXAMPLES + 50 * (attempt + 1))),
         ]

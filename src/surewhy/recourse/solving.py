@@ -106,14 +106,15 @@ def solve(
                 case.status, case.reason = "none_exists", str(obstacle)
     founds = method(problem, list(tasks.values()), count) if tasks else []
     for (case, task), found in zip(tasks.items(), founds, strict=True):
-        case.states, case.proved = found.states, found.proved
+        space = task.trail.space
+        case.states, case.proved = found.states[space.costs(found.states) <= space.max_cost], found.proved
         case.n_evaluations += task.trail.spent
-        _conclude(problem, case, task.trail)
+        _conclude(problem, case, task.trail, found)
     _doubt_proofs(problem, [case for case in tasks if case.proved])
     return cases
 
 
-def _conclude(problem: Problem, case: Case, trail: Trail) -> None:
+def _conclude(problem: Problem, case: Case, trail: Trail, found: Found) -> None:
     wanted = problem.goal.describe()
     if case.states is not None and len(case.states):
         case.status, case.reason = "found", f"these changes give {wanted}"
@@ -121,6 +122,10 @@ def _conclude(problem: Problem, case: Case, trail: Trail) -> None:
         case.status = "none_exists"
         case.reason = (
             f"none of the {trail.spent:,} rows tried, which include all that are allowed, gives {wanted}"
+        )
+    elif len(found.states):
+        case.reason = (
+            f"the cheapest plan found costs {trail.space.costs(found.states[0]):.3g}, above max_cost"
         )
     elif trail.cut_short:
         spent = "deadline passed" if problem.judge.out_of_time else "budget ran out"

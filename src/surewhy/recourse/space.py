@@ -153,7 +153,7 @@ def _features(
         now, allowed = row[group.columns], ~same_codes(group.patterns, row[group.columns]).all(axis=1)
         for j, own, new in zip(group.columns, now, group.patterns.T, strict=True):
             limit = limits.by_column[j]
-            allowed &= (new == own) | (limit.permits(own, new) & (np.clip(new, limit.low, limit.high) == new))
+            allowed &= (new == own) | (limit.permits(own, new) & (limit.clip(new) == new))
         others = group.patterns[allowed]
         choices.append(Choice(group.columns, np.array([now, *others]), group.factor))
     return scales, grids, [choice for choice in choices if len(choice.options) > 1]
@@ -169,10 +169,10 @@ def _choice(limit: Limit, j: int, own: Floats) -> Choice:
     elif limit.frozen or limit.direction or limit.fillers is None:
         others = np.empty(0)  # no direction can be told from a missing value
     else:
-        others = limit.fillers if limit.values is not None else np.clip(limit.fillers, limit.low, limit.high)
+        others = limit.fillers if limit.values is not None else limit.clip(limit.fillers)
         if limit.stepped and limit.values is None:
             others = np.rint(others / float(limit.step)) * limit.step.numerator / limit.step.denominator
-        others = np.array(list(dict.fromkeys(others[others == np.clip(others, limit.low, limit.high)])))
+        others = np.array(list(dict.fromkeys(others[others == limit.clip(others)])))
     return Choice([j], np.concatenate([own, others])[:, None], limit.factor, complete=is_category)
 
 

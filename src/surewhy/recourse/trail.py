@@ -21,7 +21,9 @@ class Tried:
     costs: Floats
     progress: Floats
     allowed: Bools  # obeys the rules
-    valid: Bools  # a plan: reaches the goal and obeys every constraint
+    valid: (
+        Bools  # a plan: reaches the goal and obeys the constraints, though it may have yet to meet max_cost
+    )
 
     def __len__(self) -> int:
         return len(self.costs)
@@ -75,10 +77,9 @@ class Trail:
             if len(verdicts.reached) < len(part):
                 self.left = 0
         self.cut_short |= done < n
-        costs = space.costs(states)
-        if space.max_cost < math.inf or space.max_changes < space.size:
-            valid &= (costs <= space.max_cost) & space.within_cap(states)
-        return Tried(states, costs, progress, allowed, valid)
+        if space.max_changes < space.size:
+            valid &= space.within_cap(states)
+        return Tried(states, space.costs(states), progress, allowed, valid)
 
 
 class Leaders:
@@ -119,8 +120,7 @@ class Leaders:
         First those that obey the rules but miss the goal, then those that break a rule.
         """
         pool, space = Tried.join(self._failures), self.space
-        limit = min(self.bound, space.max_cost)
-        rate = self.gap / limit if 0 < limit < math.inf else self.gap * 1e-3
+        rate = self.gap / self.bound if 0 < self.bound < math.inf else self.gap * 1e-3
         shortfall = np.where(pool.allowed, np.abs(pool.progress), np.maximum(-pool.progress, 0))
         outlook = np.round(pool.costs + shortfall / rate, 6)
         eligible = ~pool.valid & (pool.costs < self.bound) & (outlook < np.inf)
