@@ -41,6 +41,12 @@ class Game:
     def budgets(self):
         return (128, 512) if self.d <= 32 else (4 * self.d, 16 * self.d)
 
+    def lime_limit(self):
+        """Of a tabulated game: each feature's mean effect under LIME's default kernel."""
+        masks, chance = all_masks(self.d), 1 / (1 + np.exp(-0.5 / (0.75**2 * self.d)))
+        weights = np.where(masks, chance, 1 - chance).prod(axis=1) * self.arrays["table"]
+        return np.array([weights @ (column - chance) for column in masks.T]) / (chance * (1 - chance))
+
     def save(self):
         FOLDER.mkdir(parents=True, exist_ok=True)
         np.savez_compressed(FOLDER / self.name, truth=self.truth, **self.arrays)

@@ -3,12 +3,19 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from surewhy.arguments import check_between, check_choice, check_count
 from surewhy.errors import InputError
+from surewhy.methods.baseline.scope import active_features
 from surewhy.methods.estimator import Estimator, Problem
 from surewhy.methods.surrogate.fit import LinearFit
-from surewhy.methods.surrogate.neighbourhoods import MaskNeighbourhood, TableNeighbourhood
+from surewhy.methods.surrogate.neighbourhoods import MaskNeighbourhood, TableNeighbourhood, presence_chances
 from surewhy.methods.surrogate.sampler import Sampler, check_width
+
+# Under a narrower kernel nearly every feature is kept, so a mask's complement is a wasted call.
+_MOST_LOPSIDED = 0.54
+_MOST_ALWAYS_ENUMERATED = 6  # features
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +51,10 @@ class Lime(LimeOptions):
         bins: The number of quantile bins of a numeric column.
         continuous: Add normal noise to numeric columns instead of binning them. Their values are then
             slopes per standard deviation, and the model gets fractions and values outside the data's range.
+        focused: For text, images and arrays, choose masks by a Gaussian process and fit the line to that.
+            Otherwise it is plain regression on random masks: more calls, but almost no other work.
 
-    >>> import numpy as np, surewhy as sw
+    >>> import surewhy as sw
     >>> rows = np.arange(200.0).reshape(100, 2)
     >>> sw.explain(lambda x: x[:, 0], rows[3], rows, method=sw.Lime(bins=5))[0].conditions
     ('x0 <= 38', 'x1 <= 39')
@@ -54,5 +63,20 @@ class Lime(LimeOptions):
     name: ClassVar[str] = "lime"
     additive: ClassVar[bool] = False
 
+    focused: bool = True
+
+    def __post_init__(self) -> None:
+        LimeOptions.__post_init__(self)
+        check_choice("focused", self.focused, (False, True))
+
     def start(self, problem: Problem) -> Estimator:
-        return LinearFit(problem, self.neighbourhood(problem, controlled=True))
+        regression = LinearFit(problem, self.neighbourhood(problem, controlled=True))
+        active = active_features(problem, 1) if self.focused and problem.background is None else None
+        if active is None:
+            return regression
+        chance = float(presence_chances(np.array(0.5), problem.n_features, self.kernel_width))
+        if chance > _MOST_LOPSIDED and active.sum() > _MOST_ALWAYS_ENUMERATED:
+            return regression
+        from surewhy.methods.baseline.lime import BaselineLime  # slow to import
+
+        return BaselineLime(problem, active, chance, regression)

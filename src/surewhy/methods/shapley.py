@@ -5,10 +5,10 @@ from typing import ClassVar
 
 from surewhy.arguments import check_choice
 from surewhy.methods.background.stages import BackgroundShapley
+from surewhy.methods.baseline.scope import active_features
 from surewhy.methods.estimator import Estimator, Problem
 
-# Fewer features are enumerated at once. With more, the process would need too many pairs to start on.
-_MODELLED_FEATURES = range(6, 1025)
+_FEWEST_MODELLED = 6  # features; fewer are always enumerated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,10 +32,8 @@ class Shapley:
         check_choice("focused", self.focused, (False, True))
 
     def start(self, problem: Problem) -> Estimator:
-        if len(problem.base_outputs) == 1 and not problem.noise.any():
-            from surewhy.methods.baseline.stages import BaselineShapley, differing_features  # slow to import
+        if (active := active_features(problem, _FEWEST_MODELLED)) is None:
+            return BackgroundShapley(problem)
+        from surewhy.methods.baseline.shapley import BaselineShapley  # slow to import
 
-            active = differing_features(problem)
-            if active.sum() in _MODELLED_FEATURES:
-                return BaselineShapley(problem, active, self.focused)
-        return BackgroundShapley(problem)
+        return BaselineShapley(problem, active, self.focused)

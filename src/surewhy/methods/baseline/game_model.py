@@ -7,6 +7,7 @@ import numpy as np
 from surewhy.arrays import Floats, Ints
 from surewhy.methods.baseline.calibration import DOF, standard_errors
 from surewhy.methods.baseline.focus import most_informative
+from surewhy.methods.baseline.kernel import Kernel
 from surewhy.methods.baseline.process import Line, Process
 from surewhy.methods.baseline.saturation import Saturation
 from surewhy.methods.baseline.weightings import Weighting
@@ -24,7 +25,8 @@ class LinearGame:
     """A game whose odd part has been linear so far, as it is without interactions of three features."""
 
     def __init__(self, slopes: Floats, line: Line, odd: Floats) -> None:
-        self._slopes, self._spare = slopes, line.spare
+        self._slopes, self._spare, d = slopes, max(line.spare, 1), len(slopes)
+        self.kernel, self.misfit = Kernel(np.full(d, 1 / d), np.zeros(d), 1e-3), 0.0  # for the even part
         self._error = 2 * np.abs(odd - line.signs @ slopes).max() + 1e-12 * np.abs(odd).max()
 
     def predict(self, signs: Floats) -> Floats:
@@ -57,6 +59,8 @@ class CurvedGame:
         self._saturation: Saturation = Saturation(
             self._plain, scaled, line, earlier._saturation if earlier else None
         )
+        self.kernel = self._plain.kernel
+        self.misfit = float(np.mean((self._range * self._plain.left_out[1:]) ** 2))
 
     def predict(self, signs: Floats) -> Floats:
         """The odd part, by the plain process, whose values are known exactly."""
@@ -80,17 +84,12 @@ class CurvedGame:
 
     def _correction(self, seed: int) -> Floats:
         """The sigmoid's values less the plain ones. There is no closed form, but its masks cost little."""
-        plain, (n, d) = self._plain, self._plain.signs.shape
+        plain, n = self._plain, len(self._plain.signs)
         fewest, per_pair, most = _REFERENCE
-        masks, weights = plain.weighting.reference(
-            min(max(fewest, per_pair * n), most), np.random.default_rng(seed)
-        )
-        signs = 2 * masks.astype(np.float32) - 1
+        count = min(max(fewest, per_pair * n), most)
+        signs = 2 * plain.weighting.reference(count, np.random.default_rng(seed)).astype(np.float32) - 1
         gaps = _in_blocks(lambda part: self._saturation.predict(part) - plain.predict(part), signs, n)
-        signs -= signs.mean(axis=1, keepdims=True)  # which keeps the sum
-        weighted = signs.T * weights.astype(np.float32)
-        correction = 2 * np.linalg.solve(weighted @ signs + weights.sum() / d, weighted @ gaps)
-        return correction - correction.mean()
+        return plain.weighting.regress(signs, gaps.astype(np.float32)).astype(np.float64)
 
 
 GameModel = LinearGame | CurvedGame

@@ -58,15 +58,19 @@ class Kernel:
 
     def with_values(self, signs: Floats, weighting: Weighting) -> Floats:
         """(n, d): the covariance of the odd part at each mask with the attributions."""
-        t, y = np.tanh(self.interplay), weighting.levels
-        kept, absent = np.log1p(np.outer(t, y)), np.log1p(-np.outer(t, y))
-        whole = np.exp(signs @ (kept - absent) / 2 + (kept + absent).sum(axis=0) / 2 + self._log_scale())
-        whole *= weighting.masses
-        # Dividing by 1 + t s y takes a feature out of the product.
-        without = 1 / (1 - np.outer(y, t) ** 2)
-        curved = t * (signs * (whole @ without) - t * ((whole * y) @ without))
+        curved = self.curved_values(signs, weighting.levels, weighting.masses)
         sparse = (products(signs, self.triples) * self.triple_variances) @ self._triple_values(weighting)
-        return 2 * (curved + signs * self.linear) + sparse + self.nugget * weighting.of_pairs(signs)
+        return curved + 2 * signs * self.linear + sparse + self.nugget * weighting.of_pairs(signs)
+
+    def curved_values(self, signs: Floats, y: Floats, masses: Floats) -> Floats:
+        """The mean marginal effects of exp(z): its sinh for masses that are even in y, its cosh for odd."""
+        t = np.tanh(self.interplay)
+        kept, absent = np.log1p(np.outer(t, y)), np.log1p(-np.outer(t, y))
+        whole = masses * np.exp(
+            signs @ (kept - absent) / 2 + (kept + absent).sum(axis=0) / 2 + self._log_scale()
+        )
+        without = 1 / (1 - np.outer(y, t) ** 2)  # dividing by 1 + t s y takes a feature out of the product
+        return 2 * t * (signs * (whole @ without) - t * ((whole * y) @ without))
 
     def of_values(self, weighting: Weighting) -> Floats:
         """(d, d): the prior covariance of the attributions."""
