@@ -141,6 +141,14 @@ def test_rows_ids_targets_and_wording():
     assert set(table.loc[table["feature"] == "loan_amount", "reason"].dropna()) == {"'=The loan is too large"}
 
 
+def test_a_category_that_the_background_lacks_is_pointed_out():
+    ROWS[:2].assign(sex="Male").to_csv("odd.csv", index=False)
+    assert (
+        "'Male', which the background lacks"
+        in run("explain m.py:two_faced odd.csv --background new.csv").stderr
+    )
+
+
 def test_workers_give_the_same_file():
     for jobs in (1, 2):
         run(f"explain m.py:two_faced new.csv --background train.csv --jobs {jobs} --progress -o {jobs}.csv")

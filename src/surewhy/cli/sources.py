@@ -93,7 +93,7 @@ def _note_new_categories(path: Path, data: Any, background: Any) -> None:
     for name in data.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
         known = set(background[name].dropna())
         new = [value for value in data[name].dropna().unique() if value not in known]
-        if new and 2 * len(known) <= len(background):
+        if new and len(known) <= max(len(background) // 2, 50):  # not names or free text
             note(f"Note: {path}: column {name!r} holds {listing(new, 3)}, which the background lacks.")
 
 

@@ -10,9 +10,9 @@ from surewhy.files.options import TableOptions
 from surewhy.files.spellings import DATES, GAPS, NUMBERS, Spot, Tally
 
 _FORMS_OF: dict[Kind, tuple[str, ...]] = {
-    "number": (*NUMBERS, "code"),
-    "boolean": ("boolean",),
     "date": DATES,
+    "boolean": ("boolean",),
+    "number": (*NUMBERS, "code"),
 }
 _UNSURE = ("dot_or_thousands", "comma_or_thousands")
 
