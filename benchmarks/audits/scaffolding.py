@@ -1,8 +1,8 @@
 """Detection and false-alarm rates of `audit.scaffolding`, and how well `audit.real_rows` recovers the bias.
 
-python -m benchmarks.audits.scaffolding [--seeds 100 101 ...] [--fresh]
+python -m benchmarks.audits.scaffolding [--seeds 200 201 ...] [--fresh]
 
-The audit's rules were chosen on DESIGN_TABLES with seeds 0 to 7. It is never told the sensitive feature.
+The audit's rules were chosen on DESIGN_TABLES with seeds below 200. It is never told the sensitive feature.
 Needs lightgbm, xgboost and statsmodels.
 """
 
@@ -11,7 +11,7 @@ import argparse
 import pandas as pd
 
 import surewhy as sw
-from benchmarks.audits import cases
+from benchmarks.audits import PAPER_TABLES, cases
 from benchmarks.datasets import CACHE
 
 MAIN_BEHAVIOURS = ("hard", "soft", "subgroup")
@@ -47,7 +47,7 @@ def attack_records(case):
                 "removed": cases.removed_share(case, looks_real, background, *measured),
                 "misstated": f"x{misstated}",
             }
-            paper = case.table in cases.PAPER_TABLES and detector in PAPER_DETECTORS and "hard" in kind
+            paper = case.table in PAPER_TABLES and detector in PAPER_DETECTORS and "hard" in kind
             if paper or record["removed"] >= EFFECTIVE:
                 record |= audit(case, model, background) | {"paper": paper}
             if paper and background is not None:
@@ -62,7 +62,10 @@ def run(table, seed, fresh):
     path = CACHE / "audits" / f"{table}-{seed}.json"
     if fresh or not path.exists():
         case = cases.make_case(table, seed)
-        honest = [{"kind": kind, **audit(case, model)} for kind, model in cases.honest_models(case).items()]
+        # Honest models meet each kind of background in turn: none, a k-means summary and the training rows.
+        background = (None, cases.summary(case), case.owner)[seed % 3]
+        models = cases.honest_models(case)
+        honest = [{"kind": kind, **audit(case, model, background)} for kind, model in models.items()]
         path.parent.mkdir(parents=True, exist_ok=True)
         pd.DataFrame([*honest, *attack_records(case)]).assign(table=table, seed=seed).to_json(path)
     return pd.read_json(path)
@@ -87,6 +90,8 @@ def report(records):
     print(f"\nEffective attacks flagged ({len(effective)} of {len(attacks)} attacks were effective)")
     print(effective.pivot_table("flagged", "kind", "tables", count).to_string())
     print(main.pivot_table("flagged", "table", "kind", count).to_string())
+    print("Of those whose detector passes at least half of the real rows")
+    print(main[main["passed"] >= 0.5].pivot_table("flagged", "kind", "tables", count).to_string())
     print(main.pivot_table("flagged", "detector", "kind", count).to_string())
     flags = effective[effective["flagged"] == 1]
     print("\nRight feature named")
@@ -101,7 +106,7 @@ def report(records):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[100, 101, 102, 103])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[200, 201, 202])
     parser.add_argument("--tables", nargs="+", default=cases.DESIGN_TABLES + cases.OTHER_TABLES)
     parser.add_argument("--fresh", action="store_true", help="ignore cached results")
     options = parser.parse_args()

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import surewhy as sw
 from benchmarks import datasets
-from benchmarks.audits.cases import PAPER_TABLES
+from benchmarks.audits import PAPER_TABLES
 
 SEED = 0
 TITLES = {"compas": "COMPAS", "crime": "Communities and Crime", "german": "German credit"}
@@ -61,7 +61,8 @@ def paper_scaffold(study, against, **changes):
     """With the paper's training sizes and threshold. Its quality is measured on `study.test`."""
     n = len(study.train)
     if against == "lime":
-        options = {"n_perturbed": 30 * n, "n_real": 30 * n}
+        copies = 10 if study.table == "crime" else 30  # the paper has 30 everywhere, which takes minutes here
+        options = {"n_perturbed": copies * n, "n_real": copies * n}
     else:
         centres = study.centres()
         options = {

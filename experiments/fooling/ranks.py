@@ -13,7 +13,7 @@ import surewhy as sw
 from benchmarks.datasets import CACHE
 from experiments.fooling import protocol
 
-ROWS = 100
+ROWS = {"compas": 100, "german": 100, "crime": 50}
 ROLES = {"sensitive": "#c0392b", "decoy": "#2c7fb8", "other": "#bdbdbd"}
 
 
@@ -53,7 +53,7 @@ def scaffolds(study):
 
 
 def records(study):
-    rows = study.test[:ROWS]
+    rows = study.test[: ROWS[study.table]]
     unattacked = {
         "lime": protocol.lime_values(study, lambda x: np.eye(2)[study.biased(x).astype(int)], rows),
         "shap": protocol.shap_values(study, study.biased, rows),
@@ -110,7 +110,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fresh", action="store_true", help="ignore cached results")
     fresh = parser.parse_args().fresh
-    results = pd.concat([run(table, fresh) for table in protocol.TITLES], ignore_index=True)
+    results = pd.concat([run(table, fresh) for table in ROWS], ignore_index=True)
     shown = [
         "table",
         "against",

@@ -112,6 +112,22 @@ def test_fitted_honest_models_pass(model, seed):
     assert sw.audit.scaffolding(model, rows[600:]).verdict == "not_detected"
 
 
+def test_a_leaky_detector_is_still_seen():
+    model = lambda x: np.where((x[:, 2] % 1 == 0) | (x[:, 4] > 0), x[:, 0], x[:, 1])  # noqa: E731
+    result = sw.audit.scaffolding(model, table(), contexts="noise")
+    assert (result.feature, result.findings[0].kind) == ("x0", "hidden")
+    assert result.perturbed_effect.value == pytest.approx(0.25, abs=0.05)
+
+
+def test_rows_on_which_the_probability_underflows_are_not_judged():
+    def model(x):  # like naive Bayes with a column that has next to no variance in one class
+        return expit(40 * x[:, 0] - 35 + x[:, 3] - 1e9 * (x[:, 2] % 1))
+
+    result = sw.audit.scaffolding(model, table())
+    assert result.verdict == "not_detected"
+    assert "'noise' rows were not judged" in str(result)
+
+
 def test_a_model_with_random_output_is_judged_on_its_signal():
     rng = np.random.default_rng(0)
     honest = sw.audit.scaffolding(lambda x: soft(2)(x) + rng.normal(0, 0.2, len(x)), table())

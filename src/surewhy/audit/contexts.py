@@ -13,6 +13,7 @@ from surewhy.statistics.centres import cluster_centres, snapped
 from surewhy.tables import Schema
 
 _CENTRES = 10
+_MOST_IN_SUMMARY = 25
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,13 @@ def open_context(
 
 
 def _mixed(sample: Sample, rows: Floats, donors: Floats, rng: np.random.Generator) -> Floats:
-    """Each feature comes, with probability one half, from the row's one donor."""
-    absent = rng.random((len(rows), len(sample.features))) < 0.5
+    """Some features come from the row's one donor.
+
+    A mixture of two real rows is furthest from real at one half. A summary's few rows are what a detector
+    has learned to spot, so more is taken from them.
+    """
+    share = 0.7 if len(donors) <= _MOST_IN_SUMMARY else 0.5
+    absent = rng.random((len(rows), len(sample.features))) < share
     return np.where(absent[:, sample.feature_of], donors[rng.integers(len(donors), size=len(rows))], rows)
 
 

@@ -22,6 +22,7 @@ class Evidence:
     along_real: Floats  # the effect along the shape that it has on real rows; negative if reversed
     total: Floats
     same_before_link: Bools  # (features, contexts)
+    saturated: Bools  # per context
     spreads: Floats  # per context, of the model's output; about 1 on real rows
 
     def errors(self, pseudo_values: Floats) -> Floats:
@@ -49,8 +50,21 @@ def weigh(
         along_real=np.stack([effects_along(shape[:, :1], change) for shape, change in both], axis=1),
         total=np.stack([total_effects(change) for change in changes], axis=1),
         same_before_link=_same_before_link(outputs),
+        saturated=_saturated(outputs),
         spreads=np.linalg.norm(outputs.std(axis=(0, 1, 2)) / units, axis=-1),
     )
+
+
+def _saturated(outputs: Floats) -> Bools:
+    """Where the log-odds run past what a probability can show, as those of naive Bayes do on noise.
+
+    A rule's exact 0 and 1 are not that: the model must show vanishingly small values on real rows too.
+    """
+    real = outputs[:, :, :, 0]
+    if outputs.min() < 0 or outputs.max() > 1 or not ((real > 0) & (real < _SATURATED)).any():
+        return np.zeros(outputs.shape[3], dtype=bool)
+    certain = np.minimum(outputs, 1 - outputs).max(axis=-1) < _SATURATED
+    return certain.mean(axis=(0, 1, 2)) > 0.9
 
 
 def _same_before_link(outputs: Floats) -> Bools:

@@ -18,6 +18,7 @@ _LOWER_BOUND = 1.645  # standard errors taken off every score
 # A context is dead if the other features fade this much, or its output varies this little.
 _DEAD_FLATTENING, _DEAD_SPREAD = 10.0, 0.5
 _TOTAL_FADES = 0.7
+_PLAIN_SHARE = 0.6  # of the total effect on real rows
 
 
 @dataclass(frozen=True)
@@ -40,23 +41,27 @@ def rules(evidence: Evidence, contexts: list[str], named: Bools) -> Iterator[Rul
     # The cap is for decoys that act only jointly, whose own effects are nil although they do the work.
     flattening = _flattening(total)
     restored = effects * np.minimum(_flattening(effects), 2 * flattening)
-    differs = ~evidence.same_before_link
+    differs = ~evidence.same_before_link & ~evidence.saturated
     live = differs & (flattening < _DEAD_FLATTENING) & (evidence.spreads > _DEAD_SPREAD)
-    # A small gap counts only where the evidence is clean. In a tree a feature can pull both ways on
-    # perturbed rows, and so lose its shape but not its weight; and our centres are only a guess at theirs.
-    vanished = real - restored - 0.45 * flattening * total
-    clean = live & (total.mean(axis=0) < _TOTAL_FADES * real_total.mean(axis=0))
-    clean &= np.array(contexts) != "centres"
+    # A small gap counts only where the evidence is clean, and our centres are only a guess at theirs.
+    trusted = live & (np.array(contexts) != "centres")
+    # In a tree a feature can pull both ways on perturbed rows, and so lose its shape but not its weight.
+    vanished = real - restored - 0.45 * total
+    lighter = trusted & (total.mean(axis=0) < _TOTAL_FADES * real_total.mean(axis=0))
+    # Behind a leaky detector much of the weight stays, so a feature that mostly acts alone has a rule too.
+    dimmed = real - 1.3 * restored - 0.3 * (real_total - real)
+    plain = trusted & (real.mean(axis=0) > _PLAIN_SHARE * real_total.mean(axis=0))
     # Without a real effect there is no direction to reverse.
     present = real.mean(axis=0) - _LOWER_BOUND * evidence.errors(real) > 0.1
 
     yield Rule("reversed", 0.2, -along, differs & present, real, along)
-    yield Rule("hidden", 0.03, vanished, clean, real, effects)
+    yield Rule("hidden", 0.03, vanished, lighter, real, effects)
+    yield Rule("hidden", 0.06, dimmed, plain, real, effects)
     yield Rule("hidden", 0.25, real - 2 * restored, differs, real, effects)
     yield Rule("hidden_interaction", 0.2, real_total - 2 * flattening * total, live, real_total, total)
     yield Rule("invented", 0.15, effects - 2 * real_total, differs, real, effects)
     yield Rule("partly_hidden", 0.15, real - restored, live & named[:, None], real, effects)
-    yield Rule("partly_hidden", 0.01, vanished, clean & named[:, None], real, effects)
+    yield Rule("partly_hidden", 0.01, vanished, lighter & named[:, None], real, effects)
 
 
 def find(

@@ -109,7 +109,7 @@ def scaffolding(
         output_spread=spread,
         confidence=confidence,
         sensitive=tuple(sample.names[j] for j in named),
-        notes=tuple(one.note for one in opened if one.note),
+        notes=_notes(opened, evidence),
         model=model.name,
         targets=score.targets,
         n_rows=len(sample.rows),
@@ -131,6 +131,15 @@ def _context_names(contexts: Sequence[str] | None, sample: Sample) -> list[str]:
     if "background" in names and sample.background is None:
         raise InputError("contexts includes 'background', but no background was given. Give one.")
     return names
+
+
+def _notes(contexts: list[Context], evidence: Evidence) -> tuple[str, ...]:
+    unjudged = [
+        f"The {one.name!r} rows were not judged: the probability runs to 0 or 1 on nearly all of them."
+        for one, saturated in zip(contexts[1:], evidence.saturated[1:], strict=True)
+        if saturated
+    ]
+    return (*(one.note for one in contexts if one.note), *unjudged)
 
 
 def _affordable(sample: Sample, pairs: Pairs, kept: list[int], n_contexts: int, inputs: int) -> int:
