@@ -21,7 +21,7 @@ _STEPS = np.linspace(0, 1, 40)  # at which a forecast is worked out
 # These were set on the coverage study in benchmarks/tabular.
 _PRIOR_REPEATS = 4.0  # repeated cells at which a feature's own share of within-cell noise counts for half
 _GAIN_PRIOR = 30.0  # units at which a feature's own covariance with the total counts for half
-_UNSEEN, _UNSEEN_IF_ALWAYS_MOVING = 0.5, 0.02  # squared size of the allowance, in typical contributions
+_UNSEEN, _UNSEEN_IF_ALWAYS_MOVING = 0.5, 0.005  # squared size of the allowance, in typical contributions
 _MARGIN = 1.12  # on the variance: features that look quiet by luck get fewer units, and stop sooner
 _WINNERS_CURSE = 0.6  # standard errors by which the largest estimated variance is too large
 
@@ -131,7 +131,7 @@ class _TargetFit:
         size = (self.moved * squares + usual) / (self.moved + 1)
         n = np.maximum(sample.n_units, 1)
         return (
-            (_UNSEEN_IF_ALWAYS_MOVING + _UNSEEN * (1 - self.moved / (n + 1)))
+            (_UNSEEN_IF_ALWAYS_MOVING + _UNSEEN * (1 - self.moved / (n + 1 / n)))
             * size
             * (sample.sizes / sample.n_rows / n) ** 2
         )
