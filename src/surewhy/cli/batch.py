@@ -6,7 +6,7 @@ import click
 
 from surewhy.cli import options
 
-ROWS_FAILED = 4
+ROWS_FAILED = 5
 
 
 @click.command(

@@ -1,9 +1,10 @@
 """Explanations as plain text."""
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
+
+from surewhy.results.labels import decimals, shortened
 
 if TYPE_CHECKING:
     from surewhy.results.explanation import Explanation
@@ -17,8 +18,8 @@ def describe_row(row: "Explanation") -> str:
     order = np.argsort(-np.abs(row.values), kind="stable")
     shown, rest = order[:_MOST_FEATURES], order[_MOST_FEATURES:]
     largest = float(np.abs(row.values).max(initial=0)) or 1.0
-    digits = min(max(3 - math.floor(math.log10(largest)), 0), 12)
-    labels = [_one_line(row.conditions[j]) for j in shown]
+    digits = decimals(largest, 4)
+    labels = [shortened(row.conditions[j], _LONGEST_LABEL) for j in shown]
     label_width = max(map(len, labels), default=0)
     number_width = len(f"{largest:+.{digits}f}")
     lines = [
@@ -52,10 +53,3 @@ def caveats(row: "Explanation") -> list[str]:
     if row.n_clipped:
         notes.append(f"{row.n_clipped:,} probabilities of 0 or 1 were clipped to give finite log-odds.")
     return notes
-
-
-def _one_line(label: str) -> str:
-    """Control characters in a user's text must not act on the terminal."""
-    label = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in label)
-    half = _LONGEST_LABEL // 2 - 1
-    return label if len(label) <= _LONGEST_LABEL else f"{label[:half]}...{label[-half:]}"
