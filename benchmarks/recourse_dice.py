@@ -1,6 +1,6 @@
 """Cost, time and rows served: `counterfactuals` beside DiCE's three model-agnostic methods.
 
-    python -m benchmarks.recourse_dice [--tables german crime] [--models forest] [--rows 15]
+    python -m benchmarks.recourse_dice [--tables german crime] [--models forest] [--rows 20]
 
 Both tools get the same fitted model, training rows, immutable columns and ranges, and are asked for
 three plans. A row's cost is that of its cheapest plan that this script finds valid. DiCE takes one row at a
@@ -25,6 +25,7 @@ from benchmarks.recourse_cases import load_case
 
 COUNT = 3
 PATIENCE = 8  # seconds that DiCE gets for one row
+SLOW_ROWS = 3  # the KD-tree method takes seconds per row on wide tables
 METHODS = ("random", "genetic", "kdtree")
 
 
@@ -78,7 +79,9 @@ def run_surewhy(case, rows, alone=False):
 def run_dice(case, rows, method):
     model, columns = Counted(case.model), list(case.train.columns)
     data = dice_ml.Data(
-        dataframe=case.train.assign(outcome=case.labels), continuous_features=columns, outcome_name="outcome"
+        dataframe=pd.concat([case.train, case.labels.rename("outcome")], axis=1),
+        continuous_features=columns,
+        outcome_name="outcome",
     )
     explainer = dice_ml.Dice(data, dice_ml.Model(model=model, backend="sklearn"), method=method)
     mutable = [name for name in columns if name not in case.immutable]
@@ -123,10 +126,13 @@ def _quiet_and_bounded():
 
 def compare(table, model_name, n_rows, methods):
     case = load_case(table, model_name)
-    rows = case.denied[:n_rows]
+    rows, wide = case.denied[:n_rows], case.train.shape[1] >= 30
     run_surewhy(case, rows[:1])  # imports are not timed
     runs = {"surewhy": run_surewhy(case, rows), "alone": run_surewhy(case, rows[:5], alone=True)}
-    runs |= {method: run_dice(case, rows, method) for method in methods}
+    runs |= {
+        method: run_dice(case, rows[: SLOW_ROWS if method == "kdtree" and wide else None], method)
+        for method in methods
+    }
     costs = {}
     for name, (plans, seconds, inputs) in runs.items():
         checked = np.array([least_cost(case, rows.iloc[[i]], found) for i, found in enumerate(plans)])
@@ -138,8 +144,8 @@ def compare(table, model_name, n_rows, methods):
         if served.any():
             line += f"  cost {costs[name][served].mean():7.2f}"
         if name in methods and served.any():
-            line += f"  ours/theirs {costs['surewhy'][served].mean() / costs[name][served].mean():.2f}"
-            line += f"  speed-up {seconds / runs['surewhy'][1]:.1f}"
+            line += f"  ours/theirs {costs['surewhy'][:n][served].mean() / costs[name][served].mean():.2f}"
+            line += f"  speed-up {seconds / n / (runs['surewhy'][1] / len(rows)):.1f}"
         print(line, flush=True)
 
 
@@ -147,10 +153,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--tables", nargs="+", default=["german", "crime", "cancer", "diabetes"])
+    parser.add_argument("--tables", nargs="+", default=["german", "diabetes", "cancer", "crime", "compas"])
     parser.add_argument("--models", nargs="+", default=["forest", "lightgbm", "mlp"])
     parser.add_argument("--methods", nargs="+", default=METHODS)
-    parser.add_argument("--rows", type=int, default=15)
+    parser.add_argument("--rows", type=int, default=20)
     options = parser.parse_args()
     for table in options.tables:
         for model_name in options.models:

@@ -1,6 +1,8 @@
 """The default search, its targets and its result."""
 
 import itertools
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -309,6 +311,11 @@ def test_the_deadline_stops_a_slow_search(monkeypatch):
     assert clock[0] < 10.5
     assert set(found.statuses) == {"gave_up"}
     assert "deadline" in found[0].reason
+
+
+def test_the_default_search_does_not_load_torch():
+    script = "import sys, surewhy; surewhy.counterfactuals(abs, [0], [[1]]); sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_results_survive_saving(tmp_path, mixed_frame):

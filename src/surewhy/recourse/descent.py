@@ -218,14 +218,13 @@ class _Walk:
 def _first_pressure(landscape: Landscape, starts: Tensor) -> tuple[Tensor, Tensor]:
     """The first doubling that can move a search off its input. Lower ones would all end where they began."""
     objective = landscape.objective
-    points = starts.clone().requires_grad_()
     at_input = landscape.inputs.expand_as(starts).clone().requires_grad_()
     loss, log_odds = landscape.loss(at_input)
     (gradient,) = torch.autograd.grad(loss.sum(), at_input)
     may_move = torch.where(gradient < 0, at_input < landscape.high, at_input > landscape.low)
     pulls = (gradient.abs() * may_move / (landscape.weights - objective.pull)).amax(dim=(1, 2)).double()
     doublings = torch.log2(1 / (pulls * objective.first_pressure)).ceil().clamp(0, objective.doublings)
-    stuck = (log_odds <= 0).all(dim=1) & ((points == at_input).all(dim=(1, 2)) | (objective.spread > 0))
+    stuck = (log_odds <= 0).all(dim=1) & ((starts == at_input).all(dim=(1, 2)) | (objective.spread > 0))
     return objective.first_pressure * 2 ** torch.where(stuck, doublings, 0), log_odds > 0
 
 

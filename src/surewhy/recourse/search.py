@@ -212,15 +212,14 @@ class Search:
 
     def _tighten(self, leaders: Leaders) -> Asking[None]:
         """Drop or shrink changes until none can be dropped and shrinking has stopped paying."""
-        space = self.space
+        space, shares = self.space, _LESS_OF_A_CHANGE
         for _ in range(_TIGHTENING_ROUNDS):
             if (best := leaders.best) is None or best is leaders.pruned or self.trail.left <= 0:
                 return
             plan = best.states[0]
             changed = np.flatnonzero(plan != space.home)
-            shares = np.where(space.is_choice[changed, None], 0, _LESS_OF_A_CHANGE)
-            home = space.home[changed, None]
-            moves = gather(space, plan, [(changed, home + (plan[changed, None] - home) * shares)])
+            home, kept = space.home[changed, None], np.where(space.is_choice[changed, None], 0, shares)
+            moves = gather(space, plan, [(changed, home + (plan[changed, None] - home) * kept)])
             tried = yield from leaders.ask(space.moved(plan, moves.features, moves.values))
             if len(np.unique(moves.features[tried.valid])) > 1:
                 yield from leaders.ask(_stacked_savings(plan, moves, tried))
@@ -228,10 +227,11 @@ class Search:
             droppable = tried.valid & (moves.values == space.home[moves.features])
             if leaders.best is best and droppable.any():  # passed over for lying on the threshold
                 leaders.best = tried[droppable][:1]
-            elif leaders.best is best or (
-                leaders.best.costs[0] > 0.99 * best.costs[0] and not droppable.any()
-            ):
-                leaders.pruned = leaders.best
+            elif leaders.best.costs[0] >= _WORTHWHILE * best.costs[0] and not droppable.any():
+                # Shrinking one change can make another needless, so a shrunk plan is checked once more.
+                shares = shares[:1]
+                if leaders.best is best or len(changed) == 1:
+                    leaders.pruned = leaders.best
 
     def _scan(
         self, leaders: Leaders, base: Tried, moves: Moves, log: list[Tried] | None = None
