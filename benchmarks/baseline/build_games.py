@@ -14,6 +14,7 @@ from benchmarks.baseline.games import FOLDER, Game, all_masks
 
 TABULATED = datasets.DATA.parent / "games" / "games.npz"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+MEAL = "The starters were lovely but nothing could save such a bland main course"
 
 
 @cache
@@ -101,11 +102,15 @@ def digit(index):
     return picture_table(networks.digit_network(), picture, 4 * band[:, None] + band)
 
 
-def photograph(name):
+def segmented(name):
     picture = networks.photograph(name, 96)
     options = (slic(picture, count, compactness=20, start_label=0) for count in range(12, 30))
     segments = next(one for one in options if one.max() >= 12)
-    return picture_table(networks.resnet(), networks.normalised(picture), np.minimum(segments, 12))
+    return networks.normalised(picture), np.minimum(segments, 12)
+
+
+def photograph(name):
+    return picture_table(networks.resnet(), *segmented(name))
 
 
 @torch.inference_mode()
@@ -143,7 +148,7 @@ def recipes():
         yield f"{'tune' if index < 2 else 'test'}_digit_{index}", partial(digit, index)
     yield (
         "test_text_meal",
-        partial(sentence, "The starters were lovely but nothing could save such a bland main course"),
+        partial(sentence, MEAL),
     )
     yield "test_image_motorcycle", partial(photograph, "motorcycle")
     passage = "Bread rises because yeast turns sugar into gas that the dough then traps"
@@ -153,14 +158,22 @@ def recipes():
         partial(sentence, "I never expected to enjoy this slow and strange little novel so much"),
     )
     yield "test_image_cat", partial(photograph, "chelsea")
-    for data in ("cancer", "crime", "digits", "mnist", "synthetic80", "synthetic160", "wine"):
-        yield f"fresh_forest_{data}", partial(trees, data, "forest", 11)
-        yield f"fresh_boosted_{data}", partial(trees, data, "boosted", 12)
-    yield "fresh_network_crime", partial(network, "crime", 13)
-    yield "fresh_network_wine", partial(network, "wine", 13)
-    yield "fresh_digit_5", partial(digit, 5)
-    yield "fresh_text_phone", partial(sentence, "This phone is not cheap yet its battery never lets me down")
-    yield "fresh_image_rocket", partial(photograph, "rocket")
+    for use, seed, widths in (("trial", 11, (80, 160)), ("fresh", 21, (70, 140))):
+        for data in ("cancer", "crime", "digits", "mnist", "wine", *(f"synthetic{d}" for d in widths)):
+            yield f"{use}_forest_{data}", partial(trees, data, "forest", seed)
+            yield f"{use}_boosted_{data}", partial(trees, data, "boosted", seed + 1)
+        for data in ("crime", "wine"):
+            yield f"{use}_network_{data}", partial(network, data, seed + 2)
+    yield "trial_digit_5", partial(digit, 5)
+    yield "trial_text_phone", partial(sentence, "This phone is not cheap yet its battery never lets me down")
+    yield "trial_image_rocket", partial(photograph, "rocket")
+    for index in (6, 7):
+        yield f"fresh_digit_{index}", partial(digit, index)
+    yield (
+        "fresh_text_train",
+        partial(sentence, "Our train was late again although the staff were kind about it"),
+    )
+    yield "fresh_image_coffee", partial(photograph, "coffee")
 
 
 if __name__ == "__main__":

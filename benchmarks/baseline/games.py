@@ -1,7 +1,7 @@
 """Models explained against one baseline, reduced to arrays so that a call costs almost nothing.
 
 `python -m benchmarks.baseline.build_games` makes them. The estimator was designed on those named "tune".
-Those named "test" were seen once, to adjust the intervals only. Those named "fresh" shaped nothing.
+Its intervals, but not its values, were then adjusted on "test" and "trial". "fresh" games shaped nothing.
 """
 
 from math import comb

@@ -38,8 +38,8 @@ PEERS = {
 }
 
 
-def relative_error(values, game):
-    return float(np.sum((values - game.truth) ** 2) / np.sum(game.truth**2))
+def relative_error(values, truth):
+    return float(np.sum((values - truth) ** 2) / np.sum(truth**2))
 
 
 def peer_errors(games):
@@ -56,4 +56,4 @@ def peer_errors(games):
 
 def _mean_error(peer, game, budget):
     with warnings.catch_warnings(action="ignore"):
-        return np.mean([relative_error(peer(game, budget, seed), game) for seed in range(SEEDS)])
+        return np.mean([relative_error(peer(game, budget, seed), game.truth) for seed in range(SEEDS)])

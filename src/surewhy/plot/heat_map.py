@@ -39,7 +39,7 @@ def image(explanation: Any, *, most: int = 3, ax: Axes | None = None) -> Axes:
 
     grey = 0.35 + 0.65 * picture.mean(axis=2, keepdims=True) / 255
     tints = np.array([to_rgb(style.colour_of(value)) for value in row.values])
-    opacity = (0.8 * np.abs(row.values) / largest)[segments, None]
+    opacity = (0.65 * np.abs(row.values) / largest)[segments, None]
     shown = grey * (1 - opacity) + tints[segments] * opacity
     shown[unsure[segments] & (np.indices(shape).sum(axis=0) % _STRIPE == 0)] *= 0.45
     shown[1:][segments[1:] != segments[:-1]] = 1

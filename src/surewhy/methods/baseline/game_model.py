@@ -75,21 +75,33 @@ class CurvedGame:
 
     def estimate(self, seed: int) -> Estimate:
         plain, saturation = self._plain, self._saturation
-        values, left_out = plain.values, plain.left_out
+        values, left_out, sampling_error = plain.values, plain.left_out, 0.0
         if saturation.trust > _LEAST_TRUST:
-            values, left_out = values + saturation.trust * self._correction(seed), saturation.left_out
+            first, second = saturation.trust * self._corrections(seed)
+            values, left_out = values + (first + second) / 2, saturation.left_out
+            sampling_error = np.sqrt(np.mean((first - second) ** 2)) / 2
         covariance = plain.covariance()
-        errors = standard_errors(plain, covariance, left_out)
+        errors = np.hypot(standard_errors(plain, covariance, left_out), sampling_error)
         return Estimate(self._range * values, self._range * errors, DOF, lambda: correlation_of(covariance))
 
-    def _correction(self, seed: int) -> Floats:
-        """The sigmoid's values less the plain ones. There is no closed form, but its masks cost little."""
-        plain, n = self._plain, len(self._plain.signs)
+    def _corrections(self, seed: int) -> Floats:
+        """Two estimates of the sigmoid's values less the plain ones, for which there is no closed form."""
+        plain, weighting, (n, d) = self._plain, self._plain.weighting, self._plain.signs.shape
+
+        def gaps(signs: Floats) -> Floats:
+            return _in_blocks(lambda part: self._saturation.predict(part) - plain.predict(part), signs, n)
+
+        # Where the model has answered, neither prediction counts.
+        seen = gaps(plain.signs[1:]) @ weighting.of_pairs(plain.signs[1:])
         fewest, per_pair, most = _REFERENCE
         count = min(max(fewest, per_pair * n), most)
-        signs = 2 * plain.weighting.reference(count, np.random.default_rng(seed)).astype(np.float32) - 1
-        gaps = _in_blocks(lambda part: self._saturation.predict(part) - plain.predict(part), signs, n)
-        return plain.weighting.regress(signs, gaps.astype(np.float32)).astype(np.float64)
+        if d <= np.log2(3 * count):
+            absent = (np.arange(1, 2 ** (d - 1))[:, None] >> np.arange(d)) & 1
+            signs = 1 - 2 * absent.astype(np.float32)
+            return np.tile(gaps(signs) @ weighting.of_pairs(signs) - seen, (2, 1))
+        rng = np.random.default_rng(seed)
+        halves = (2 * weighting.reference(count // 2, rng).astype(np.float32) - 1 for _ in range(2))
+        return np.array([weighting.regress(signs, gaps(signs).astype(np.float32)) - seen for signs in halves])
 
 
 GameModel = LinearGame | CurvedGame

@@ -3,7 +3,7 @@
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.methods.background.cells import differing_cells
+from surewhy.methods.baseline.scope import varying_features
 from surewhy.methods.estimator import Problem
 from surewhy.methods.surrogate.sampler import Draw, Terms, check_width
 from surewhy.perturbations.masks import Perturbations
@@ -19,7 +19,7 @@ class Coalitions:
     def __init__(self, problem: Problem) -> None:
         check_width(problem.n_features)
         self._problem = problem
-        active = np.flatnonzero(differing_cells(problem).any(axis=0))
+        active = np.flatnonzero(varying_features(problem))
         k = len(active)
         penalty = np.zeros((k + 1, k + 1))
         penalty[0, 0], penalty[1:, 1:] = 1, 100  # pins the two directions that the design lacks

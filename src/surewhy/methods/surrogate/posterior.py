@@ -56,10 +56,7 @@ class BayesianFit(LinearFit):
         mean, unit_covariance, error_variance, dof = self._posterior(i)
         centred = np.append(mean[0] + mean[1:] @ terms.centres, mean[1:])
         if self.options.interval == "corrected":
-            # The posterior takes the misfit for even noise and the prior for true. The sandwich assumes
-            # neither, and the prior's pull counts as error.
-            pull = mean[1:] - self.regression.coefficients[terms.main, i]
-            estimate = self.summarise(i, centred, self.sandwich(i) + np.outer(pull, pull))
+            estimate = self.summarise(i, centred, self._error_covariance(i, mean, unit_covariance))
         else:
             estimate = replace(self.summarise(i, centred, error_variance * unit_covariance[1:, 1:]), dof=dof)
             if not self.sums_to_total and np.allclose(terms.centres, 0.5, atol=0.05):
@@ -70,6 +67,20 @@ class BayesianFit(LinearFit):
         full_covariance[np.ix_(places, places)] = unit_covariance
         full_mean = np.append(self.problem.base_outputs[:, i].mean() + mean[0], estimate.values)
         return replace(estimate, posterior=Posterior(full_mean, full_covariance, error_variance, dof))
+
+    def _error_covariance(self, i: int, mean: Floats, unit_covariance: Floats) -> Floats:
+        """The posterior takes the misfit for even noise and the prior for true. This assumes neither.
+
+        The prior shrinks least squares, and so its noise, and that pull counts as error.
+        """
+        shrinkage, sandwich = self.options.prior_precision * unit_covariance[1:], self.sandwich(i)
+        lost = shrinkage[:, 1:] - np.outer(shrinkage[:, 0], self.terms.centres)
+        kept = np.eye(len(lost)) - lost
+        # The pull on least squares overstates the true one by its noise; that on the mean understates it.
+        seen = mean[1:] - self.regression.coefficients[self.terms.main, i]
+        squared = np.maximum(seen**2 - np.sum(lost @ sandwich * lost, axis=1), (shrinkage @ mean) ** 2)
+        pull = np.copysign(np.sqrt(squared), seen)
+        return kept @ sandwich @ kept.T + np.outer(pull, pull)
 
     def _posterior(self, i: int) -> tuple[Floats, Floats, float, float]:
         """On plain 0/1 masks with an intercept, for the output less the base value."""
