@@ -4,6 +4,7 @@ python -m benchmarks.baseline.timing calls   finds the calls each tool needs, on
 python -m benchmarks.baseline.timing text    times each tool at those calls on DistilBERT
 python -m benchmarks.baseline.timing image   the same on ResNet-18
 python -m benchmarks.baseline.timing own     times surewhy's own work at 512 calls
+python -m benchmarks.baseline.timing large   the same for 500 features and 50,000 calls
 
 lime estimates something of its own, so its error is taken against its own limit, and matched with that of
 surewhy's LIME against its limit. shap's Partition explainer is timed at surewhy's calls, without an error.
@@ -20,7 +21,7 @@ import torch
 import surewhy as sw
 from benchmarks import networks
 from benchmarks.baseline import build_games
-from benchmarks.baseline.games import load_games
+from benchmarks.baseline.games import Game, load_games
 from benchmarks.baseline.peers import kernel, relative_error
 from benchmarks.datasets import CACHE
 from surewhy.models import adapt
@@ -208,6 +209,25 @@ def time_own_work():
         print(f"{name}: {total:.2f} s, of which {rest:.3f} s ({rest / total:.1%}) outside the forward passes")
 
 
+def time_large():
+    """1,500 rules on three features each, so the truth is exact."""
+    rng, needs = np.random.default_rng(0), np.zeros((1500, 500))
+    for need in needs:
+        need[rng.choice(500, 3, replace=False, p=np.diff(np.linspace(0, 1, 501) ** 0.5))] = rng.choice(
+            [-1, 1], 3
+        )
+    game = Game("rules", needs=needs, leaves=rng.normal(size=1500))
+    for method in ("shapley", "bayesshap"):
+        model, start = Clocked(game), time.perf_counter()
+        row = sw.explain(model, np.ones(500), sw.Array(0), method=method, budget=50_000)[0]
+        own, covered = (
+            time.perf_counter() - start - model.seconds,
+            np.abs(row.values - game.truth) <= row.half_width,
+        )
+        error = relative_error(row.values, game.truth)
+        print(f"{method}: {own:.1f} s, error {error:.5f}, coverage {covered.mean():.3f}")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     if sys.argv[1] == "calls":
@@ -215,5 +235,7 @@ if __name__ == "__main__":
         print(CALLS.read_text())
     elif sys.argv[1] == "own":
         time_own_work()
+    elif sys.argv[1] == "large":
+        time_large()
     else:
         time_tools(sys.argv[1])

@@ -21,7 +21,7 @@ BUDGET, CENTRES, MOST_NEIGHBOURS = 5000, 10, 2
 OURS = {"lime": (sw.BayesLime(focused=True), "lime"), "shap": (sw.BayesShap(focused=True), "shapley")}
 
 
-def neighbourhoods(name, rows=12):
+def neighbourhoods(name, rows=9):
     """Yields a case of x and then its neighbours, the peers as functions of one input, and the target."""
     if name == "MNIST":
         yield from digit_neighbourhoods(rows // 3)

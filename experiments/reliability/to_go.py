@@ -24,7 +24,7 @@ def reached(case, interval):
 
 
 def main():
-    case, figure = cases.digits(8), Figure(figsize=(7, 3.2), layout="constrained")
+    case, figure = cases.digits(5), Figure(figsize=(7, 3.2), layout="constrained")
     for (interval, title), ax in zip(INTERVALS.items(), figure.subplots(1, 2, sharey=True), strict=True):
         widths = np.array(list(reached(case, interval)))
         ratios = np.percentile(widths / WIDTHS, [0, 50, 100])

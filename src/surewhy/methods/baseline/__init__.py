@@ -9,5 +9,5 @@ difference of the two outputs is the game's odd part, which alone decides the Sh
 - `focus` picks the masks that teach most, `calibration` sizes the errors, and `game_model` joins all this.
 - `residuals` takes over when the process would grow too costly, and ends exact.
 - `weightings` says which average of marginal effects is wanted, and `pairs` draws masks without repeats.
-- `stages` runs the rounds for `shapley` and `lime`, the estimators that the engine sees.
+- `stages` runs the rounds for `shapley` and `lime` (with `local_fit`), the estimators that the engine sees.
 """

@@ -8,6 +8,7 @@ from surewhy.arrays import Bools, Floats
 from surewhy.methods.baseline.game_model import GameModel, model_game
 from surewhy.methods.baseline.pairs import Pairs
 from surewhy.methods.baseline.process import Line
+from surewhy.methods.baseline.threads import one_thread
 from surewhy.methods.baseline.weightings import Weighting
 from surewhy.methods.estimator import Estimate, Problem
 from surewhy.perturbations.masks import Perturbations
@@ -54,7 +55,8 @@ class Stages:
         if self._completing or most < 2:
             self._masks = self._taken(self._pairs.draw(most // 2, self._weighting.shares))
         else:
-            self._masks = self._next_masks(most // 2, horizon // 2)
+            with one_thread():
+                self._masks = self._next_masks(most // 2, horizon // 2)
         keep = np.ones((2 * len(self._masks), self._problem.n_features), dtype=bool)
         keep[:, self._active] = np.vstack([self._masks, ~self._masks])
         return Perturbations(keep)
@@ -68,7 +70,8 @@ class Stages:
 
     def estimate(self) -> list[Estimate]:
         if self.exact_cost:
-            return [self._over_all_features(one) for one in self._sampled_estimates()]
+            with one_thread():
+                return [self._over_all_features(one) for one in self._sampled_estimates()]
         rounding = 1e-13 * np.abs(self._exact).max(axis=0)
         exact = np.where(np.abs(self._exact) > rounding, self._exact, 0)
         return [self._over_all_features(Estimate.exact(values)) for values in exact.T]
