@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -282,3 +283,17 @@ def test_importing_loads_no_heavy_library():
         "import sys, surewhy; print({'numpy', 'scipy', 'sklearn', 'pandas', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.from_pandas])
+def test_a_model_gets_its_columns_in_the_order_it_was_fitted_on(frame):
+    train = pd.DataFrame(BACKGROUND[:, :3], columns=["loan amount", "b", "c"])
+    model = LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1).fit(train, train["loan amount"] > 0)
+    e = sw.explain(model, frame(train[:3]), frame(train[["c", "b", "loan amount"]]))
+    np.testing.assert_allclose([row.prediction for row in e], model.predict_proba(train[:3])[:, 1])
+    assert e.feature_names == ("c", "b", "loan amount") and strongest(e[0]) == "loan amount"
+
+
+def test_refine_keeps_the_rows_names():
+    rough = replace(sw.explain(tangled, ROWS[:1], BACKGROUND, budget=300), labels=("A-17",))
+    assert sw.refine(rough, tangled, ROWS[:1], BACKGROUND, budget=400).labels == ("A-17",)

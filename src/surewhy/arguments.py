@@ -1,7 +1,7 @@
 """Checks on the arguments that many public functions share."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 from typing import TypeAlias
 
@@ -35,6 +35,15 @@ def check_between(name: str, value: object, low: float = 0.0, high: float = math
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if not any(value == choice for choice in choices):
         raise unknown(name, value, choices)
+
+
+def position_of(name: str, value: object, names: Sequence[str]) -> int:
+    """The place in `names` of a column or feature that is given by name or by position."""
+    if value in names:
+        return names.index(value)
+    if isinstance(value, Integral) and 0 <= int(value) < len(names):
+        return int(value)
+    raise unknown(name, value, names)
 
 
 def seed_from(rng: Seed) -> int:

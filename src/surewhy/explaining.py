@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -130,9 +130,8 @@ def refine(
             )
     method = METHODS[settings.method](**settings.options)
     job = Job(scene, model, method, goal, None, settings.link, settings.seed, result.background_outputs)
-    return _run(
-        job, settings.masker, list(zip(result.by_row, result.journals, strict=True)), n_jobs, progress
-    )
+    earlier = list(zip(result.by_row, result.journals, strict=True))
+    return replace(_run(job, settings.masker, earlier, n_jobs, progress), labels=result.labels)
 
 
 def _goal(within: float | None, top: int | None, budget: int | None, confidence: float) -> Goal:

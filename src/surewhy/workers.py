@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from surewhy.errors import InputError
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _SHARES_PER_WORKER = 4  # small enough to even out slow rows, large enough to fill the model's batches
 
 

@@ -170,7 +170,7 @@ def test_rows_that_break_the_model_are_recorded_and_the_rest_go_on(expected, tmp
     assert failures.iloc[0].tolist() == [0, "n0", "OverflowError: a is too large"]
     assert "returned nan" in failures["error"].iloc[-1]
     assert shards.statuses() == {"failed": 9, "converged": 51}
-    assert (sum(map(len, shards)), next(shards.labels())) == (51, "n1")
+    assert (sum(map(len, shards)), next(iter(shards)).labels[0]) == (51, "n1")
     sound = expected[~expected["row"].isin(failures["row"])]
     assert np.array_equal(shards.to_frame()["attribution"].dropna(), sound["attribution"])
 
@@ -272,3 +272,11 @@ def test_summaries_and_the_report_read_the_shards(command, tmp_path):
         CliRunner().invoke(main, ["report", f"{tmp_path}/out", "--out", f"{tmp_path}/r.html"]).exit_code == 0
     )
     assert "60 rows" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_the_background_may_hold_the_id_column_too(expected, tmp_path):
+    rows, background = (frame.rename_axis("key").reset_index() for frame in (ROWS[:7], BACKGROUND))
+    found = sw.batch(model, rows, background, tmp_path, id_column="key", **OPTIONS).to_frame()
+    assert found["attribution"].equals(expected["attribution"][: len(found)])
+    with pytest.raises(TypeError, match="background must be a path"):
+        sw.batch(model, "rows.csv", None, tmp_path)

@@ -152,7 +152,9 @@ def test_a_category_that_the_background_lacks_is_pointed_out():
 def test_workers_give_the_same_file():
     for jobs in (1, 2):
         run(f"explain m.py:two_faced new.csv --background train.csv --jobs {jobs} --progress -o {jobs}.csv")
+        run(f"counterfactuals model.skops new.csv --background train.csv --jobs {jobs} -o {jobs}.json")
     assert Path("1.csv").read_text() == Path("2.csv").read_text()
+    pd.testing.assert_frame_equal(pd.read_json("1.json"), pd.read_json("2.json"))
 
 
 def test_models_of_arrays():
@@ -291,6 +293,9 @@ def test_a_hugging_face_name():
         ("explain model.skops new.csv --encoding klingon", "klingon"),
         ("explain model.skops new.csv --config new.csv", "Cannot read new.csv as TOML"),
         ("explain model.skops new.csv --config typo.toml", "typo.toml.*Did you mean 'immutable'"),
+        ("explain model.skops one.csv", "one row, which cannot be its own background"),
+        ("explain model.skops new.csv --config group.toml", "group 'g' must be a list"),
+        ("explain model.skops new.csv --ignore Age", "--ignore names 'age', which the model was fitted on"),
         ("explain model.skops new.csv -o new.csv", "is an input"),
         ("explain model.skops new.csv --background train.csv -o ./train.csv", "is an input"),
         ("explain model.skops new.csv -o nowhere/a.csv", "folder nowhere does not exist"),
@@ -307,6 +312,8 @@ def test_a_mistake_gets_a_short_message_and_changes_no_file(line, message):
     joblib.dump(MODEL, "model.joblib")
     ROWS.drop(columns="income").to_csv("narrow.csv", index=False)
     Path("typo.toml").write_text('[constraints]\nimutable = ["age"]')
+    ROWS[:1].to_csv("one.csv", index=False)
+    Path("group.toml").write_text('[groups]\ng = "age"')
     before = {path: path.read_bytes() for path in Path().iterdir()}
     error = run(line, code=1).stderr.splitlines()[-1]
     assert re.match(f"Error: .*{message}", error) and len(error) < 400
@@ -324,3 +331,18 @@ def test_the_demo_tells_the_whole_story():
     assert re.search(r"\+/- 0\.0.*plan 0.*ranks sex (8|9|10) of 10.*FLAGGED: 'sex'", told, re.DOTALL)
     honest, rigged = (Path(f"surewhy-demo/{name}.html").read_text("utf-8") for name in ("honest", "rigged"))
     assert "An audit objects" in rigged and "An audit objects" not in honest and "Cheapest" in honest
+
+
+def test_a_report_takes_two_jobs_and_refuses_options_that_need_the_model():
+    for folder in ("a", "b"):
+        run(f"batch model.skops new.csv --background train.csv --budget 100 -o {folder}")
+    run("report a b")
+    assert "Over 12 rows" in Path("report.html").read_text("utf-8")
+    assert "--sensitive needs MODEL and DATA" in run("report a --sensitive sex", code=2).stderr
+
+
+def test_an_interrupted_job_says_how_to_resume():
+    Path("stop.py").write_text(
+        "def model(rows):\n    if len(rows) > 2: raise KeyboardInterrupt\n    return rows.age"
+    )
+    assert "again to resume" in run("batch stop.py:model new.csv --background train.csv -o a", code=1).stderr

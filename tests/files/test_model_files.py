@@ -10,13 +10,17 @@ import pandas as pd
 import pytest
 import skops.io
 import xgboost
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from click.testing import CliRunner
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
+import surewhy as sw
+from surewhy.cli.main import main
 from surewhy.errors import InputError
 from surewhy.files import TableOptions, open_tables, read_model
 from surewhy.models import adapt
@@ -135,6 +139,42 @@ def test_catboost(tmp_path):
     model = catboost.CatBoostClassifier(iterations=5, verbose=0, allow_writing_files=False, thread_count=1)
     model.fit(ROWS, LABELS, cat_features=["region", "size"]).save_model(path := tmp_path / "m.cbm")
     np.testing.assert_allclose(outputs(path)[0], model.predict_proba(ROWS))
+
+
+def test_catboost_with_whole_numbers_and_booleans_as_categories(tmp_path):
+    catboost = pytest.importorskip("catboost")
+    rows = ROWS.assign(region=ROWS["region"] == "NA", size=ROWS["size"].astype(int))
+    model = catboost.CatBoostRegressor(iterations=5, verbose=0, allow_writing_files=False, thread_count=1)
+    model.fit(rows, SCORE, cat_features=["region", "size"]).save_model(path := tmp_path / "m.cbm")
+    rows.to_csv(tmp_path / "t.csv", index=False)
+    rows.to_parquet(tmp_path / "t.parquet")
+    for data, background in [("t.csv", "t.csv"), ("t.csv", "t.parquet"), ("t.parquet", "t.csv")]:
+        line = f"explain {path} {tmp_path / data} --background {tmp_path / background} --rows 0-9"
+        assert CliRunner().invoke(main, [*line.split(), "-o", f"{tmp_path}/e.surewhy"]).exit_code == 0
+        got = [row.prediction for row in sw.load(tmp_path / "e.surewhy")]
+        np.testing.assert_allclose(got, model.predict(rows[:10]))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda: CalibratedClassifierCV(pipeline(), cv=2),
+        lambda: CalibratedClassifierCV(lightgbm.LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1), cv=2),
+        lambda: VotingClassifier([("only", pipeline())], voting="soft"),
+        lambda: TransformedTargetRegressor(make_pipeline(pipeline()[0], LinearRegression())),
+    ],
+    ids=["calibrated", "calibrated LightGBM", "voting", "transformed target"],
+)
+def test_categories_are_found_inside_a_wrapper(tmp_path, wrap):
+    joblib.dump(model := wrap().fit(ROWS, LABELS), path := tmp_path / "m.joblib")
+    np.testing.assert_allclose(outputs(path, allow_pickle=True)[0], adapt(model)(ROWS))
+
+
+def test_a_script_that_exits_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    (tmp_path / "m.py").write_text("raise SystemExit(0)")
+    with pytest.raises(InputError, match="exits when it is run"):
+        read_model(f"{tmp_path}/m.py:model")
 
 
 def test_onnx(tmp_path):

@@ -279,3 +279,34 @@ def test_an_unreadable_file_is_named(tmp_path, name):
     (path := tmp_path / name).write_text(CLEAN)
     with pytest.raises(InputError, match=re.escape(name)):
         open_tables([path])
+
+
+def test_a_parquet_column_takes_a_named_type_and_the_models_codes(tmp_path):
+    stored = {"zip": [501, None], "amount": ["1.5", "?"], "day": ["31/01/2024", None], "kids": [2, 0]}
+    pd.DataFrame(stored).to_parquet(path := tmp_path / "t.parquet")
+    types = {"amount": "number", "day": "date", "kids": "category"}
+    expected = Expected(list(stored), types={"zip": ColumnType.of_levels(["00501", "10115"])})
+    options = TableOptions(types=types, missing=["?"], date_format="%d/%m/%Y")
+    read = open_tables([path], options, expected)[0].read()
+    assert read.iloc[0].tolist() == ["00501", 1.5, dt.datetime(2024, 1, 31), 2]
+    assert read.iloc[1].isna().tolist() == [True, True, True, False] and read["kids"].dtype == "category"
+    with pytest.raises(InputError, match=r"line 2: column 'amount' holds '\?'"):
+        open_tables([path], TableOptions(types={"amount": "number"}))
+
+
+def test_a_csv_takes_the_time_zone_of_a_parquet_file(tmp_path):
+    frame = pd.DataFrame({"when": pd.date_range("2024-03-30", periods=3, tz="Europe/Oslo"), "n": 1})
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_csv(tmp_path / "b.csv", index=False)
+    assert (
+        open_tables([tmp_path / "a.parquet", tmp_path / "b.csv"])[1].read()["when"].dt.hour.tolist()
+        == [0] * 3
+    )
+
+
+def test_a_missing_value_may_be_named_in_parquet_too(tmp_path):
+    pd.DataFrame({"n": [-999, 3], "x": [1e-07, 1.234], "s": ["?", "a"]}).to_parquet(
+        path := tmp_path / "t.parquet"
+    )
+    read = open_tables([path], TableOptions(missing=["-999", "?"]))[0].read()
+    assert_frame_equal(read, pd.DataFrame({"n": [None, 3], "x": [1e-07, 1.234], "s": [None, "a"]}))

@@ -138,3 +138,12 @@ def test_bad_input_leaves_the_old_report(tmp_path):
         with pytest.raises(error, match=message):
             sw.report(results, path, **options)
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+
+
+def test_details_may_be_any_value_and_a_frame_is_named_as_one(tmp_path):
+    e = sw.explain(lambda x: x @ [1, 2], np.eye(2), np.zeros((1, 2)))
+    assert "[7 8]" in sw.report(e, tmp_path / "r.html", details={"folds": np.array([7, 8])}).read_text(
+        "utf-8"
+    )
+    with pytest.raises(TypeError, match="not DataFrame"):
+        sw.report(e.to_frame(), tmp_path / "r.html")

@@ -71,3 +71,17 @@ def test_printing_trims_features_and_disarms_control_characters():
     text = repr(sw.explain(lambda rows: rows.sum(axis=1), frame + np.arange(12, 0, -1), frame))
     assert "\\x1b[2J = 12" in text
     assert "and 2 more" in text
+
+
+def test_one_row_has_a_frame_and_a_file_of_its_own(tmp_path):
+    e = sw.explain(lambda x: x @ [1, 2], np.eye(2), np.zeros((1, 2)))
+    e[1].save(tmp_path / "row")
+    assert sw.load(tmp_path / "row").to_frame().equals(e[1:].to_frame().drop(columns="row"))
+
+
+def test_a_wrong_index_says_what_would_do():
+    e = sw.explain(lambda x: x @ [1, 2], np.eye(2), np.zeros((1, 2)))
+    with pytest.raises(IndexError, match="no row 2: the result has 2 rows"):
+        e[2]
+    with pytest.raises(TypeError, match="a number or a slice, not 'x0'"):
+        e["x0"]

@@ -112,3 +112,17 @@ def test_a_failed_save_leaves_the_earlier_file(saved, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         e.save(saved)
     assert [path.read_bytes() for path in saved.parent.iterdir()] == [before]
+
+
+def test_a_private_file_stays_private_when_replaced(tmp_path):
+    (path := tmp_path / "result").touch(mode=0o600)
+    storage.save((1, 2), path)
+    assert sw.load(path) == (1, 2) and path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_path_that_cannot_be_written_is_named(tmp_path, monkeypatch):
+    with pytest.raises(sw.InputError, match="it is a folder"):
+        storage.save((), tmp_path)
+    monkeypatch.setattr("os.access", lambda *_: False)  # permissions do not bind root
+    with pytest.raises(sw.InputError, match="you may not write to the folder"):
+        storage.save((), tmp_path / "result")

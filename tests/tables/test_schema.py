@@ -108,10 +108,13 @@ def test_row_key_ignores_the_container_and_the_rest_of_the_batch():
         (lambda rows: rows.assign(age="old"), "'age' holds 'old'"),
         (lambda rows: rows[:0], "inputs is empty"),
         (lambda rows: np.zeros(3), "3 columns but background has 7"),
+        (lambda rows: rows.to_dict("records"), "list of dicts. Make a DataFrame"),
+        (lambda rows: rows.to_dict("list"), "a dict is one row"),
+        (lambda rows: pl.LazyFrame({"a": [1]}), "Call .collect"),
     ],
 )
 def test_mismatched_inputs_are_named(mixed_frame, change, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((ValueError, TypeError), match=message):
         encode(mixed_frame, change(mixed_frame[:2]))
 
 
@@ -125,3 +128,29 @@ def test_groups_resolve_in_table_order_and_faults_are_named(mixed_frame):
     ]:
         with pytest.raises(ValueError, match=message):
             resolve_groups(schema, groups)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_days_and_midnights_are_one_type(frame):
+    days, midnights = ([kind(2024, 1, day) for day in (1, 2)] for kind in (dt.date, dt.datetime))
+    for reference, inputs in [(days, midnights), (midnights, days)]:
+        schema, codes, rows = encode(frame({"day": reference}), frame({"day": inputs}))
+        assert np.array_equal(codes, rows) and list(schema.decode(rows)["day"]) == reference
+
+
+def test_a_time_of_day_is_never_cut_off():
+    with pytest.raises(ValueError, match="'day' holds"):
+        encode(pl.DataFrame({"day": [dt.date(2024, 1, 1)]}), {"day": dt.datetime(2024, 1, 1, 12)})
+
+
+def test_a_lone_reference_row_takes_the_dtypes_of_the_inputs(mixed_frame):
+    schema, codes, _ = encode(mixed_frame.iloc[3], mixed_frame)
+    assert_frame_equal(schema.decode(codes), mixed_frame.iloc[[3]].reset_index(drop=True))
+    numbers = pd.DataFrame({"a": [1, 2], "b": [0.5, 1.5]})
+    schema, codes, _ = encode(numbers.mean(), numbers)
+    assert_frame_equal(schema.decode(codes), numbers.mean().to_frame().T)
+
+
+def test_two_lone_rows_are_matched_by_name():
+    schema, _, rows = encode({"a": 0, "s": "x"}, {"s": "y", "a": 2.5})
+    assert schema.decode(rows).to_dict("records") == [{"a": 2.5, "s": "y"}]

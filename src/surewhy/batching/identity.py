@@ -1,10 +1,11 @@
 """Whether a rerun is the same job: the same rows, background, settings and model."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,11 +16,13 @@ from surewhy.maskers.table import Table
 from surewhy.models import Model
 from surewhy.tables import encode
 
+Description: TypeAlias = dict[str, Any]
+
 _BLOCK_ROWS = 10_000
 _PROBES = 500  # of each kind
 
 
-def describe_job(rows: Rows, masker: Table, model: Model, settings: dict[str, Any]) -> dict[str, Any]:
+def describe_job(rows: Rows, masker: Table, model: Model, settings: dict[str, Any]) -> Description:
     """Reads the rows once, so a file that cannot be read fails here and not hours later."""
     data = sha256()
     for chunk in rows.chunks(_BLOCK_ROWS):
@@ -34,7 +37,9 @@ def describe_job(rows: Rows, masker: Table, model: Model, settings: dict[str, An
     return json.loads(json.dumps(description, default=str))
 
 
-def check_same_job(folder: Path, before: dict[str, Any], now: dict[str, Any], again: Any) -> None:
+def check_same_job(
+    folder: Path, before: Description, now: Description, again: Callable[[], Description]
+) -> None:
     """`again` describes the job once more. It is called only to tell a random model from a changed one."""
     changed = [name for name in ("data", "background") if before.get(name) != now[name]]
     changed += [
@@ -62,7 +67,7 @@ def _probe(model: Model, masker: Table, rows: Rows) -> Floats:
     A model is known by its behaviour, because its pickled bytes differ from one process to the next.
     """
     first = next(rows.chunks(_PROBES)).rows
-    schema, background, data = encode(masker.background, first, needs_names=model.columns is not None)
+    schema, background, data = encode(masker.background, first, fitted_on=model.columns)
     rng = np.random.default_rng(0)
     known = background[rng.integers(len(background), size=_PROBES)]
     mixes = np.where(rng.random(known.shape) < 0.5, known, data[rng.integers(len(data), size=_PROBES)])
@@ -73,10 +78,11 @@ def _probe(model: Model, masker: Table, rows: Rows) -> Floats:
     return np.concatenate(outputs)
 
 
-def _same_model(before: dict[str, Any], now: dict[str, Any], again: Any) -> bool:
+def _same_model(before: dict[str, Any], now: dict[str, Any], again: Callable[[], Description]) -> bool:
     old, new = np.array(before["probes"]), np.array(now["probes"])
     if before["name"] != now["name"] or old.shape != new.shape:
         return False
     if np.abs(old - new).max() <= 1e-6 * np.abs(old).max():
         return True
+    # A random model is the same if the runs differ by little more than two probes in this run do.
     return bool(np.mean((old - new) ** 2) < 1.5 * np.mean((new - np.array(again()["model"]["probes"])) ** 2))

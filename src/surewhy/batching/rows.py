@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from surewhy.errors import InputError
-from surewhy.files import Expected, TableFile, TableOptions, open_tables
+from surewhy.files import ColumnType, Expected, TableFile, TableOptions, open_tables
 from surewhy.files.expectations import expected_by
-from surewhy.files.parquet_tables import type_of
 from surewhy.tables.containers import Arrays, PandasFrames, container_of
 
 
@@ -20,6 +19,9 @@ class Chunk:
     start: int  # its first row's place in the data
     rows: Any
     ids: list[Any] | None
+
+    def label(self, row: int) -> str:
+        return f"Row {self.start + row}" if self.ids is None else str(self.ids[row])
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Rows:
 def open_rows(model: Any, data: Any, background: Any, id_column: str | None) -> tuple[Rows, Any]:
     """The rows to explain, and the background in memory. Either may be a path."""
     options = TableOptions(id_column=id_column)
+    if not _is_path(background):
+        background = _without(background, id_column)
     if _is_path(data) and _is_path(background):
         data, background = open_tables([data, background], options, expected_by(model))
     elif _is_path(background):
@@ -55,6 +59,14 @@ def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def _without(background: Any, id_column: str | None) -> Any:
+    container = container_of(background)
+    if container is None and not isinstance(background, list | tuple):
+        raise TypeError(f"background must be a path, a frame or an array, not {type(background).__name__}.")
+    names = [] if container is None or type(container) is Arrays else container.names(background)
+    return background[[name for name in names if name != id_column]] if id_column in names else background
+
+
 def _expected_like(background: Any) -> Expected:
     """A file is read with the columns and types of the background."""
     container = container_of(background)
@@ -62,9 +74,8 @@ def _expected_like(background: Any) -> Expected:
         return Expected(n_columns=np.shape(background)[-1])
     dtypes = (background if isinstance(container, PandasFrames) else background[:1].to_pandas()).dtypes
     names = [str(name) for name in dtypes.index]
-    return Expected(
-        names, len(names), {n: kind for n, one in zip(names, dtypes, strict=True) if (kind := type_of(one))}
-    )
+    types = {name: ColumnType.of_dtype(dtype) for name, dtype in zip(names, dtypes, strict=True)}
+    return Expected(names, len(names), {name: one for name, one in types.items() if one})
 
 
 def _streamed(file: TableFile, background: Any, id_column: str | None) -> Rows:

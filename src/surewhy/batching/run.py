@@ -4,15 +4,16 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict
 from inspect import signature
+from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from surewhy.arguments import Seed, check_choice, check_count
+from surewhy.arguments import check_count
 from surewhy.batching import manifest
 from surewhy.batching.cluster import map_on_cluster
 from surewhy.batching.identity import check_same_job, describe_job
 from surewhy.batching.rows import Rows, open_rows
-from surewhy.batching.shard_files import RESULTS, is_finished, write_shard
+from surewhy.batching.shard_files import RESULTS, is_finished, shard_numbers, write_shard
 from surewhy.batching.shard_task import ShardTask
 from surewhy.batching.shards import Shards
 from surewhy.errors import InputError, require, unknown
@@ -22,7 +23,8 @@ from surewhy.methods.choice import choose_method
 from surewhy.models import adapt
 from surewhy.progress import progress_bar
 from surewhy.results.files import remove_scratch_files
-from surewhy.results.wording import ReasonStyle
+from surewhy.results.reason_style import ReasonStyle
+from surewhy.results.reasons import Direction
 from surewhy.version import __version__
 from surewhy.workers import count_workers, map_items
 
@@ -37,7 +39,7 @@ def batch(
     *,
     id_column: str | None = None,
     reasons: int = 4,
-    direction: Literal["against", "for"] = "against",
+    direction: Direction = "against",
     wording: Mapping[str, str] | None = None,
     shard_rows: int = 500,
     batch_size: int | None = None,
@@ -69,8 +71,7 @@ def batch(
     ['x1', 'x0', 'x2']
     """
     require("pyarrow", "tables")
-    check_choice("direction", direction, ("against", "for"))
-    style = ReasonStyle(check_count("reasons", reasons), direction, dict(wording or {}))
+    style = ReasonStyle.checked(reasons, direction, wording)
     options, workers, size = _complete(options), count_workers(n_jobs), check_count("shard_rows", shard_rows)
     if scheduler is not None and n_jobs is not None:
         raise InputError("Give n_jobs or scheduler, not both: a cluster has its own number of workers.")
@@ -89,8 +90,7 @@ def _complete(options: dict[str, Any]) -> dict[str, Any]:
         if name not in _PASSED_ON:
             raise TypeError(str(unknown("batch got an unexpected option", name, _PASSED_ON)))
     complete = {name: options.get(name, signature(explain).parameters[name].default) for name in _PASSED_ON}
-    seed: Seed = complete["rng"]
-    if seed is None or hasattr(seed, "bit_generator"):
+    if not isinstance(complete["rng"], Integral):
         raise TypeError("rng must be an int here, so that a rerun continues with the same seed.")
     return complete | {"method": choose_method(complete["method"])}
 
@@ -102,7 +102,7 @@ def _run(
         raise InputError("data has no rows.")
     _claim(folder, task, rows, size)
     with progress_bar(rows.n_rows, "row", progress) as bar:
-        finished = {number for number in range(-(-rows.n_rows // size)) if is_finished(folder, number)}
+        finished = {number for number in shard_numbers(rows.n_rows, size) if is_finished(folder, number)}
         bar.update(sum(min(size, rows.n_rows - number * size) for number in finished))
         chunks = (chunk for chunk in rows.chunks(size) if chunk.number not in finished)
         shards = (

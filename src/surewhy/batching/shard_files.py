@@ -1,17 +1,19 @@
 """A shard on disk: a Parquet table for any reader, and beside it the same rows as surewhy results."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 from surewhy.batching.rows import Chunk
 from surewhy.errors import require
+from surewhy.files.writers import text_array
 from surewhy.results import storage
 from surewhy.results.explanations import Explanations
 from surewhy.results.files import replacing
 from surewhy.results.reason_columns import explanation_columns
-from surewhy.results.wording import ReasonStyle
+from surewhy.results.reason_style import ReasonStyle
 
 # Parquet readers skip names that start with an underscore or a dot, so the folder reads as one table.
 RESULTS = "_results"
@@ -29,6 +31,10 @@ class EncodedShard:
     n_rows: int
     table: bytes
     results: bytes
+
+
+def shard_numbers(n_rows: int, shard_rows: int) -> range:
+    return range(math.ceil(n_rows / shard_rows))
 
 
 def table_path(folder: Path, number: int) -> Path:
@@ -61,13 +67,18 @@ def encode_shard(
     explained = [row for row in range(len(chunk.rows)) if row not in errors]
     lines = {"row": []} if result is None else explanation_columns(result, style)
     lines["row"] = [explained[i] for i in lines["row"]]
-    failed = {"row": list(errors), "status": ["failed"] * len(errors), "error": list(errors.values())}
+    failed: dict[str, list[Any]] = {
+        "row": list(errors),
+        "status": ["failed"] * len(errors),
+        "error": list(errors.values()),
+    }
     tables = [_as_table(arrow, chunk, part) for part in (lines, failed)]
     table, results = BytesIO(), BytesIO()
     parquet.write_table(
         arrow.concat_tables(tables).sort_by("row"), table, compression="zstd", write_page_checksum=True
     )
-    storage.write(result, results)
+    labels = tuple(chunk.label(row) for row in explained)
+    storage.write(None if result is None else replace(result, labels=labels), results)
     return EncodedShard(chunk.number, len(chunk.rows), table.getvalue(), results.getvalue())
 
 
@@ -81,9 +92,7 @@ def _as_table(arrow: Any, chunk: Chunk, lines: dict[str, list[Any]]) -> Any:
     for name in _COLUMNS:
         cells = lines.get(name, [None] * len(places))
         if name in _TEXT:
-            arrays[name] = arrow.array(
-                [None if cell is None else str(cell) for cell in cells], arrow.string()
-            )
+            arrays[name] = text_array(cells)
         else:
             arrays[name] = arrow.array(cells, arrow.int64() if name in _WHOLE else arrow.float64())
     return arrow.table(arrays)

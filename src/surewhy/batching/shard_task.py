@@ -13,7 +13,7 @@ from surewhy.explaining import explain
 from surewhy.maskers.table import Table
 from surewhy.models import Model
 from surewhy.results.explanations import Explanations
-from surewhy.results.wording import ReasonStyle
+from surewhy.results.reason_style import ReasonStyle
 from surewhy.tables import encode
 
 
@@ -32,9 +32,7 @@ class ShardTask:
         model = replace(self.model, function=partial(_guarded, self.model.function))
         parts: list[Explanations] = []
         errors: dict[int, str] = {}
-        schema, background, codes = encode(
-            self.masker.background, chunk.rows, needs_names=model.columns is not None
-        )
+        schema, background, codes = encode(self.masker.background, chunk.rows, fitted_on=model.columns)
 
         def explain_rows(rows: list[int]) -> None:
             inputs = take_rows(chunk.rows, rows)

@@ -6,25 +6,29 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from surewhy.batching.manifest import read_manifest
-from surewhy.batching.shard_files import is_finished, results_path, table_path
+from surewhy.batching.shard_files import is_finished, results_path, shard_numbers, table_path
 from surewhy.errors import InputError, require
 from surewhy.results import storage
 from surewhy.results.explanations import Explanations
+from surewhy.results.labels import counted
 from surewhy.results.overview import Overview
 
 
 class Shards:
     """A finished job's output. Iterating gives one `Explanations` per shard, without the failed rows.
 
-    `surewhy.report` and the plots over many rows take it as it is, and hold one shard at a time.
+    Their `labels` are the rows' ids, or else their numbers in the data. `surewhy.report` and the plots over
+    many rows take it as it is, and hold one shard at a time.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
         self.manifest = read_manifest(self.folder)
         self.n_rows: int = self.manifest["n_rows"]
-        self._numbers = range(-(-self.n_rows // self.manifest["settings"]["shard_rows"]))
+        self._numbers = shard_numbers(self.n_rows, self.manifest["settings"]["shard_rows"])
         if absent := sum(not is_finished(self.folder, number) for number in self._numbers):
             raise InputError(
                 f"{folder} lacks {absent} of its {len(self._numbers)} shards. Run the job again to finish it."
@@ -50,21 +54,16 @@ class Shards:
             counts.update(table.to_pandas().drop_duplicates("row")["status"])
         return dict(counts)
 
-    def labels(self) -> Iterator[str]:
-        """The id, or else the number, of each explained row."""
-        for table in self._tables(columns=["row", "id"], filters=[("status", "!=", "failed")]):
-            rows = dict(zip(table["row"].to_pylist(), table["id"].to_pylist(), strict=True))
-            yield from (f"Row {row}" if name is None else name for row, name in rows.items())
-
     def importance(self) -> Any:
         """A frame of each feature's mean absolute attribution and its interval, largest first."""
         overview = Overview.of(self)
         columns = dict(zip(("importance", "low", "high"), overview.importance(), strict=True))
-        frame = require("pandas", "tables").DataFrame({"feature": overview.names} | columns)
+        frame = pd.DataFrame({"feature": overview.names} | columns)
         return frame.iloc[overview.order()].reset_index(drop=True)
 
     def __repr__(self) -> str:
-        return f"Shards({str(self.folder)!r}): {self.n_rows:,} rows in {len(self._numbers):,} shards"
+        rows, shards = counted(self.n_rows, "row"), counted(len(self._numbers), "shard")
+        return f"Shards({str(self.folder)!r}): {rows} in {shards}"
 
     def _tables(self, **options: Any) -> Iterator[Any]:
         arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")

@@ -39,13 +39,13 @@ Example:
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
-    from surewhy.cli import outputs, summaries
+    from surewhy.cli import columns, outputs
     from surewhy.cli.checks import run_checks
     from surewhy.cli.job import Job
 
     outputs.check_outputs(given)
     audits = run_checks(Job.load(given))
-    outputs.write_outputs(given, audits, lambda: summaries.audit_columns(audits))
+    outputs.write_outputs(given, audits, lambda: columns.audit_columns(audits))
     verdicts = {getattr(audit, "verdict", None) for audit in audits}
     show("\n\n".join(map(str, audits)))
     code = FLAGGED if "flagged" in verdicts else REVIEW if given["strict"] and "review" in verdicts else 0

@@ -37,7 +37,8 @@ Example:
 )
 @options.progress
 @options.explaining
-@options.section("Cluster", options.option("--scheduler ADDRESS", "Run on this Dask scheduler's workers."))
+@options.jobs
+@options.section("Cores", options.option("--scheduler ADDRESS", "Run on this Dask scheduler's workers."))
 @options.reasons
 @options.model_loading
 @options.table_reading
@@ -45,7 +46,7 @@ def command(**given: Any) -> None:
     import surewhy as sw
     from surewhy.cli import summaries
     from surewhy.cli.job import Job
-    from surewhy.cli.sources import open_table_files
+    from surewhy.cli.sources import note_remarks, open_table_files
     from surewhy.cli.terminal import note, show
     from surewhy.results.overview import Overview
 
@@ -55,19 +56,22 @@ def command(**given: Any) -> None:
     job.require_table("A batch job")
     files = open_table_files(given, job.expected)
     background = files[-1].read()
-    job.try_model(background)
-    shards = sw.batch(
-        job.model,
-        files[0],
-        job.masker(background),
-        given["out"],
-        **{name: given[name] for name in ("id_column", "reasons", "shard_rows", "scheduler")},
-        direction=given["direction"] or "against",
-        wording=job.configuration.wording,
-        **job.explain_keywords(),
-    )
-    for remark in (remark for file in files for remark in file.remarks()):
-        note(f"Note: {remark}")
+    job.try_model(background, given["background"])
+    try:
+        shards = sw.batch(
+            job.model,
+            files[0],
+            job.masker(background),
+            given["out"],
+            **{name: given[name] for name in ("id_column", "reasons", "shard_rows", "scheduler")},
+            direction=given["direction"] or "against",
+            wording=job.configuration.wording,
+            **job.explain_keywords(),
+        )
+    except KeyboardInterrupt:
+        note("\nFinished shards are kept. Run the same command again to resume.")
+        raise
+    note_remarks(files)
     failures = shards.failures()
     if len(failures) < shards.n_rows:
         summaries.show_importance(Overview.of(shards))

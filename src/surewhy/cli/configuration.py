@@ -45,6 +45,11 @@ def read_configuration(path: Path | None) -> Configuration:
         for feature, text in tables.get("wording", {}).items():
             if not isinstance(text, str):
                 raise InputError(f"The wording of {feature!r} must be a text in quotes, not {text!r}.")
+        for group, columns in tables.get("groups", {}).items():
+            if not isinstance(columns, list):
+                raise InputError(
+                    f"The group {group!r} must be a list of columns in brackets, not {columns!r}."
+                )
         tables["constraints"] = _constraints(tables.get("constraints", {}))
         return Configuration(**tables)
     except (InputError, TypeError) as error:

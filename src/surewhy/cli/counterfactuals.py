@@ -25,10 +25,11 @@ Example:
 @options.output
 @options.progress
 @options.recourse
+@options.jobs
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
-    from surewhy.cli import outputs, summaries
+    from surewhy.cli import columns, outputs, summaries
     from surewhy.cli.job import Job
 
     outputs.check_outputs(given)
@@ -37,7 +38,7 @@ def command(**given: Any) -> None:
     outputs.write_outputs(
         given,
         [result],
-        lambda: outputs.with_rows(summaries.plan_columns(result), job.source),
+        lambda: columns.with_rows(columns.plan_columns(result), job.source),
         row_labels=labels,
     )
     summaries.show_plans(result, labels)

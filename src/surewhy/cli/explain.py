@@ -24,15 +24,16 @@ Example:
 @options.output
 @options.progress
 @options.explaining
+@options.jobs
 @options.reasons
 @options.documents
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
-    from surewhy.cli import outputs, summaries
+    from surewhy.cli import columns, outputs, summaries
     from surewhy.cli.job import Job
     from surewhy.results.reason_columns import explanation_columns
-    from surewhy.results.wording import ReasonStyle
+    from surewhy.results.reason_style import ReasonStyle
 
     outputs.check_outputs(given)
     job = Job.load(given)
@@ -41,7 +42,7 @@ def command(**given: Any) -> None:
     outputs.write_outputs(
         given,
         [result],
-        lambda: outputs.with_rows(explanation_columns(result, style), job.source),
+        lambda: columns.with_rows(explanation_columns(result, style), job.source),
         wording=style.wording,
     )
     summaries.show_explanations(result, style)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,13 @@ class Job:
         """With DATA in memory. A command that streams it builds a plain `Job` and calls `try_model`."""
         job = cls(options)
         job.source = read_source(options, job.kind, job.expected)
-        job.try_model(job.source.inputs)
+        job.try_model(job.source.inputs, options["data"])
         job._check_wording()
+        if job.kind == "table" and options["background"] is None and len(job.source.everything) == 1:
+            raise InputError(
+                f"{options['data']} has one row, which cannot be its own background. "
+                "Name the training rows with --background."
+            )
         return job
 
     def __init__(self, options: Options) -> None:
@@ -46,7 +52,7 @@ class Job:
         )
         self.expected, self.model = file.expected, _callable(file, options, self.kind == "table")
 
-    def try_model(self, inputs: Any) -> None:
+    def try_model(self, inputs: Any, path: Path) -> None:
         """Fail early, and in plain words, if the model cannot take these inputs; and learn its outputs."""
         if self.kind == "table" and self.expected.columns is None and not self.options["columns"]:
             note(f"Note: the model knows no column names, and gets {listing(inputs)} in that order.")
@@ -60,7 +66,7 @@ class Job:
             if self.kind == "table":
                 kinds = listing([f"{name}: {dtype}" for name, dtype in inputs.dtypes.items()])
                 hint = f" It got the columns {kinds}. --columns, --ignore, --type and --as-array change that."
-            raise InputError(f"The model failed on {self.options['data']} ({gist(error)}).{hint}") from error
+            raise InputError(f"The model failed on {path} ({gist(error)}).{hint}") from error
         self._classes = trial.classes or []
 
     @property
@@ -126,7 +132,12 @@ class Job:
             )
         note(f"Searching for plans for {counted(len(source.numbers), 'row')}...")
         return sw.counterfactuals(
-            self.model, source.inputs, source.background, **self.recourse_keywords(), **own
+            self.model,
+            source.inputs,
+            source.background,
+            **self.recourse_keywords(),
+            **own,
+            n_jobs=self.options["jobs"],
         )
 
     def require_table(self, what: str) -> None:
@@ -151,7 +162,7 @@ def _callable(file: ModelFile, options: Options, takes_tables: bool) -> Model:
         raise InputError(f"{options['model']}: {error}") from error
     model.batch_size = options["batch_size"] or model.batch_size
     # An estimator that was fitted on arrays complains of frames.
-    unnamed = hasattr(file.model, "n_features_in_") and model.columns is None
+    unnamed = hasattr(file.model, "n_features_in_") and not (model.columns or file.expected.columns)
     if takes_tables and (options["as_array"] or unnamed):
         model.function = partial(_on_array, model.function)
     return model

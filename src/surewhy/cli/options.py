@@ -10,6 +10,7 @@ Decorator: TypeAlias = Callable[[Any], Any]
 
 PATH = click.Path(path_type=Path)
 _POSITIVE, _COUNT = click.FloatRange(0, min_open=True), click.IntRange(1)
+_LEVEL = click.FloatRange(0, 1, min_open=True, max_open=True)
 _TYPES = ("number", "text", "category", "date")
 
 MODEL_HELP = """\b
@@ -115,7 +116,10 @@ inputs = section(
         "A class label or output index. Default: the second of two classes, else each row's predicted class.",
         multiple=True,
     ),
-    option("--id id_column COLUMN", "A column that names each row. The model does not get it."),
+    option(
+        "--id id_column COLUMN",
+        "A column that names each row. It is no feature unless the model asks for it.",
+    ),
     option(
         "--config --constraints config FILE",
         "A TOML file with [constraints], [wording] and [groups].",
@@ -188,9 +192,10 @@ explaining = section(
     option("--within X", "Sample until every interval is within plus or minus X.", type=_POSITIVE),
     option("--top K", "Sample until the K largest attributions are known.", type=_COUNT),
     option("--budget N", "The most model inputs per row.", type=_COUNT),
-    option("--confidence P", "The level of the intervals.", type=float, default=0.95, show_default=True),
-    option("--jobs N", "Processes to use; -1 for every core.", type=int),
+    option("--confidence P", "The level of the intervals.", type=_LEVEL, default=0.95, show_default=True),
 )
+
+jobs = section("Cores", option("--jobs N", "Processes to use; -1 for every core.", type=int))
 
 reasons = section(
     "Reasons",

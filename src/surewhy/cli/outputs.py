@@ -9,7 +9,8 @@ from typing import Any
 
 import click
 
-from surewhy.cli.sources import Options, Source
+from surewhy.batching import manifest
+from surewhy.cli.sources import Options
 from surewhy.cli.terminal import note
 from surewhy.files import check_output, write_table
 from surewhy.files.model_files import local_path
@@ -20,7 +21,9 @@ SAVED, PAGE = ".surewhy", ".html"
 
 
 def is_saved(path: Path) -> bool:
-    """By its name, or by its contents, since `save` in Python takes any name."""
+    """A batch job's folder or a saved result, which `save` in Python writes under any name."""
+    if path.is_dir():
+        return (path / manifest.NAME).exists()
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             return "result.json" in archive.namelist()
@@ -58,14 +61,6 @@ def write_outputs(
         else:
             write_table(table(), path)
         note(f"Wrote {path}")
-
-
-def with_rows(columns: Columns, source: Source) -> Columns:
-    """The same table, with each row's number in DATA and its id."""
-    places = columns["row"]
-    named = {} if source.ids is None else {"id": [source.ids[i] for i in places]}
-    rest = {name: cells for name, cells in columns.items() if name != "row"}
-    return {"row": [source.numbers[i] for i in places]} | named | rest
 
 
 def _provenance(options: Options) -> dict[str, str]:

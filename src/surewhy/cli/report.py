@@ -1,12 +1,18 @@
 """`surewhy report`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from surewhy.cli import options
 from surewhy.cli.terminal import note, show
+
+if TYPE_CHECKING:
+    from surewhy.cli.job import Job
+
+_PAGE_OPTIONS = ("paths", "out", "title", "full_rows", "reasons", "direction", "config", "progress")
 
 
 @click.command(
@@ -49,6 +55,7 @@ Examples:
 )
 @options.progress
 @options.explaining
+@options.jobs
 @options.reasons
 @options.recourse
 @options.auditing
@@ -73,11 +80,23 @@ def _from_saved(paths: list[Path], given: dict[str, Any]) -> None:
     from surewhy.cli.configuration import read_configuration
     from surewhy.results.storage import load
 
+    _refuse_options_of_a_run()
     given = given | {"saved": paths}
     outputs.check_outputs(given, (outputs.PAGE,))
     wording = read_configuration(given["config"]).wording
     results = [Shards(path) if path.is_dir() else load(path) for path in paths]
     outputs.write_outputs(given, results, rows=given["full_rows"], wording=wording)
+
+
+def _refuse_options_of_a_run() -> None:
+    """Someone who adds --sensitive must not be left thinking that an audit was run."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+        if given and option.name not in _PAGE_OPTIONS:
+            raise click.UsageError(
+                f"{option.opts[0]} needs MODEL and DATA. Saved results are shown as they are."
+            )
 
 
 def _from_model(given: dict[str, Any]) -> None:
@@ -95,7 +114,7 @@ def _from_model(given: dict[str, Any]) -> None:
         show(f"{audit}\n")
 
 
-def _audits(job: Any) -> list[Any]:
+def _audits(job: "Job") -> list[Any]:
     from surewhy.cli.checks import obstacle, run_checks
 
     if job.options["no_audit"]:
@@ -106,7 +125,7 @@ def _audits(job: Any) -> list[Any]:
     return run_checks(job)
 
 
-def _plans(job: Any) -> list[Any]:
+def _plans(job: "Job") -> list[Any]:
     if job.options["no_recourse"] or job.kind != "table":
         return []
     if not job.has_goal():

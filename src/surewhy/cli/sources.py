@@ -80,12 +80,17 @@ def read_source(options: Options, kind: Kind, expected: Expected) -> Source:
 def _table(options: Options, files: list[TableFile]) -> Source:
     numbers = chosen_rows(options.get("rows"), files[0].n_rows)
     frames = [file.read() for file in files]
-    for remark in (remark for file in files for remark in file.remarks()):
-        note(f"Note: {remark}")
+    note_remarks(files)
     if len(frames) == 2:
         _note_new_categories(files[0].path, *frames)
     rows = frames[0].iloc[list(numbers)]
     return Source(rows, numbers, rows.index.tolist() if options["id_column"] else None, frames[0], frames[-1])
+
+
+def note_remarks(files: list[TableFile]) -> None:
+    for file in files:
+        for remark in file.remarks():
+            note(f"Note: {remark}")
 
 
 def _note_new_categories(path: Path, data: Any, background: Any) -> None:

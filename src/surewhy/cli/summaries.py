@@ -1,15 +1,14 @@
-"""Results as lines for the terminal, and as the columns of a table."""
+"""Results as lines for the terminal."""
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from surewhy.cli.terminal import show
 from surewhy.results.explanations import Explanations
-from surewhy.results.labels import counted, decimals, shortened
+from surewhy.results.labels import counted, decimals, level, shortened
 from surewhy.results.overview import Overview
+from surewhy.results.reason_style import ReasonStyle
 from surewhy.results.recourse import Counterfactuals
-from surewhy.results.wording import ReasonStyle
 
 _MOST_ROWS, _MOST_FEATURES, _LONGEST_NAME, _BAR = 5, 10, 44, 20
 
@@ -19,11 +18,9 @@ def show_explanations(result: Explanations, style: ReasonStyle) -> None:
         for row in targets:
             show(f"{result.label(number)}, {row!r}")
             if style.wording:
-                show(
-                    "\n".join(
-                        [f"Reasons {style.direction_for(row)}:", *(f"  {r}" for r in style.reasons(row))]
-                    )
-                )
+                show(f"Reasons {style.direction_for(row)}:")
+                for reason in style.reasons(row):
+                    show(f"  {reason}")
             show()
     _show_rest(len(result))
     if len(result) > _MOST_ROWS and result[0].layout is None:
@@ -35,7 +32,7 @@ def show_importance(overview: Overview) -> None:
     names = [shortened(overview.names[j], _LONGEST_NAME) for j in shown]
     width, largest = max(map(len, names)), float(mean.max()) or 1.0
     style = f"{len(f'{largest:.{decimals(largest)}f}')}.{decimals(largest)}f"
-    show(f"Mean absolute attribution, with {100 * overview.confidence:g}% intervals: {overview.title}")
+    show(f"Mean absolute attribution, with {level(overview.confidence)}: {overview.title}")
     for name, j in zip(names, shown, strict=True):
         bar = "#" * round(_BAR * mean[j] / largest)
         show(f"  {name:<{width}}  {mean[j]:{style}}  ({low[j]:{style}} to {high[j]:{style}})  {bar}".rstrip())
@@ -57,15 +54,3 @@ def _show_rest(n_rows: int) -> None:
         show(
             f"And {counted(n_rows - _MOST_ROWS, 'more row')}. --out writes them all, and --rows picks some.\n"
         )
-
-
-def plan_columns(result: Counterfactuals) -> dict[str, list[Any]]:
-    records = result.records()
-    return {name: [record[name] for record in records] for name in records[0]}
-
-
-def audit_columns(audits: Sequence[Any]) -> dict[str, list[Any]]:
-    fields = ("verdict", "feature", "sentence", "seed")
-    return {"audit": [type(audit).__name__ for audit in audits]} | {
-        name: [getattr(audit, name, None) for audit in audits] for name in fields
-    }

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from surewhy.errors import InputError, listing
-from surewhy.files.expectations import ColumnType
+from surewhy.files.column_types import ColumnType
 from surewhy.files.spellings import GAPS, Spot, Tally, form_of
 
 _SPACES = " '\u2019\u00a0\u202f"
@@ -36,7 +36,7 @@ class Converter:
     def __call__(self, lines: Sequence[int], cells: Sequence[str]) -> Any:
         if self.type.kind == "number":
             return self._numbers(cells)
-        read: Callable[[str], Any] = getattr(self, f"_{self.type.kind}")
+        read = {"boolean": self._boolean, "date": self._date, "text": self._text}[self.type.kind]
         values = {}
         for cell in dict.fromkeys(cells):
             try:
@@ -117,7 +117,7 @@ class Converter:
     def _dtype(self) -> Any:
         if self.type.kind == "date":
             zoned = "zoned_date" in self.tally.counts or "%z" in (self.date_format or "")
-            return "datetime64[us, UTC]" if zoned else "datetime64[us]"
+            return pd.DatetimeTZDtype("us", self.type.zone or "UTC") if zoned else "datetime64[us]"
         if self.type.kind == "boolean":
             return object if self.gaps else bool
         only_text = all(isinstance(level, str) for level in self.type.levels)

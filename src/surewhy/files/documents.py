@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from surewhy.errors import InputError, require
-from surewhy.files.grids import open_text
+from surewhy.files.grids import check_is_text, open_text
 from surewhy.files.paths import existing_file, reading
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
@@ -30,10 +30,7 @@ def read_texts(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> dic
     else:
         with open_text(existing_file(path), encoding) as file:
             texts = {f"line {number}": line for number, line in enumerate(file, 1)}
-    if any("\0" in text for text in texts.values()):
-        raise InputError(
-            f"{path} is not text in this encoding. Name its encoding, as in --encoding utf-16-le."
-        )
+    check_is_text(path, texts.values())
     if not (texts := {name: text.strip() for name, text in texts.items() if text.strip()}):
         raise InputError(f"{path} holds no text.")
     return texts

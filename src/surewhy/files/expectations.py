@@ -1,31 +1,12 @@
 """What a fitted model reveals about the table it takes. That settles what a text file leaves open."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from surewhy.tables.columns import is_missing
-
-Kind: TypeAlias = Literal["number", "text", "boolean", "date"]
-
-
-@dataclass(frozen=True)
-class ColumnType:
-    kind: Kind
-    levels: tuple[Any, ...] = ()  # the values that the model was fitted on
-    categorical: bool = False  # it must arrive as a pandas Categorical
-
-    @classmethod
-    def of_levels(cls, levels: Any, categorical: bool = False) -> "ColumnType":
-        known = tuple(level for level in np.asarray(levels, dtype=object).tolist() if not is_missing(level))
-        kind: Kind = "text"
-        if known and all(isinstance(level, bool) for level in known):
-            kind = "boolean"
-        elif known and all(isinstance(level, int | float) for level in known):
-            kind = "number"
-        return cls(kind, known, categorical)
+from surewhy.files.column_types import ColumnType
 
 
 @dataclass(frozen=True)
@@ -40,9 +21,27 @@ def expected_by(model: Any) -> Expected:
     """From a scikit-learn-style estimator, one of its methods, or a function, which reveals nothing."""
     model = getattr(model, "__self__", model)
     names, width = _input_names(model), getattr(model, "n_features_in_", None)
-    booster = getattr(getattr(model, "best_estimator_", model), "booster_", None)
-    level_lists = getattr(booster, "pandas_categorical", None) or ()
-    return Expected(names, width or None, _types(model, names or range(width or 0)), level_lists)
+    return Expected(names, width or None, _types(model, names or range(width or 0)), _level_lists(model))
+
+
+def _members(step: Any) -> list[Any]:
+    """The fitted estimators to which a search, calibration or ensemble passes its table unchanged."""
+    for name in ("best_estimator_", "_preprocessor"):  # the second is histogram gradient boosting's
+        if getattr(step, name, None) is not None:
+            return [getattr(step, name)]
+    members = [getattr(step, name, None) for name in ("regressor_", "estimator_")]
+    members += [one.estimator for one in getattr(step, "calibrated_classifiers_", ())]
+    members += [one for _, one in getattr(step, "transformer_list", ())]
+    members += list(getattr(step, "estimators_", ()))
+    # A forest's or a bag's members get arrays, or only some of the columns.
+    names = _input_names(step)
+    return [one for one in members if names is not None and _input_names(one) == names]
+
+
+def _level_lists(step: Any) -> Sequence[Sequence[Any]]:
+    if members := _members(step):
+        return next(filter(None, map(_level_lists, members)), ())
+    return getattr(getattr(step, "booster_", None), "pandas_categorical", None) or ()
 
 
 def _input_names(step: Any) -> list[str] | None:
@@ -59,14 +58,12 @@ def real_names(names: Any) -> list[str] | None:
 
 def _types(step: Any, names: Sequence[Any]) -> dict[Any, ColumnType]:
     """The types that the first step to look at each column was fitted on."""
-    for wrapped in ("best_estimator_", "_preprocessor"):  # searches; histogram gradient boosting
-        if getattr(step, wrapped, None) is not None:
-            return _types(getattr(step, wrapped), names)
+    if members := _members(step):
+        return _merged(_types(one, names) for one in members)
     if hasattr(step, "steps"):
         return _types(next((one for _, one in step.steps if not _keeps_types(one, names)), None), names)
     if hasattr(step, "transformers_"):
-        parts = [_types(one, _selected(one, chosen, names)) for _, one, chosen in step.transformers_]
-        return {name: kind for part in parts for name, kind in part.items()}
+        return _merged(_types(one, _selected(one, chosen, names)) for _, one, chosen in step.transformers_)
     if len(getattr(step, "categories_", ())) == len(names) > 0:
         return dict(zip(names, map(ColumnType.of_levels, step.categories_), strict=True))
     if hasattr(step, "booster_"):
@@ -74,9 +71,19 @@ def _types(step: Any, names: Sequence[Any]) -> dict[Any, ColumnType]:
     if hasattr(step, "get_booster"):
         return xgboost_types(step.get_booster(), names)
     if hasattr(step, "get_cat_feature_indices"):
-        return {names[j]: ColumnType("text") for j in step.get_cat_feature_indices()}
+        return {names[j]: ColumnType("text", tentative=True) for j in step.get_cat_feature_indices()}
     numeric = any(hasattr(step, fitted) for fitted in ("scale_", "coef_", "coefs_", "feature_importances_"))
     return dict.fromkeys(names, ColumnType("number")) if numeric else {}
+
+
+def _merged(parts: Iterable[dict[Any, ColumnType]]) -> dict[Any, ColumnType]:
+    """Members that were fitted on different folds may each lack a rare level."""
+    types: dict[Any, ColumnType] = {}
+    for name, new in (pair for part in parts for pair in part.items()):
+        old = types.setdefault(name, new)
+        if new is not old and new.kind == old.kind:
+            types[name] = replace(old, levels=tuple(dict.fromkeys(old.levels + new.levels)))
+    return types
 
 
 def _keeps_types(step: Any, names: Sequence[Any]) -> bool:

@@ -37,6 +37,14 @@ def open_text(path: Path, encoding: str, newline: str | None = None) -> Iterator
         ) from error
 
 
+def check_is_text(path: object, texts: Iterable[str]) -> None:
+    """UTF-16 without a byte-order mark decodes as UTF-8, with a NUL after each letter."""
+    if any("\0" in text for text in texts):
+        raise InputError(
+            f"{path} is not text in this encoding. Name its encoding, as in --encoding utf-16-le."
+        )
+
+
 class DelimitedText:
     """Read afresh at each pass, so that the file may be larger than memory."""
 

@@ -70,8 +70,13 @@ def local_path(source: str) -> Path:
 def _from_python(path: Path, name: str) -> Any:
     sys.path.insert(0, str(path.resolve().parent))  # as for a script, its neighbours can be imported
     with reading(path, "Python"):
-        # Under a name that no worker process can import, its functions travel to them whole.
-        names = runpy.run_path(str(path), run_name="surewhy_model_file")
+        try:
+            # Under a name that no worker process can import, its functions travel to them whole.
+            names = runpy.run_path(str(path), run_name="surewhy_model_file")
+        except SystemExit as error:  # its exit code must not pass for an audit's verdict
+            raise InputError(
+                f'{path} exits when it is run. Put that part under if __name__ == "__main__".'
+            ) from error
     if name not in names:
         own = [key for key, one in names.items() if callable(one) or hasattr(one, "predict")]
         fault = f"{path} defines no {name!r}" if name else f"Say which name in {path} is the model"

@@ -68,6 +68,9 @@ def model_columns(
             if all(header.find(name) is None for header in headers):
                 headers[0].positions([name], f" that {option} names.")
     if expected.columns is not None:
+        ignored = {headers[0].find(name) for name in options.ignore} - {None}
+        if needed := [name for name in expected.columns if headers[0].find(name) in ignored]:
+            raise InputError(f"--ignore names {listing(needed)}, which the model was fitted on and must get.")
         return list(expected.columns), " that the model was fitted on."
     last = headers[-1]
     if options.columns:

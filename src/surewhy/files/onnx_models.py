@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from surewhy.errors import InputError, require
-from surewhy.files.expectations import ColumnType, Expected
+from surewhy.files.column_types import ColumnType
+from surewhy.files.expectations import Expected
 from surewhy.models import Model
 
 _DTYPES = {"float": np.float32, "double": np.float64, "string": object}
@@ -24,13 +25,8 @@ def read_onnx(path: Path) -> tuple[Model, Expected]:
     # The converters name a classifier's outputs "label" and "probabilities", and a regressor's "variable".
     scores = next((one for one in outputs if "label" not in one.name), outputs[0])
     graph.output, labelled = scores.name, scores.type.startswith("seq(map")
-    scale = (
-        "probability"
-        if "probabilit" in scores.name
-        else "prediction"
-        if scores.name == "variable"
-        else "output"
-    )
+    scale = "prediction" if scores.name == "variable" else "output"
+    scale = "probability" if "probabilit" in scores.name else scale
     one_at_a_time = inputs[0].shape[:1] == [1]
     model = Model(graph, path.name, scale, graph.classes if labelled else None)
     model.batch_size = 1 if one_at_a_time else None

@@ -2,22 +2,24 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from surewhy.errors import InputError, listing
-from surewhy.files.column_types import decimal_marks, is_whole, settle
+from surewhy.files.column_types import ColumnType
 from surewhy.files.conversion import Converter
-from surewhy.files.expectations import ColumnType, Expected
+from surewhy.files.expectations import Expected
 from surewhy.files.grids import DelimitedText, read_sheet
 from surewhy.files.names import by_name, model_columns
 from surewhy.files.options import FileFormat, TableOptions
-from surewhy.files.parquet_tables import ParquetTable, type_of
+from surewhy.files.parquet_tables import ParquetTable
 from surewhy.files.paths import existing_file
+from surewhy.files.settling import decimal_marks, is_whole, settle
 from surewhy.files.spellings import GAPS
-from surewhy.files.table_files import ParquetFile, TableFile, TextFile
+from surewhy.files.table_files import TableFile
 from surewhy.files.text_tables import TextTable
 
 _DELIMITED, _SHEETS, _PARQUET = (".csv", ".tsv", ".tab", ".txt"), (".xlsx", ".xlsm"), (".parquet", ".pq")
@@ -25,7 +27,6 @@ _NAMED_TYPES = {
     "number": ColumnType("number"),
     "text": ColumnType("text"),
     "date": ColumnType("date"),
-    "category": ColumnType("text", categorical=True),
 }
 
 
@@ -49,16 +50,21 @@ def open_tables(
     headers = [source.header for source in sources]
     with options.reading_file(len(sources) - 1):
         columns, remedy = model_columns(headers, options, expected, sources[-1].first_values)
-    files: list[TableFile] = []
-    for number, source in enumerate(sources):
-        kind = ParquetFile if isinstance(source, ParquetTable) else TextFile
-        files.append(kind(source, columns, remedy, None if number else options.id_column))
+    files = [
+        TableFile(source, columns, remedy, None if number else options.id_column, options.missing)
+        for number, source in enumerate(sources)
+    ]
+    named = by_name(columns, options.types)
+    known = _known_types(columns, files, named, expected)
+    for number, file in enumerate(files):
+        converted = [
+            j
+            for j, name in enumerate(columns)
+            if _needs_converting(file.dtypes[j], known[j], name in named, options)
+        ]
         with options.reading_file(number):
-            files[-1].survey(options.missing)
-    known = _known_types(columns, files, options, expected)
-    _prepare_converters(
-        {n: file for n, file in enumerate(files) if isinstance(file, TextFile)}, known, options
-    )
+            file.tally(converted)
+    _prepare_converters(files, known, options)
     _share_categories(
         files, {name: one for name, one in zip(columns, known, strict=True) if one and one.categorical}
     )
@@ -78,15 +84,13 @@ def _open(path: Path, form: FileFormat, wanted: Sequence[str]) -> ParquetTable |
 
 
 def _known_types(
-    columns: list[str], files: list[TableFile], options: TableOptions, expected: Expected
+    columns: list[str], files: list[TableFile], named: dict[str, str], expected: Expected
 ) -> list[ColumnType | None]:
-    """Per column: the user's word, or else the model's, or else a Parquet file's."""
-    named = by_name(columns, options.types)
-    typed = next((file.dtypes for file in reversed(files) if isinstance(file, ParquetFile)), None)
+    dtypes = next((file.dtypes for file in reversed(files) if file.dtypes[0] is not None), files[0].dtypes)
     known = [
-        _NAMED_TYPES.get(named.get(name, ""))
-        or expected.types.get(name, expected.types.get(j))
-        or (None if typed is None else type_of(typed[j]))
+        _known_type(
+            named.get(name), expected.types.get(name, expected.types.get(j)), ColumnType.of_dtype(dtypes[j])
+        )
         for j, name in enumerate(columns)
     ]
     if expected.level_lists:
@@ -101,25 +105,47 @@ def _known_types(
     return known
 
 
+def _known_type(named: str | None, fitted: ColumnType | None, stored: ColumnType | None) -> ColumnType | None:
+    """The user's word, or else the model's, or else a Parquet file's."""
+    if named == "category":
+        return replace(stored or ColumnType("text"), categorical=True)
+    if named is not None:
+        return _NAMED_TYPES[named]
+    return (stored or fitted) if fitted is None or fitted.tentative else fitted
+
+
+def _needs_converting(
+    dtype: Any | None, known: ColumnType | None, named: bool, options: TableOptions
+) -> bool:
+    """A stored dtype stands, unless an option changes it or codes have been stored as numbers."""
+    if dtype is None:
+        return True
+    stored = ColumnType.of_dtype(dtype)
+    if options.missing and stored is not None and stored.kind in ("number", "text"):
+        return True
+    if known is None or (stored is not None and stored.kind == known.kind):
+        return False
+    codes = known.kind == "text" and all(isinstance(level, str) for level in known.levels)
+    return named or (codes and stored is not None and stored.kind == "number")
+
+
 def _prepare_converters(
-    numbered: dict[int, TextFile], known: list[ColumnType | None], options: TableOptions
+    files: list[TableFile], known: list[ColumnType | None], options: TableOptions
 ) -> None:
-    if not (files := list(numbered.values())):
-        return
-    by_column = list(zip(*(file.tallies for file in files), strict=True))
-    types = [settle(own[0].column, own, one, options) for own, one in zip(by_column, known, strict=True)]
-    gaps = [any(tally.spot(GAPS) for tally in tallies) for tallies in by_column]
-    numbers = [j for j, one in enumerate(types) if one.kind == "number"]
-    for number, file in numbered.items():
-        file.converters = [
-            Converter(*each, options.date_format) for each in zip(file.tallies, types, gaps, strict=True)
-        ]
+    for j, name in enumerate(files[0].columns):
+        if tallies := {file: file.tallies[j] for file in files if j in file.tallies}:
+            settled = settle(name, list(tallies.values()), known[j], options)
+            gaps = any(tally.spot(GAPS) for tally in tallies.values())
+            for file, tally in tallies.items():
+                file.converters[j] = Converter(tally, settled, gaps, options.date_format)
+    for number, file in enumerate(files):
+        numeric = [one for one in file.converters.values() if one.type.kind == "number"]
         with options.reading_file(number) as form:
-            marks = decimal_marks([file.tallies[j] for j in numbers], form.decimal, file.usual_mark)
-        for j, mark in zip(numbers, marks, strict=True):
-            file.converters[j].mark = mark
-    for j in numbers:
-        converters = [file.converters[j] for file in files]
+            marks = decimal_marks([one.tally for one in numeric], form.decimal, file.usual_mark)
+        for converter, mark in zip(numeric, marks, strict=True):
+            converter.mark = mark
+    for j in range(len(known)):
+        converters = [file.converters[j] for file in files if j in file.converters]
         whole = all(is_whole(one.tally, one.mark) for one in converters)
         for converter in converters:
             converter.whole = whole
@@ -136,6 +162,6 @@ def _share_categories(files: list[TableFile], types: dict[str, ColumnType]) -> N
     for name, one in types.items():
         dtype = pd.CategoricalDtype([*one.levels, *sorted(seen[name].difference(one.levels), key=str)])
         for file in files:
-            stored = file.dtypes[file.columns.index(name)] if isinstance(file, ParquetFile) else None
+            stored = file.dtypes[file.columns.index(name)]
             if not (isinstance(stored, pd.CategoricalDtype) and stored.categories.equals(dtype.categories)):
                 file.categories[name] = dtype

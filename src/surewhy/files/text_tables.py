@@ -2,24 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from surewhy.errors import InputError, listing
-from surewhy.files.grids import Line
+from surewhy.files.grids import Line, check_is_text
 from surewhy.files.names import UNNAMED, Header, folded
 from surewhy.files.options import FileFormat
 from surewhy.files.spellings import NUMBERS, form_of
 
 _SEARCHED_LINES = 100
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Block:
-    lines: Sequence[int]
-    columns: list[Sequence[str]]
 
 
 class TextTable:
@@ -36,11 +30,19 @@ class TextTable:
         self._least_width = max(j for j, cell in enumerate(cells) if cell) + 1
         self.header = Header(path, [cell or f"{UNNAMED}{j}" for j, cell in enumerate(cells)])
 
-    def blocks(self, size: int) -> Iterator[Block]:
+    def dtypes(self, positions: Sequence[int]) -> list[Any]:
+        return [None] * len(positions)
+
+    def blocks(self, positions: Sequence[int], size: int) -> Iterator[tuple[Sequence[int], list[Any]]]:
+        """The numbers of up to `size` lines, and their cells in each of these columns."""
         rows = self._rows()
         while block := list(islice(rows, size)):
             lines, cells = zip(*block, strict=True)
-            yield Block(lines, list(zip(*cells, strict=True)))
+            columns = list(zip(*cells, strict=True))
+            yield lines, [columns[j] for j in positions]
+
+    def cells(self, column: Sequence[str]) -> Sequence[str]:
+        return column
 
     def first_values(self, name: str) -> list[str]:
         (j,) = self.header.positions([name], ".")
@@ -88,10 +90,7 @@ def _find_header(path: Path, lines: Iterable[Line], given: int | None, wanted: S
     top = list(islice(lines, _SEARCHED_LINES))
     if not top:
         raise InputError(f"{path} is empty.")
-    if any("\0" in cell for cell in top[0][1]):
-        raise InputError(
-            f"{path} is not text in this encoding. Name its encoding, as in --encoding utf-16-le."
-        )
+    check_is_text(path, top[0][1])
     keys = set(map(folded, wanted))
     matches = [len(keys.intersection(map(folded, cells))) for _, cells in top] if keys else [0]
     if max(matches):

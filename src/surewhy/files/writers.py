@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from surewhy.errors import InputError, require
-from surewhy.results.files import replacing
+from surewhy.results.files import check_writable, replacing
 
 Columns: TypeAlias = Mapping[str, Sequence[Any]]
 
@@ -26,12 +26,7 @@ def check_output(path: Path, suffixes: Collection[str], inputs: Iterable[Path]) 
         )
     if path.suffix.lower() not in suffixes:
         raise InputError(f"Cannot tell what to write to {path}. Its name must end in {', '.join(suffixes)}.")
-    if path.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder. Choose another name.")
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist. Create it first.")
-    if not os.access(path.parent, os.W_OK):
-        raise InputError(f"Cannot write {path}: you may not write to the folder {path.parent}.")
+    check_writable(path)
     if path.suffix.lower() == ".parquet":
         require("pyarrow", "tables")
 
@@ -77,13 +72,15 @@ def _finite(cell: Any) -> Any:
     return tuple(map(_finite, cell)) if isinstance(cell, tuple) else cell
 
 
+def text_array(cells: Sequence[Any]) -> Any:
+    arrow = require("pyarrow", "tables")
+    return arrow.array([None if cell is None else str(cell) for cell in cells], arrow.string())
+
+
 def _write_parquet(columns: Columns, path: Path) -> None:
     arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
     arrays = {
-        name: arrow.array([None if cell is None else str(cell) for cell in cells], arrow.string())
-        if name in _MIXED_COLUMNS
-        else arrow.array(cells)
-        for name, cells in columns.items()
+        name: (text_array if name in _MIXED_COLUMNS else arrow.array)(columns[name]) for name in columns
     }
     parquet.write_table(arrow.table(arrays), path)
 

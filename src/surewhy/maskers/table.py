@@ -39,7 +39,7 @@ class Table:
     def bind(self, inputs: Any, model: Model) -> "TableScene":
         remedy = "Use surewhy.batch, which writes results to disk as it goes."
         check_limit(math.prod(getattr(inputs, "shape", ())), EXPLAINED_CELLS, "inputs has {} cells", remedy)
-        schema, background, rows = encode(self.background, inputs, needs_names=model.columns is not None)
+        schema, background, rows = encode(self.background, inputs, fitted_on=model.columns)
         return TableScene(schema, background, rows, resolve_groups(schema, self.groups))
 
 

@@ -15,6 +15,7 @@ from surewhy.errors import InputError
 from surewhy.plot import style
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
+from surewhy.results.labels import level as level
 
 _PALE = 0.35
 
@@ -31,10 +32,6 @@ def expect(result: Any, kind: Any, wanted: str) -> Any:
     if not isinstance(result, kind):
         raise TypeError(f"This plot takes {wanted}, not {type(result).__name__}.")
     return result
-
-
-def level(confidence: float) -> str:
-    return f"{100 * confidence:g}% intervals"
 
 
 def precision(row: Explanation) -> str:

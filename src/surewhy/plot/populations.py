@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from surewhy.arguments import check_count
+from surewhy.arguments import check_count, position_of
 from surewhy.errors import InputError, listing
 from surewhy.plot import marks, style
 from surewhy.results.labels import counted, value_text
@@ -82,7 +82,7 @@ def _group_means(results: Rows, by: Any) -> tuple[Overview, dict[str, RunningMea
         else:
             overview.add(row)
         if named:
-            feature = overview.index(by, "by")
+            feature = position_of("by", by, overview.names)
             label = f"{overview.names[feature]} = {value_text(row.feature_values[feature])}"
         means["missing" if is_missing(label) else str(label)].add(row.values)
         if len(means) > len(style.SERIES):

@@ -11,12 +11,12 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.lines import Line2D
 from scipy.stats import rankdata
 
-from surewhy.arguments import check_count
+from surewhy.arguments import check_count, position_of
 from surewhy.arrays import Floats
 from surewhy.plot import marks, style
 from surewhy.results.labels import value_text
 from surewhy.results.overview import MOST_SAMPLED, Overview, Rows
-from surewhy.tables.columns import stamp
+from surewhy.tables.columns import on_number_line
 
 _MOST_LEVELS = 12
 _SWARM_BINS = 60
@@ -38,7 +38,7 @@ def beeswarm(results: Rows | Overview, *, most: int = 12, ax: Axes | None = None
     span = np.ptp(np.concatenate([values for values, _, _ in samples])) if samples else 0
     colours, any_grey = colormaps[style.SEQUENTIAL].with_extremes(bad=style.NEUTRAL), False
     for line, (values, widths, cells) in enumerate(samples):
-        places, ranks = line + _swarm(values, span), _ranks(_numbers(cells))
+        places, ranks = line + _swarm(values, span), _ranks(on_number_line(cells))
         ax.hlines(places, values - widths, values + widths, **_faint(len(values)))
         ax.scatter(values, places, c=colours(0.9 * ranks), **_dots(len(values)))
         any_grey |= bool(np.isnan(ranks).any())
@@ -62,9 +62,9 @@ def dependence(results: Rows | Overview, feature: Any = None, *, ax: Axes | None
     'x0'
     """
     overview = Overview.of(results)
-    j = int(overview.order()[0]) if feature is None else overview.index(feature)
+    j = int(overview.order()[0]) if feature is None else position_of("feature", feature, overview.names)
     values, widths, cells = overview.sample(j)
-    numbers, label = _numbers(cells), f"Attribution ({marks.level(overview.confidence)})"
+    numbers, label = on_number_line(cells), f"Attribution ({marks.level(overview.confidence)})"
     known = ~np.isnan(numbers)
     if len(np.unique(numbers[known])) <= 2 or any(cells[i] is not None for i in np.flatnonzero(~known)):
         ax = _by_level(ax, values, widths, cells)
@@ -124,10 +124,6 @@ def _swarm(values: Floats, span: float) -> Floats:
     depth[order] = np.arange(len(values)) - np.searchsorted(bins[order], bins[order])
     offsets = np.ceil(depth / 2) * (-1) ** depth
     return 0.38 * offsets / max(np.abs(offsets).max(), 4)
-
-
-def _numbers(cells: list[Any]) -> Floats:
-    return np.array([cell if isinstance(cell, bool) else stamp(cell) for cell in cells], dtype=np.float64)
 
 
 def _ranks(numbers: Floats) -> Floats:

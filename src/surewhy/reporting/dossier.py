@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,9 @@ from surewhy.results.explanations import Explanations, Settings
 from surewhy.results.layouts import ImageLayout, TextLayout
 from surewhy.results.overview import Overview
 from surewhy.results.ranking import rank
+from surewhy.results.reason_style import ReasonStyle
 from surewhy.results.reasons import Reason
 from surewhy.results.recourse import Counterfactuals, Recourse
-from surewhy.results.wording import ReasonStyle
 
 MOST_LISTED = 10_000
 _MOST_WORDS = 20_000
@@ -146,8 +145,8 @@ class Dossier:
 
     def _add(self, result: Any) -> None:
         if isinstance(result, Shards):
-            labels, before = result.labels(), self.explained.n
-            self._add(replace(part, labels=tuple(islice(labels, len(part)))) for part in result)
+            before = self.explained.n
+            self._add(iter(result))
             self.n_failed += result.n_rows - (self.explained.n - before)
         elif isinstance(result, Explanations):
             self.explained.add(result)
@@ -157,7 +156,9 @@ class Dossier:
             self.planned.add(result)
         elif hasattr(result, "sentence") and type(result).__module__.startswith("surewhy.results"):
             self.audits.append(result)
-        elif isinstance(result, Iterable) and not isinstance(result, str | bytes | Mapping):
+        elif isinstance(result, Iterable) and not (
+            isinstance(result, str | bytes | Mapping) or hasattr(result, "shape")
+        ):
             for part in result:
                 self._add(part)
         else:

@@ -26,6 +26,5 @@ def importance_chart(overview: Overview | None) -> Chart | None:
         return None
     order, ends = overview.order(), np.array(overview.importance())
     shown, rest = order[:_MOST_BARS], order[_MOST_BARS:]
-    more = f"{len(rest):,} more, none larger than {ends[0, rest[0]]:.2g}" if len(rest) else ""
     names = [overview.names[j] for j in shown]
-    return chart(names, ends[:, shown], ["size"] * len(shown), [False] * len(shown), more)
+    return chart(names, ends[:, shown], ["size"] * len(shown), [False] * len(shown), ends[0, rest])

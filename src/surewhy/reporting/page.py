@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from jinja2 import ChoiceLoader, PackageLoader
 
-from surewhy.arguments import check_choice, check_count
+from surewhy.arguments import check_count
 from surewhy.files.writers import check_output
 from surewhy.reporting import figures
 from surewhy.reporting.audits import describe_audit
@@ -18,7 +18,8 @@ from surewhy.reporting.dossier import MOST_LISTED, Dossier
 from surewhy.reporting.findings import importance_chart, main_drivers
 from surewhy.results.display import environment
 from surewhy.results.files import replacing
-from surewhy.results.wording import ReasonStyle
+from surewhy.results.reason_style import ReasonStyle
+from surewhy.results.reasons import Direction
 
 _ROWS_PER_FOLD = 500
 
@@ -31,7 +32,7 @@ def report(
     rows: int = 50,
     row_labels: Iterable[object] | None = None,
     reasons: int = 4,
-    direction: Literal["against", "for"] | None = None,
+    direction: Direction | None = None,
     wording: Mapping[str, str] | None = None,
     details: Mapping[str, object] | None = None,
 ) -> Path:
@@ -54,13 +55,10 @@ def report(
     ...     "Main drivers" in report(e, f"{folder}/report.html").read_text("utf-8")
     True
     """
-    if direction is not None:
-        check_choice("direction", direction, ("against", "for"))
+    style = ReasonStyle.checked(reasons, direction, wording)
     check_output(Path(path), (".html", ".htm"), [])
     rows = check_count("rows", rows, 0)
-    dossier = Dossier.of(
-        results, rows, ReasonStyle(check_count("reasons", reasons), direction, wording or {})
-    )
+    dossier = Dossier.of(results, rows, style)
     cases = pair_up(dossier, row_labels)
     page = _template().render(
         title=title or f"Explanation report: {dossier.model}",

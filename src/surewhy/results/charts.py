@@ -48,15 +48,14 @@ def attribution_chart(row: "Explanation", most: int) -> Chart:
         ("raises" if value > 0 else "lowers") + " unsure" * bool(unsure)
         for value, unsure in zip(row.values[shown], ranking.unsure, strict=True)
     ]
-    more = f"{len(rest):,} more, none larger than {abs(row.values[rest[0]]):.2g}" if len(rest) else ""
     ends = np.array([row.values, row.low, row.high])[:, shown]
-    return chart([row.conditions[j] for j in shown], ends, kinds, ranking.tied.tolist(), more)
+    return chart([row.conditions[j] for j in shown], ends, kinds, ranking.tied.tolist(), row.values[rest])
 
 
 def chart(
-    labels: Sequence[str], ends: Floats, kinds: Sequence[str], tied: Sequence[bool], rest: str
+    labels: Sequence[str], ends: Floats, kinds: Sequence[str], tied: Sequence[bool], rest: Floats
 ) -> Chart:
-    """`ends` holds the values, the lower ends and the upper ends."""
+    """`ends` holds the values, the lower ends and the upper ends. `rest` holds the values not shown."""
     left, right = float(ends.min(initial=0)), float(ends.max(initial=0))
     places, scale = decimals(max(-left, right)), 100 / (right - left or 1)
     sizes = set(kinds) == {"size"}
@@ -80,7 +79,8 @@ def chart(
         )
         for label, (value, low, high), kind, is_tied in zip(labels, ends.T.tolist(), kinds, tied, strict=True)
     ]
-    return Chart(bars, f"{-scale * left:.1f}%", rest)
+    more = f"{len(rest):,} more, none larger than {np.abs(rest).max():.2g}" if len(rest) else ""
+    return Chart(bars, f"{-scale * left:.1f}%", more)
 
 
 def marked_text(row: "Explanation") -> list[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """One input's attributions for one target."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -10,9 +11,9 @@ from surewhy.arguments import Seed, check_between, check_choice, check_count, se
 from surewhy.arrays import Floats
 from surewhy.results.display import Displayed
 from surewhy.results.printing import describe_row
-from surewhy.results.reasons import Reason, rank_reasons
+from surewhy.results.reasons import Direction, Reason, rank_reasons
 from surewhy.results.shap_export import shap_row
-from surewhy.results.storage import stored
+from surewhy.results.storage import save, stored
 from surewhy.results.surrogates import Posterior, Surrogate
 from surewhy.statistics.forecast import inputs_needed
 from surewhy.statistics.intervals import student_draws
@@ -77,7 +78,7 @@ class Explanation(Displayed):
         self,
         k: int = 4,
         *,
-        direction: Literal["against", "for"] = "against",
+        direction: Direction = "against",
         wording: Mapping[str, str] | None = None,
     ) -> list[Reason]:
         """Up to k features that push hardest against (or for) the target, strongest first.
@@ -87,9 +88,41 @@ class Explanation(Displayed):
         check_choice("direction", direction, ("against", "for"))
         return rank_reasons(self, check_count("k", k), -1.0 if direction == "against" else 1.0, wording or {})
 
+    def to_columns(self) -> dict[str, Sequence[Any]]:
+        """The contents of `to_frame`, by column."""
+        n = len(self.values)
+        return {
+            "feature": self.feature_names,
+            "value": self.feature_values,
+            "attribution": self.values.tolist(),
+            "low": self.low.tolist(),
+            "high": self.high.tolist(),
+            "standard_error": self.standard_error.tolist(),
+            "condition": self.conditions,
+            "target": [self.target] * n,
+            "prediction": [self.prediction] * n,
+            "base_value": [self.base_value] * n,
+            "status": [self.status] * n,
+        }
+
+    def to_frame(self) -> Any:
+        """A pandas frame with one line per feature."""
+        return frame_of(self.to_columns())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that `surewhy.load` reads. For one that `refine` can continue, save `e[i:i+1]`."""
+        save(self, path)
+
     def to_shap(self) -> Any:
         """A `shap.Explanation` for shap's plots. Its `lower_bounds` and `upper_bounds` hold the intervals."""
         return shap_row(self)
 
     def __repr__(self) -> str:
         return describe_row(self)
+
+
+def frame_of(columns: Mapping[str, Sequence[Any]]) -> Any:
+    import pandas as pd
+
+    # As objects, so that large integers are not rounded to share a dtype with floats.
+    return pd.DataFrame({**columns, "value": pd.Series(columns.get("value"), dtype=object)})

@@ -8,12 +8,12 @@ from typing import Any, overload
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.errors import InputError, require, unknown
+from surewhy.errors import InputError, unknown
 from surewhy.results import storage
 from surewhy.results.display import Displayed
-from surewhy.results.explanation import Explanation
+from surewhy.results.explanation import Explanation, frame_of
 from surewhy.results.journal import Journal
-from surewhy.results.labels import printable
+from surewhy.results.labels import counted, printable
 from surewhy.results.shap_export import shap_rows
 
 _MOST_ROWS_SHOWN = 3
@@ -67,6 +67,12 @@ class Explanations(Displayed):
             return replace(
                 self, **{name: getattr(self, name)[index] for name in ("by_row", "journals", "labels")}
             )
+        if not isinstance(index, int | np.integer):
+            raise TypeError(
+                f"Pick rows by a number or a slice, not {index!r}. to_frame() allows any selection."
+            )
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"There is no row {index}: the result has {counted(len(self), 'row')}, from 0.")
         return self.by_row[index][0]
 
     @property
@@ -110,34 +116,17 @@ class Explanations(Displayed):
         return replace(self, by_row=ordered)
 
     def to_columns(self) -> dict[str, list[Any]]:
-        """The contents of `to_frame`, without needing pandas."""
+        """The contents of `to_frame`, by column."""
         columns: dict[str, list[Any]] = {}
         for row, targets in enumerate(self.by_row):
             for one in targets:
-                n = len(one.values)
-                part = {
-                    "row": [row] * n,
-                    "feature": one.feature_names,
-                    "value": one.feature_values,
-                    "attribution": one.values.tolist(),
-                    "low": one.low.tolist(),
-                    "high": one.high.tolist(),
-                    "standard_error": one.standard_error.tolist(),
-                    "condition": one.conditions,
-                    "target": [one.target] * n,
-                    "prediction": [one.prediction] * n,
-                    "base_value": [one.base_value] * n,
-                    "status": [one.status] * n,
-                }
-                for name, cells in part.items():
+                for name, cells in {"row": [row] * len(one.values), **one.to_columns()}.items():
                     columns.setdefault(name, []).extend(cells)
         return columns
 
     def to_frame(self) -> Any:
         """A pandas frame with one line per row, target and feature."""
-        pandas, columns = require("pandas", "tables"), self.to_columns()
-        # As objects, so that large integers are not rounded to share a dtype with floats.
-        return pandas.DataFrame(columns | {"value": pandas.Series(columns.get("value"), dtype=object)})
+        return frame_of(self.to_columns())
 
     def to_shap(self) -> Any:
         """A `shap.Explanation` of all rows, for shap's plots. With several targets it holds the first."""

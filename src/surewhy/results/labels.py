@@ -2,6 +2,8 @@
 
 import math
 
+from surewhy.tables.columns import as_written
+
 RAISES, LOWERS = "#D55E00", "#0072B2"  # the colours of the two signs, in plots and pages
 
 
@@ -29,6 +31,10 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
+def level(confidence: float) -> str:
+    return f"{100 * confidence:g}% intervals"
+
+
 def nth_cheapest(plan: int) -> str:
     n = plan + 1
     suffix = "th" if 11 <= n % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(n % 10, "th")
@@ -37,8 +43,4 @@ def nth_cheapest(plan: int) -> str:
 
 def value_text(value: object) -> str:
     """A feature's value, or a setting, as a reader would write it."""
-    if value is None:
-        return "missing"
-    if isinstance(value, tuple):
-        return ", ".join(map(value_text, value))
-    return f"{value:.6g}" if isinstance(value, float) else printable(value)
+    return ", ".join(map(value_text, value)) if isinstance(value, tuple) else printable(as_written(value))

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from surewhy.arrays import Floats, Ints
-from surewhy.errors import InputError, unknown
+from surewhy.errors import InputError
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
 from surewhy.results.labels import counted
@@ -111,13 +111,6 @@ class Overview:
 
     def order(self) -> Ints:
         return np.argsort(-self._sizes.mean, kind="stable")
-
-    def index(self, feature: Any, argument: str = "feature") -> int:
-        if feature in self.names:
-            return self.names.index(feature)
-        if isinstance(feature, int | np.integer) and 0 <= feature < len(self.names):
-            return int(feature)
-        raise unknown(argument, feature, self.names)
 
     def sample(self, feature: int) -> tuple[Floats, Floats, list[Any]]:
         """The sampled rows' attributions, half widths and own values for one feature."""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from surewhy.results.labels import decimals, shortened
+from surewhy.results.labels import decimals, level, shortened
 
 if TYPE_CHECKING:
     from surewhy.results.explanation import Explanation
@@ -25,7 +25,7 @@ def describe_row(row: "Explanation") -> str:
     lines = [
         f"{row.output}: {row.prediction:.4g} (base value {row.base_value:.4g})",
         f"{row.method}, {row.status.replace('_', ' ')}, {row.n_evaluations:,} model inputs"
-        + ("" if row.status == "exact" else f", {100 * row.confidence:g}% intervals"),
+        + ("" if row.status == "exact" else f", {level(row.confidence)}"),
     ]
     for label, j in zip(labels, shown, strict=True):
         value = row.values[j]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from surewhy.results.explanations import Explanations
-from surewhy.results.wording import ReasonStyle
+from surewhy.results.reason_style import ReasonStyle
 
 
 def explanation_columns(result: Explanations, style: ReasonStyle) -> dict[str, list[Any]]:

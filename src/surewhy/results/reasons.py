@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from surewhy.statistics.ranks import TIE_SHARE, gap_margins
 
 if TYPE_CHECKING:
     from surewhy.results.explanation import Explanation
+
+Direction: TypeAlias = Literal["against", "for"]
 
 
 @dataclass(frozen=True)

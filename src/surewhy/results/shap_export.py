@@ -9,7 +9,7 @@ from surewhy.arrays import Floats
 from surewhy.errors import require
 from surewhy.results.labels import value_text
 from surewhy.results.layouts import TextLayout
-from surewhy.tables.columns import stamp
+from surewhy.tables.columns import on_number_line
 
 if TYPE_CHECKING:
     from surewhy.results.explanation import Explanation
@@ -49,9 +49,9 @@ def _stacked(parts: list[Floats]) -> Any:
 
 def _numbers(cells: Sequence[Any]) -> Floats:
     """shap colours and places dots by number, so a category gets the rank of its text."""
-    numbers = [cell if isinstance(cell, bool) else stamp(cell) for cell in cells]
-    if all(number is not None or cell is None for number, cell in zip(numbers, cells, strict=True)):
-        return np.array(numbers, dtype=np.float64)
+    numbers = on_number_line(cells)
+    if all(cells[i] is None for i in np.flatnonzero(np.isnan(numbers)).tolist()):
+        return numbers
     return np.unique([value_text(cell) for cell in cells], return_inverse=True)[1].astype(np.float64)
 
 

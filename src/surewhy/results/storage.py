@@ -65,7 +65,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                     return _unpack(document["result"], archive.read("arrays.bin"))
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
             raise InputError(f"{path} is damaged or is not a saved surewhy result ({error}).") from error
-        except (LookupError, TypeError, ValueError) as error:
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path} does not hold a valid surewhy result ({error!r}).") from error
     raise InputError(
         f"{path} has format version {document['version']}, and this surewhy reads up to {FORMAT_VERSION}. "
@@ -94,9 +94,9 @@ def _pack(value: Any, arrays: bytearray) -> Any:
             f.name: _pack(getattr(value, f.name), arrays) for f in dataclasses.fields(value) if f.compare
         }
         return {"record": [type(value).__name__, fields]}
-    for tag, (kind, write, _) in _SCALARS.items():
+    for tag, (kind, to_json, _) in _SCALARS.items():
         if isinstance(value, kind):
-            return {tag: write(value)}
+            return {tag: to_json(value)}
     return str(value)  # a category level of some other type is kept as its text
 
 

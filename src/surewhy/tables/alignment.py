@@ -1,16 +1,18 @@
 """Bring the rows to explain into the container, column order and dtypes of the reference data."""
 
+import datetime as dt
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from surewhy.errors import InputError, listing
 from surewhy.limits import TABLE_CELLS, TABLE_COLUMNS, check_limit
-from surewhy.tables.columns import is_missing
-from surewhy.tables.containers import Arrays, Container, container_of
+from surewhy.tables.columns import is_missing, stamp
+from surewhy.tables.containers import Arrays, Container, PandasFrames, container_of
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,10 @@ class Aligned:
 
 def align(reference: Any, inputs: Any, argument: str, needs_names: bool) -> Aligned:
     """Stack `inputs` (which may be None) under `reference`, by column name where both have names."""
-    if inputs is not None and _is_labelled_row(reference):
-        reference = _labelled_row(reference, container_of(inputs) or Arrays(), argument)
+    lone_reference = inputs is not None and _is_labelled_row(reference)
+    if lone_reference:
+        unless_given = PandasFrames() if _is_labelled_row(inputs) else Arrays()
+        reference = _labelled_row(reference, container_of(inputs) or unless_given, argument)
     reference, container = _as_table(reference, argument)
     names = _unique_names(container, reference, argument)
     own = [container.series(reference, name) for name in names]
@@ -51,7 +55,10 @@ def align(reference: Any, inputs: Any, argument: str, needs_names: bool) -> Alig
 
     if type(container) is Arrays and type(given_in) is not Arrays:
         container, names = given_in, given_names
-        own = [_adopt(container, column, like) for column, like in zip(own, given, strict=True)]
+        own = [_adopt(container, column.tolist(), like) for column, like in zip(own, given, strict=True)]
+    elif lone_reference and type(container) is PandasFrames:
+        likes = given if typed else [None] * len(given)
+        own = [_adopt(container, column.tolist(), like) for column, like in zip(own, likes, strict=True)]
     elif type(given_in) is Arrays and type(container) is not Arrays:
         if typed and not needs_names and inputs.dtype.kind in "iuf":
             own = [np.asarray(column) for column in own]
@@ -68,14 +75,20 @@ def _is_labelled_row(row: Any) -> bool:
 
 def _labelled_row(row: Any, container: Container, argument: str) -> Any:
     names, values = zip(*row.items(), strict=True) if len(row) else ((), ())
+    if any(isinstance(value, list | np.ndarray) for value in values):
+        raise TypeError(
+            f"{argument} holds lists, but a dict is one row. For several, make a DataFrame of it."
+        )
     if type(container) is Arrays:
-        return np.array(values)
+        return list(values)
     _check_unique(list(names), argument)
     return container.assemble(list(names), [container.from_values([value]) for value in values])
 
 
 def _as_table(table: Any, argument: str) -> tuple[Any, Container]:
     if isinstance(table, list | tuple):
+        if table and isinstance(table[0], Mapping):
+            raise TypeError(f"{argument} is a list of dicts. Make a DataFrame of it.")
         try:
             array = np.array(table)
         except ValueError:
@@ -83,7 +96,7 @@ def _as_table(table: Any, argument: str) -> tuple[Any, Container]:
         table = np.array(table, dtype=object) if array.dtype.kind == "U" else array
     container = container_of(table)
     if container is None:
-        remedy = " Call .toarray() on it." if hasattr(table, "toarray") else ""
+        remedy = "".join(f" Call .{name}() on it." for name in ("toarray", "collect") if hasattr(table, name))
         raise TypeError(
             f"{argument} must be a NumPy array or a pandas or polars DataFrame, "
             f"not {type(table).__name__}.{remedy}"
@@ -134,11 +147,12 @@ def _check_same_names(names: list[Any], given: list[Any], argument: str) -> None
         raise InputError("; ".join(faults) + ". Give both the columns that the model takes, and no others.")
 
 
-def _adopt(container: Container, column: Any, like: Any) -> Any:
-    series = container.from_values(column.tolist())
-    cast = _cast_exactly(container, series, like)
-    if cast is None and column.dtype.kind in "iuf":
-        return container.from_numbers(column.astype(np.float64), None)
+def _adopt(container: Container, values: list[Any], like: Any | None) -> Any:
+    """Values that have no dtype of their own, in that of `like` if it holds them."""
+    series = container.from_values(values)
+    cast = None if like is None else _cast_exactly(container, series, like)
+    if cast is None and all(isinstance(value, Real) and not isinstance(value, bool) for value in values):
+        return container.from_numbers(np.array(values, dtype=np.float64), None)
     return series if cast is None else cast
 
 
@@ -178,5 +192,12 @@ def _cast_exactly(container: Container, series: Any, like: Any, numeric_only: bo
     if before is not None and after is not None:
         return cast if np.array_equal(before, after, equal_nan=True) else None
     pairs = zip(container.values(series), container.values(cast), strict=True)
-    same = all(is_missing(b) if is_missing(a) else not is_missing(b) and a == b for a, b in pairs)
+    same = all(is_missing(b) if is_missing(a) else not is_missing(b) and _same(a, b) for a, b in pairs)
     return cast if same else None
+
+
+def _same(first: Any, second: Any) -> bool:
+    """A date equals its own midnight, since files and libraries store a day as either."""
+    if dt.date in (type(first), type(second)):
+        return stamp(first) == stamp(second) and isinstance(first, dt.date) and isinstance(second, dt.date)
+    return bool(first == second)

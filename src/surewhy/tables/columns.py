@@ -1,6 +1,7 @@
 """What the codes of one column stand for."""
 
 import datetime as dt
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from numbers import Real
@@ -42,13 +43,16 @@ class Column:
         return int(code) if self.integer else float(code)
 
     def text(self, code: float) -> str:
-        """The value as a reader would write it."""
-        value = self.value(code)
-        if value is None:
-            return "missing"
-        if isinstance(value, float):
-            return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
-        return str(value).removesuffix(" 00:00:00") if isinstance(value, dt.datetime) else str(value)
+        return as_written(self.value(code))
+
+
+def as_written(value: object) -> str:
+    """A value as a reader would write it. None is missing."""
+    if value is None:
+        return "missing"
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, dt.datetime) else str(value)
 
 
 def same_codes(first: Floats, second: Floats) -> Bools:
@@ -72,3 +76,10 @@ def stamp(value: object) -> float | None:
     if isinstance(value, Real | Decimal) and not isinstance(value, bool):
         return float(value)
     return None
+
+
+def on_number_line(values: Iterable[object]) -> Floats:
+    """Where a plot puts each value: bools at 0 and 1, and NaN for those that are missing or have no order."""
+    return np.array(
+        [value if isinstance(value, bool) else stamp(value) for value in values], dtype=np.float64
+    )

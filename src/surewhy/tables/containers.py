@@ -130,7 +130,9 @@ class PandasFrames(Arrays):
                 dtype = pd.CategoricalDtype(dtype.categories.append(new), dtype.ordered)
             # Dtypes that differ only in level order compare equal, so astype would keep the wrong one.
             return pd.Categorical(self.values(series), dtype=dtype)
-        column = pd.Series(series, dtype=series.dtype, copy=False).astype(dtype)
+        column = pd.Series(series, dtype=series.dtype, copy=False)
+        to_days = series.dtype.kind == "M" and dtype.kind == "O" and pd.api.types.infer_dtype(like) == "date"
+        column = column.dt.date if to_days else column.astype(dtype)
         return column.to_numpy() if isinstance(like, np.ndarray) else column.array
 
     def join(self, first: Any, second: Any) -> Any:

@@ -1,15 +1,16 @@
 """Encode tables as float64 codes, and decode any mix of those codes to the user's container."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from surewhy.arguments import position_of
 from surewhy.arrays import Floats, Ints
-from surewhy.errors import InputError, unknown
+from surewhy.errors import InputError
 from surewhy.tables.alignment import align
 from surewhy.tables.columns import Column, is_missing, stamp
 from surewhy.tables.containers import Arrays, Container, transposed
@@ -27,6 +28,7 @@ class Schema:
     # Per column, in the container's type: its levels, or for a number an empty series with its dtype.
     stores: tuple[Any, ...]
     shared_dtype: Any | None  # of every column, if they are all numbers: those decode in one step
+    fitted_order: list[Any] | None = None  # the labels in the model's order, where that is another
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -42,14 +44,14 @@ class Schema:
         """The position of a column given by name or position."""
         if column in self.labels:
             return self.labels.index(column)
-        if column in self.names:
-            return self.names.index(column)
-        if isinstance(column, Integral) and 0 <= int(column) < len(self.columns):
-            return int(column)
-        raise unknown(argument, column, self.names)
+        return position_of(argument, column, self.names)
 
     def decode(self, codes: Floats) -> Any:
         """The rows behind (n, columns) codes. The result may share memory with `codes`."""
+        table = self._in_own_order(codes)
+        return table if self.fitted_order is None else table[self.fitted_order]
+
+    def _in_own_order(self, codes: Floats) -> Any:
         if self.shared_dtype is not None:
             codes = np.rint(codes) if self.columns[0].integer else codes
             return self.container.from_matrix(self.labels, codes.astype(self.shared_dtype, copy=False))
@@ -82,18 +84,24 @@ class Schema:
 
 
 def encode(
-    reference: Any, inputs: Any = None, *, argument: str = "background", needs_names: bool = False
+    reference: Any,
+    inputs: Any = None,
+    *,
+    argument: str = "background",
+    fitted_on: Sequence[str] | None = None,
+    needs_names: bool = False,
 ) -> tuple[Schema, Floats, Floats]:
     """The schema, the reference's codes and the inputs' codes.
 
     `inputs` is a table or one row. `argument` is what messages call the reference. With
-    `needs_names`, array inputs reach the model as a frame if the reference is one.
+    `needs_names`, array inputs reach the model as a frame if the reference is one. `fitted_on`, the
+    model's column names, implies that, and decoded frames then have the model's column order.
 
     >>> schema, codes, _ = encode(np.array([[1, 2], [3, 4]]))
     >>> schema.decode(codes[::-1]).tolist()
     [[3, 4], [1, 2]]
     """
-    aligned = align(reference, inputs, argument, needs_names)
+    aligned = align(reference, inputs, argument, needs_names or fitted_on is not None)
     container, split = aligned.container, aligned.n_reference
     by_column = np.empty((len(aligned.names), len(aligned.columns[0])))
     columns, stores = [], []
@@ -106,11 +114,21 @@ def encode(
     shared_dtype = dtypes.pop() if len(dtypes) == 1 and all(c.kind == "number" for c in columns) else None
     del aligned
     codes = transposed(by_column)
+    order = None if type(container) is Arrays else _fitted_order(labels, fitted_on or ())
     return (
-        Schema(tuple(columns), labels, container, tuple(stores), shared_dtype),
+        Schema(tuple(columns), labels, container, tuple(stores), shared_dtype, order),
         codes[:split],
         codes[split:],
     )
+
+
+def _fitted_order(labels: list[Any], fitted_on: Sequence[str]) -> list[Any] | None:
+    """LightGBM reads a frame by position without checking its names, and stores their spaces as "_"."""
+    by_name = {str(label).replace(" ", "_"): label for label in labels}
+    wanted = [name.replace(" ", "_") for name in fitted_on]
+    if len(by_name) < len(labels) or wanted == list(by_name) or sorted(wanted) != sorted(by_name):
+        return None
+    return [by_name[name] for name in wanted]
 
 
 def _encode_column(container: Container, name: str, series: Any, split: int) -> tuple[Column, Any, Floats]:

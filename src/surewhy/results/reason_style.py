@@ -2,19 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
 
+from surewhy.arguments import check_choice, check_count
 from surewhy.results.explanation import Explanation
-from surewhy.results.reasons import Reason
+from surewhy.results.reasons import Direction, Reason
 
 
 @dataclass(frozen=True)
 class ReasonStyle:
     count: int
-    direction: Literal["against", "for"] | None
+    direction: Direction | None
     wording: Mapping[str, str]
 
-    def direction_for(self, row: Explanation) -> Literal["against", "for"]:
+    @classmethod
+    def checked(
+        cls, reasons: int, direction: Direction | None, wording: Mapping[str, str] | None
+    ) -> "ReasonStyle":
+        """From the arguments of a public function, before any work is done."""
+        if direction is not None:
+            check_choice("direction", direction, ("against", "for"))
+        return cls(check_count("reasons", reasons), direction, dict(wording or {}))
+
+    def direction_for(self, row: Explanation) -> Direction:
         return self.direction or ("against" if row.layout is None else "for")
 
     def reasons(self, row: Explanation) -> list[Reason]:
