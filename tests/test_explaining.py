@@ -297,3 +297,19 @@ def test_a_model_gets_its_columns_in_the_order_it_was_fitted_on(frame):
 def test_refine_keeps_the_rows_names():
     rough = replace(sw.explain(tangled, ROWS[:1], BACKGROUND, budget=300), labels=("A-17",))
     assert sw.refine(rough, tangled, ROWS[:1], BACKGROUND, budget=400).labels == ("A-17",)
+
+
+def test_refine_keeps_the_target_that_was_in_front():
+    def model(x):
+        return np.column_stack([tangled(x), -tangled(x)])
+
+    rough = sw.explain(model, ROWS[:1], BACKGROUND, target=[0, 1], budget=300).for_target(1)
+    finer = sw.refine(rough, model, ROWS[:1], BACKGROUND, budget=400)
+    assert (finer[0].target, finer[0].prediction) == (1, rough[0].prediction)
+
+
+def test_refine_notices_a_renamed_category_in_the_background():
+    train = pd.DataFrame({"age": np.arange(40), "job": ["a", "b"] * 20})
+    rough = sw.explain(lambda rows: rows["age"], train[:1], train)
+    with pytest.raises(sw.InputError, match="masker differs"):
+        sw.refine(rough, lambda rows: rows["age"], train[:1], train.replace("b", "z"))

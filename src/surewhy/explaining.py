@@ -18,6 +18,7 @@ from surewhy.methods.choice import METHODS, choose_method
 from surewhy.methods.estimator import Method
 from surewhy.models import adapt
 from surewhy.progress import progress_bar
+from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations, Settings
 from surewhy.results.provenance import versions
 from surewhy.workers import map_rows
@@ -131,7 +132,19 @@ def refine(
     method = METHODS[settings.method](**settings.options)
     job = Job(scene, model, method, goal, None, settings.link, settings.seed, result.background_outputs)
     earlier = list(zip(result.by_row, result.journals, strict=True))
-    return replace(_run(job, settings.masker, earlier, n_jobs, progress), labels=result.labels)
+    return _presented_like(result, _run(job, settings.masker, earlier, n_jobs, progress))
+
+
+def _presented_like(earlier: Explanations, refined: Explanations) -> Explanations:
+    """With the earlier names, and the targets in the earlier order, which `for_target` may have changed."""
+
+    def reordered(old: tuple[Explanation, ...], new: tuple[Explanation, ...]) -> tuple[Explanation, ...]:
+        places = {one.target: place for place, one in enumerate(old)}
+        return tuple(sorted(new, key=lambda one: places.get(one.target, 0)))
+
+    by_row = tuple(map(reordered, earlier.by_row, refined.by_row))
+    settings = replace(refined.settings, model=earlier.settings.model)
+    return replace(refined, by_row=by_row, labels=earlier.labels, settings=settings)
 
 
 def _goal(within: float | None, top: int | None, budget: int | None, confidence: float) -> Goal:

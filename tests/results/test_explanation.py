@@ -85,3 +85,8 @@ def test_a_wrong_index_says_what_would_do():
         e[2]
     with pytest.raises(TypeError, match="a number or a slice, not 'x0'"):
         e["x0"]
+
+
+def test_a_price_is_printed_in_full():
+    e = sw.explain(lambda x: 1_500_000 + x[:, 0], np.array([76_543.0]), np.zeros((1, 1)))
+    assert "1,576,543 (base value 1,500,000)" in repr(e)

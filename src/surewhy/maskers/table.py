@@ -61,7 +61,13 @@ class TableScene:
 
     @cached_property
     def key(self) -> int:
-        return zlib.crc32(ascii(self._members).encode(), zlib.crc32(self._donor_rows.data))
+        # A category's code says nothing without its level. The inputs' new levels come last and are left out.
+        levels = [
+            list(map(str, column.levels[: int(codes.max()) + 1]))
+            for column, codes in zip(self._schema.columns, self._donor_rows.T, strict=True)
+            if column.kind == "category"
+        ]
+        return zlib.crc32(ascii([self._members, levels]).encode(), zlib.crc32(self._donor_rows.data))
 
     def subject(self, row: int) -> Subject:
         cells = [

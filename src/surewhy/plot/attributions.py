@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 
 from surewhy.errors import InputError
 from surewhy.plot import marks, style
-from surewhy.results.labels import counted
+from surewhy.results.labels import counted, number
+from surewhy.results.printing import headline
 from surewhy.results.ranking import rank, rest_half_width
 
 
@@ -38,7 +39,7 @@ def bar(explanation: Any, *, most: int = 12, ax: Axes | None = None) -> Axes:
         label += ". Numbers show slopes"
     if row.surrogate is not None and row.surrogate.poor:
         label += f". The surrogate fits poorly (R-squared {row.surrogate.score:.2f})"
-    style.caption(ax, f"{row.output}: {row.prediction:.4g} (base value {row.base_value:.4g})", label)
+    style.caption(ax, headline(row), label)
     marks.doubt_key(ax, ranking.unsure, ranking.tied)
     return ax
 
@@ -77,5 +78,7 @@ def waterfall(explanation: Any, *, most: int = 10, ax: Axes | None = None) -> Ax
     ]
     style.label_rows(ax, labels)
     style.caption(ax, row.output, f"Running total ({row.method}, {marks.precision(row)})")
-    style.legend(ax, lines, [f"base value {row.base_value:.4g}", f"prediction {row.prediction:.4g}"])
+    style.legend(
+        ax, lines, [f"base value {number(row.base_value, 4)}", f"prediction {number(row.prediction, 4)}"]
+    )
     return ax

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from surewhy.results.labels import counted, nth_cheapest, printable, shortened, value_text
+from surewhy.results.labels import counted, nth_cheapest, number, printable, shortened, value_text
 
 
 class Displayed:
@@ -39,9 +39,7 @@ def environment() -> Any:
         counted=counted,
         shortened=shortened,
         value_text=value_text,
-        number=lambda value, digits=3: (
-            f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
-        ),
+        number=number,
         percent=lambda share: f"{100 * share:.3g}%",
     )
     return templates

@@ -27,6 +27,11 @@ def decimals(largest: float, digits: int = 3) -> int:
     return min(max(digits - 1 - math.floor(math.log10(largest or 1.0)), 0), 12)
 
 
+def number(value: float, digits: int = 3) -> str:
+    """To `digits` significant digits, but a large number in full: a price reads badly with an exponent."""
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
 def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 

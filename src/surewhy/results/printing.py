@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from surewhy.results.labels import decimals, level, shortened
+from surewhy.results.labels import decimals, level, number, shortened
 
 if TYPE_CHECKING:
     from surewhy.results.explanation import Explanation
@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 _MOST_FEATURES = 10
 _LONGEST_LABEL = 44
 _BAR = 10
+
+
+def headline(row: "Explanation") -> str:
+    return f"{row.output}: {number(row.prediction, 4)} (base value {number(row.base_value, 4)})"
 
 
 def describe_row(row: "Explanation") -> str:
@@ -23,7 +27,7 @@ def describe_row(row: "Explanation") -> str:
     label_width = max(map(len, labels), default=0)
     number_width = len(f"{largest:+.{digits}f}")
     lines = [
-        f"{row.output}: {row.prediction:.4g} (base value {row.base_value:.4g})",
+        headline(row),
         f"{row.method}, {row.status.replace('_', ' ')}, {row.n_evaluations:,} model inputs"
         + ("" if row.status == "exact" else f", {level(row.confidence)}"),
     ]
@@ -45,8 +49,8 @@ def caveats(row: "Explanation") -> list[str]:
         notes.append(f"The top {row.top} {verdicts[row.top_status]}.")
     if (fit := row.surrogate) is not None:
         notes.append(
-            f"The linear surrogate {'fits poorly' if fit.poor else 'fits'}: R-squared {fit.score:.2f}, "
-            f"and it gives {fit.local_prediction:.4g} where the model gives {row.prediction:.4g}."
+            f"The linear surrogate {'fits poorly' if fit.poor else 'fits'}: R-squared {fit.score:.2f}, and "
+            f"it gives {number(fit.local_prediction, 4)} where the model gives {number(row.prediction, 4)}."
         )
     if row.noise:
         notes.append(f"The model's output is random (deviation {row.noise:.2g}); the intervals include that.")
