@@ -1,11 +1,5 @@
 """Models and samples that mislead explainers, for testing a review process."""
 
-from surewhy.lazy import lazy_names
+import lazy_loader
 
-_HOMES = {
-    "scaffold": "scaffolding",
-    "biased_background": "background_sampling",
-    "manipulate_recourse": "recourse_manipulation",
-}
-__all__ = list(_HOMES)
-__getattr__, __dir__ = lazy_names(__name__, _HOMES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -42,7 +42,7 @@ def _scaffolding(job: Job) -> list[Any]:
     if len(real) < _LEAST_REAL_ROWS <= len(background):
         note(f"Note: DATA has under {_LEAST_REAL_ROWS} rows, so the audit takes the background's as real.")
         real = background
-    keywords = _shared(job) | {"groups": job.configuration.groups or None}
+    keywords: dict[str, Any] = _shared(job) | {"groups": job.configuration.groups or None}
     sensitive = list(job.options["sensitive"]) or None
     audit = sw.audit.scaffolding(
         job.model, real, None if background is real else background, sensitive, **keywords

@@ -1,20 +1,5 @@
 """Figures drawn from results alone. Each takes an optional `ax` and returns the axes it drew on."""
 
-from surewhy.lazy import lazy_names
+import lazy_loader
 
-_HOMES = {
-    "bar": "attributions",
-    "waterfall": "attributions",
-    "densities": "uncertainty",
-    "convergence": "uncertainty",
-    "importance": "populations",
-    "groups": "populations",
-    "beeswarm": "scatters",
-    "dependence": "scatters",
-    "changes": "plans",
-    "evidence": "audits",
-    "image": "heat_map",
-    "text": "highlights",
-}
-__all__ = list(_HOMES)
-__getattr__, __dir__ = lazy_names(__name__, _HOMES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

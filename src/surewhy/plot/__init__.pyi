@@ -1,0 +1,12 @@
+from .attributions import bar as bar
+from .attributions import waterfall as waterfall
+from .audits import evidence as evidence
+from .heat_map import image as image
+from .highlights import text as text
+from .plans import changes as changes
+from .populations import groups as groups
+from .populations import importance as importance
+from .scatters import beeswarm as beeswarm
+from .scatters import dependence as dependence
+from .uncertainty import convergence as convergence
+from .uncertainty import densities as densities
