@@ -11,7 +11,7 @@ import pandas as pd
 
 import surewhy as sw
 from benchmarks.tabular.cases import HELD_OUT, TUNED_ON, cases
-from benchmarks.tabular.lime_truth import lime_truth
+from benchmarks.tabular.lime_truth import continuous_truth, lime_truth
 from benchmarks.tabular.truth import ROWS, shapley_truth
 
 METHODS = {
@@ -19,7 +19,7 @@ METHODS = {
     "bayesshap": ("bayesshap", shapley_truth),
     "lime": ("lime", lime_truth),
     "bayeslime": ("bayeslime", lime_truth),
-    "continuous": (sw.Lime(continuous=True), lambda case: lime_truth(case, continuous=True)),
+    "continuous": (sw.Lime(continuous=True), continuous_truth),
 }
 TOP = 3
 

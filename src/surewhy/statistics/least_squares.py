@@ -8,7 +8,7 @@ from surewhy.statistics.intervals import effective_dof
 
 _RIDGE = 1e-3  # in samples: enough to invert, and to give an unidentified coefficient a wide interval
 _MOST_EXAMINED = 1000
-_MARGIN = 1.05  # on the variance: a run tends to stop when its errors happen to look small
+_MARGIN = 1.03  # on the variance: a run tends to stop when its errors happen to look small
 
 
 class StreamingLeastSquares:
@@ -29,6 +29,7 @@ class StreamingLeastSquares:
         self._inverse: Floats = np.zeros((p, p))
         self._output_sums = np.zeros((2, n_targets))
         self._meat = np.zeros((n_targets, p, p))
+        self._largest_square = np.zeros(n_targets)  # of any residual
         self._moments = np.zeros((2, n_targets, p))  # of the samples' influence on each coefficient
 
     def add(self, design: Floats, outputs: Floats, weights: Floats | None = None) -> None:
@@ -54,6 +55,7 @@ class StreamingLeastSquares:
             axis=0
         )
         self.n, self.weight = self.n + n, self.weight + float(weights.sum())
+        self._largest_square = np.maximum(self._largest_square, (after**2).max(axis=0))
         self._add_to_sandwich(design, (after / scale) ** 2, scale)
 
     def _add_to_sandwich(self, design: Floats, squares: Floats, scale: Floats) -> None:
@@ -95,10 +97,13 @@ class StreamingLeastSquares:
         """Samples beyond the number of coefficients. The coefficients' variance falls as its inverse."""
         return max(self.n - len(self.gram), 2)
 
-    def covariance(self, target: int, among: slice) -> Floats:
+    def covariance(self, target: int, among: slice, unseen_square: float = 0.0) -> Floats:
+        """`unseen_square` is a squared residual that is possible, though perhaps not in the sample."""
         inverse, size = self._inverse[among], self._output_sums[1, target] / self.weight
-        covariance = inverse @ (_MARGIN * self._meat[target] + np.diag(self._ridge**2 * size)) @ inverse.T
-        return covariance + 1e-12 * size * np.eye(len(inverse))  # float32's rounding
+        # Errors with a heavy tail look small until a large one is drawn, so one more is allowed for.
+        allowance = max(self._largest_square[target], unseen_square) * self.gram / self.n
+        meat = _MARGIN * self._meat[target] + allowance + np.diag(self._ridge**2 * size)
+        return inverse @ meat @ inverse.T + 1e-12 * size * np.eye(len(inverse))  # float32's rounding
 
     def dof(self, target: int, among: slice) -> Floats:
         squares, fourth_powers = self._moments[:, target, among]
