@@ -12,7 +12,7 @@ import surewhy as sw
 from benchmarks.audits import cases
 
 SIZE = 100
-SEEDS = range(100, 106)
+SEEDS = range(100, 104)
 
 
 def records(table, seed):

@@ -87,11 +87,11 @@ def lime_values(study, predict_proba, rows):
     return values
 
 
-def shap_values(study, predict, rows):
-    """The shap package's KernelExplainer on hard labels, with its defaults."""
+def shap_values(study, predict, rows, **options):
+    """The shap package's KernelExplainer on hard labels."""
     np.random.seed(SEED)  # noqa: NPY002 - shap draws from the global state
     with warnings.catch_warnings(action="ignore"):
-        return shap.KernelExplainer(predict, study.centres()).shap_values(rows, silent=True)
+        return shap.KernelExplainer(predict, study.centres()).shap_values(rows, silent=True, **options)
 
 
 def leaders(values, places=3):

@@ -13,7 +13,7 @@ import surewhy as sw
 from benchmarks.datasets import CACHE
 from experiments.fooling import protocol
 
-ROWS = {"compas": 100, "german": 100, "crime": 50}
+ROWS = {"crime": 50, "compas": 100, "german": 100}
 ROLES = {"sensitive": "#c0392b", "decoy": "#2c7fb8", "other": "#bdbdbd"}
 
 
@@ -29,7 +29,9 @@ def explainers(study, against, model, rows):
         yield "lime", protocol.lime_values(study, model.predict_proba, rows)
         yield "our LIME, continuous", ours(study, model, rows, method=sw.Lime(continuous=True))
     if against == "shap":
-        yield "shap", protocol.shap_values(study, model.predict, rows)
+        # "auto" was shap's default for the paper. Today's keeps ten features and loads the whole sum on them.
+        yield "shap", protocol.shap_values(study, model.predict, rows, l1_reg="auto")
+        yield "shap, today's default", protocol.shap_values(study, model.predict, rows)
         yield "our Shapley, same centres", ours(study, model, rows, model.background_)
     yield "our Shapley", ours(study, model, rows)
     yield "our LIME", ours(study, model, rows, method="lime")
