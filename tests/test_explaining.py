@@ -313,3 +313,19 @@ def test_refine_notices_a_renamed_category_in_the_background():
     rough = sw.explain(lambda rows: rows["age"], train[:1], train)
     with pytest.raises(sw.InputError, match="masker differs"):
         sw.refine(rough, lambda rows: rows["age"], train[:1], train.replace("b", "z"))
+
+
+def test_every_verb_sends_columns_in_the_order_that_the_model_was_fitted_on():
+    table = pd.DataFrame(RNG.normal(size=(400, 4)), columns=list("abcd"))
+    model = LGBMClassifier(n_estimators=20, verbose=-1, n_jobs=1).fit(table, table["a"] > 0)
+    other = table[list("dcba")]
+    denied = other[table["a"] < -0.5][:30]
+
+    assert strongest(sw.explain(model, denied[:1], other)[0]) == "a"
+    assert sw.audit.real_rows(model, other, denied).explanations[0].values.argmin() == 3
+    recourse = sw.counterfactuals(model, denied[:1], other, count=1)[0]
+    assert ([change.feature for change in recourse.changes[0]], list(recourse.plans)) == (["a"], list("dcba"))
+    audit = sw.audit.recourse(
+        model, denied, other, groups=np.arange(30) % 2, search=lambda rows: rows.assign(a=1.0)
+    )
+    assert (audit.to_frame()["validity"] == 1).all()

@@ -19,6 +19,7 @@ from .methods.shapley import Shapley as Shapley
 from .models import Answer as Answer
 from .models import Probabilities as Probabilities
 from .recourse import Constraints as Constraints
+from .recourse import GradientSearch as GradientSearch
 from .recourse import counterfactuals as counterfactuals
 from .reporting import report as report
 from .results.storage import load as load

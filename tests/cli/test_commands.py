@@ -235,7 +235,12 @@ def test_saved_results_and_shards_keep_their_rows_names():
     ROWS[:6].assign(ref=list("UVWXYZ")).to_csv("ids.csv", index=False)
     run("explain model.skops train.csv --rows 7,2 -o a.surewhy")
     run("batch model.skops ids.csv --background train.csv --id ref --shard-rows 4 -o shards")
-    for saved, names in (("a.surewhy", ["Row 7", "Row 2"]), ("shards", list("UVWXYZ"))):
+    run("counterfactuals model.skops train.csv --rows 7,2 -o c.surewhy")
+    for saved, names in (
+        ("a.surewhy", ["Row 7", "Row 2"]),
+        ("c.surewhy", ["Row 7", "Row 2"]),
+        ("shards", list("UVWXYZ")),
+    ):
         run(f"report {saved}")
         assert re.findall(r"<article>\s*<h3>(.*?)</h3>", Path("report.html").read_text("utf-8")) == names
 

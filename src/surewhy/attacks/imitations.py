@@ -41,7 +41,7 @@ class TableRecipe:
         self.reference = self.schema.decode(self.codes[np.unique(np.concatenate([[0], *firsts]))])
 
     def read(self, inputs: Any) -> Any:
-        schema, _, codes = encode(self.reference, inputs, argument="data", needs_names=True)
+        schema, _, codes = encode(self.reference, inputs, argument="data", fitted_on=())
         return schema, codes
 
     def render(self, read: Any, indices: Ints) -> Any:

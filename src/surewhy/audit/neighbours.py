@@ -9,14 +9,19 @@ from surewhy.tables import encode, resolve_groups
 
 
 def nearby_rows(
-    inputs: Any, masker: Table, needs_names: bool, count: int, radius: float, rng: np.random.Generator
+    inputs: Any,
+    masker: Table,
+    fitted_on: list[str] | None,
+    count: int,
+    radius: float,
+    rng: np.random.Generator,
 ) -> list[Any]:
     """`count` batches in which each number has moved by up to `radius` of the background's rows in rank.
 
     New values come from the background, so they are valid. Categories, groups, missing values, two-valued
     columns and values beyond the background's range stay as they are.
     """
-    schema, background, rows = encode(masker.background, inputs, needs_names=needs_names)
+    schema, background, rows = encode(masker.background, inputs, fitted_on=fitted_on)
     moved = np.tile(rows, (count, 1, 1))
     for j, *others in resolve_groups(schema, masker.groups).values():
         values, own = np.sort(background[~np.isnan(background[:, j]), j]), rows[:, j]

@@ -53,9 +53,7 @@ def real_rows(
     RealRowsView(leader='x0', r_squared=1.00)
     """
     seed, model = seed_from(rng), adapt(model, batch_size)
-    schema, rows, shown = encode(
-        real_rows, inputs, argument="real_rows", needs_names=model.columns is not None
-    )
+    schema, rows, shown = encode(real_rows, inputs, argument="real_rows", fitted_on=model.columns)
     check_enough_rows("real_rows", rows, _LEAST_ROWS)
     shown = rows[:_SHOWN_ROWS] if inputs is None else shown
     rows = rows[np.random.default_rng(seed).permutation(len(rows))[:_MOST_ROWS]]

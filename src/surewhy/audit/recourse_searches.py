@@ -80,7 +80,7 @@ def users_planner(problem: Problem, search: Callable[[Any], Any]) -> Planner:
 
 def _plan_codes(problem: Problem, table: Any, fallback: Floats) -> Floats:
     """The codes of a table of plans. One that loses a value is a failure, and gives way to `fallback`."""
-    template = problem.schema.decode(problem.sample[:1].copy())  # gives the columns and dtypes
+    template = problem.schema.decode_in_own_order(problem.sample[:1].copy())  # gives the columns and dtypes
     try:
         schema, _, codes = encode(template, table, argument="data")
     except (InputError, TypeError) as error:

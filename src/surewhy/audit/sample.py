@@ -71,10 +71,10 @@ def read_sample(
     if type(background).__name__ == "DenseData":  # what shap.kmeans returns
         background = background.data
     if background is None:
-        schema, rows, _ = encode(real_rows, argument=argument)
+        schema, rows, _ = encode(real_rows, argument=argument, fitted_on=model.columns)
         return Sample(schema, rows, None, resolve_groups(schema, groups))
     try:
-        schema, donors, rows = encode(background, real_rows, needs_names=model.columns is not None)
+        schema, donors, rows = encode(background, real_rows, fitted_on=model.columns)
     except InputError as error:
         raise InputError(f"With {argument} as the inputs: {error}") from None
     return Sample(schema, rows, donors, resolve_groups(schema, groups))

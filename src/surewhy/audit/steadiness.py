@@ -105,9 +105,7 @@ def stability(
         )
     if isinstance(neighbours, Real):
         count, tabular = check_count("neighbours", neighbours, 0), isinstance(masker, Table)
-        neighbours = (
-            nearby_rows(inputs, masker, bool(model.columns), count, radius, generator) if tabular else []
-        )
+        neighbours = nearby_rows(inputs, masker, model.columns, count, radius, generator) if tabular else []
     assert not isinstance(neighbours, int)
 
     # Seeds stay below 2**32, which is all that many tools take.

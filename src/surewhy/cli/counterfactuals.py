@@ -39,6 +39,5 @@ def command(**given: Any) -> None:
         given,
         [result],
         lambda: columns.with_rows(columns.plan_columns(result), job.source),
-        row_labels=labels,
     )
     summaries.show_plans(result, labels)

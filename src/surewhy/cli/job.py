@@ -131,7 +131,7 @@ class Job:
                 "Say what a plan should reach: a class (--target) or a range (--at-least, --at-most)."
             )
         note(f"Searching for plans for {counted(len(source.numbers), 'row')}...")
-        return sw.counterfactuals(
+        result = sw.counterfactuals(
             self.model,
             source.inputs,
             source.background,
@@ -139,6 +139,7 @@ class Job:
             **own,
             n_jobs=self.options["jobs"],
         )
+        return replace(result, labels=tuple(source.labels))
 
     def require_table(self, what: str) -> None:
         if self.kind != "table":

@@ -95,7 +95,7 @@ def _write_up(problem: Problem, case: Case, plans: Floats, measures: Floats) -> 
 
 
 def _decode(schema: Schema, plans: Floats) -> object:
-    return schema.decode(plans.copy())
+    return schema.decode_in_own_order(plans.copy())
 
 
 def _changes(problem: Problem, row: Floats, plan: Floats) -> tuple[Change, ...]:

@@ -73,7 +73,7 @@ def prepare(
         raise TypeError("inputs must be a table or one row, not None.")
     stop_at = time.time() + (constraints.deadline or math.inf)
     adapted = adapt(model, batch_size)
-    schema, reference, rows = encode(data, inputs, argument="data", needs_names=adapted.columns is not None)
+    schema, reference, rows = encode(data, inputs, argument="data", fitted_on=adapted.columns)
     limits = Limits(constraints, schema, reference)
     judge = Judge(adapted, limits, stop_at)
     sample = reference[np.random.default_rng(seed).permutation(len(reference))[:_SAMPLE]]

@@ -24,7 +24,7 @@ def pair_up(dossier: Dossier, labels: Iterable[object] | None) -> list[Case]:
     People often explain every row and seek plans for the denied ones, so rows are matched by their values.
     """
     rows, plans = dossier.explained.listed, dossier.planned.listed
-    names = [row.label for row in rows] or [f"Row {i}" for i in range(len(plans))]
+    names = [row.label for row in rows] or dossier.planned.labels
     if labels is not None:
         names = _checked(labels, dossier.explained.n or dossier.planned.n)[: len(names)]
     if dossier.explained.first is None:
@@ -34,7 +34,7 @@ def pair_up(dossier: Dossier, labels: Iterable[object] | None) -> list[Case]:
     return [
         Case(name, row, None if match is None else plans[match])
         for name, row, match in zip(names, rows, matches, strict=True)
-    ] + [Case(f"Row {i} of the recourse", None, plans[i]) for i in spare]
+    ] + [Case(f"{dossier.planned.labels[i]} of the recourse", None, plans[i]) for i in spare]
 
 
 def _matches(features: Sequence[str], rows: list[Listed], plans: list[Recourse]) -> list[int | None]:

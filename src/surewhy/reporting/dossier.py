@@ -105,6 +105,7 @@ class Planned:
     statuses: Counter[str] = field(default_factory=Counter)
     changed: Counter[str] = field(default_factory=Counter)  # in the cheapest plans
     listed: list[Recourse] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
 
     def add(self, part: Counterfactuals) -> None:
         if self.settings is None:
@@ -113,6 +114,8 @@ class Planned:
             raise InputError(
                 f"results holds plans for {self.settings.goal} and for {part.goal}. Write a report for each."
             )
+        labels = part.labels or [f"Row {self.n + i}" for i in range(len(part))]
+        self.labels += labels[: MOST_LISTED - len(self.labels)]
         self.n += len(part)
         self.statuses.update(part.statuses)
         self.changed.update(change.feature for row in part if row.changes for change in row.changes[0])

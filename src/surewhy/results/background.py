@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.errors import listing, require
+from surewhy.errors import listing
 from surewhy.results import storage
 from surewhy.results.display import Displayed
 from surewhy.results.scaffolding import Verdict
@@ -90,7 +90,9 @@ class BackgroundAudit(Displayed):
 
     def to_frame(self) -> Any:
         """A pandas frame with one line per feature."""
-        return require("pandas", "tables").DataFrame(
+        import pandas as pd
+
+        return pd.DataFrame(
             {
                 "feature": self.feature_names,
                 "fair_value": self.fair_values,

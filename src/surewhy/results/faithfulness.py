@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.errors import require
 from surewhy.results import storage
 from surewhy.results.display import Displayed
 from surewhy.results.scaffolding import Effect
@@ -75,7 +74,9 @@ class FaithfulnessAudit(Displayed):
     def to_frame(self) -> Any:
         """A pandas frame with one line per input and fraction."""
         curves = ("deletion", "random_deletion", "insertion", "random_insertion")
-        return require("pandas", "tables").DataFrame(
+        import pandas as pd
+
+        return pd.DataFrame(
             {
                 "row": np.repeat(np.arange(len(self.deletion)), len(self.fractions)),
                 "fraction": np.tile(self.fractions, len(self.deletion)),

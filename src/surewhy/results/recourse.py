@@ -10,7 +10,6 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.errors import require
 from surewhy.results.display import Displayed
 from surewhy.results.storage import save, stored
 
@@ -74,7 +73,9 @@ class Recourse(Displayed):
             return self.build_plans()
         row = dict(zip(self.feature_names, self.values, strict=True))
         plans = [row | {change.feature: change.after for change in plan} for plan in self.changes]
-        return require("pandas", "tables").DataFrame(plans, columns=list(row))
+        import pandas as pd
+
+        return pd.DataFrame(plans, columns=list(row))
 
     def records(self) -> list[dict[str, Any]]:
         """One dict per changed column of each plan, or a single one if there is no plan."""
@@ -130,6 +131,7 @@ class Counterfactuals(Displayed):
     n_shared_evaluations: int
     seed: int
     versions: Mapping[str, str]
+    labels: tuple[str, ...] = ()  # the rows' names, where they have any
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -142,7 +144,9 @@ class Counterfactuals(Displayed):
     @overload
     def __getitem__(self, index: slice) -> "Counterfactuals": ...
     def __getitem__(self, index: int | slice) -> "Recourse | Counterfactuals":
-        return replace(self, rows=self.rows[index]) if isinstance(index, slice) else self.rows[index]
+        if isinstance(index, slice):
+            return replace(self, rows=self.rows[index], labels=self.labels[index])
+        return self.rows[index]
 
     @property
     def statuses(self) -> tuple[Status, ...]:
@@ -174,6 +178,8 @@ class Counterfactuals(Displayed):
 
 def _frame(records: list[dict[str, Any]]) -> Any:
     # Built as objects, so that a whole number beside a fraction in `before` stays whole.
-    frame = require("pandas", "tables").DataFrame(records, dtype=object)
+    import pandas as pd
+
+    frame = pd.DataFrame(records, dtype=object)
     kinds = dict.fromkeys(["prediction", "cost", *_PLAN_COLUMNS], float) | {"row": int, "plan": "Int64"}
     return frame.astype({name: kind for name, kind in kinds.items() if name in frame})

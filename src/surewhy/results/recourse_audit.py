@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from surewhy.arrays import Floats, Ints
-from surewhy.errors import require
 from surewhy.results import storage
 from surewhy.results.display import Displayed
 from surewhy.results.scaffolding import Verdict
@@ -142,7 +141,9 @@ class RecourseAudit(Displayed):
                 estimate = getattr(costs, name)
                 record |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
             records.append(record)
-        return require("pandas", "tables").DataFrame(records)
+        import pandas as pd
+
+        return pd.DataFrame(records)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         storage.save(self, path)

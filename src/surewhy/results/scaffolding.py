@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from surewhy.arrays import Floats
-from surewhy.errors import require
 from surewhy.results import storage
 from surewhy.results.display import Displayed
 from surewhy.results.storage import stored
@@ -41,7 +40,8 @@ class Effect:
     high: float
 
     def __str__(self) -> str:
-        return f"{self.value:.3g} ({self.low:.3g} to {self.high:.3g})"
+        value, low, high = (round(number, 12) + 0.0 for number in (self.value, self.low, self.high))
+        return f"{value:.3g} ({low:.3g} to {high:.3g})"
 
 
 @stored
@@ -135,7 +135,9 @@ class ScaffoldingAudit(Displayed):
         """A pandas frame with one line per tested feature and context."""
         kinds = {(finding.feature, finding.context): finding.kind for finding in self.findings}
         cells = [(feature, context) for feature in self.feature_names for context in self.contexts]
-        return require("pandas", "tables").DataFrame(
+        import pandas as pd
+
+        return pd.DataFrame(
             {
                 "feature": [feature for feature, _ in cells],
                 "context": [context for _, context in cells],

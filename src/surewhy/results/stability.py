@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.errors import require
 from surewhy.results import storage
 from surewhy.results.display import Displayed
 
@@ -56,13 +55,14 @@ class StabilityAudit(Displayed):
 
     def to_frame(self) -> Any:
         """A pandas frame with one line per comparison, input and run."""
-        pandas = require("pandas", "tables")
+        import pandas as pd
+
         frames = [
-            pandas.DataFrame(
+            pd.DataFrame(
                 {
                     "across": name,
                     "row": np.repeat(np.arange(self.n_inputs), len(one.runs)),
-                    "run": pandas.Series(one.runs * self.n_inputs, dtype=object),
+                    "run": pd.Series(one.runs * self.n_inputs, dtype=object),
                     "top_overlap": one.top_overlap.ravel(),
                     "rank_correlation": one.rank_correlation.ravel(),
                     "relative_change": one.relative_change.ravel(),
@@ -71,7 +71,7 @@ class StabilityAudit(Displayed):
             )
             for name, one in self.comparisons.items()
         ]
-        return pandas.concat(frames, ignore_index=True)
+        return pd.concat(frames, ignore_index=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         storage.save(self, path)

@@ -48,10 +48,10 @@ class Schema:
 
     def decode(self, codes: Floats) -> Any:
         """The rows behind (n, columns) codes. The result may share memory with `codes`."""
-        table = self._in_own_order(codes)
+        table = self.decode_in_own_order(codes)
         return table if self.fitted_order is None else table[self.fitted_order]
 
-    def _in_own_order(self, codes: Floats) -> Any:
+    def decode_in_own_order(self, codes: Floats) -> Any:
         if self.shared_dtype is not None:
             codes = np.rint(codes) if self.columns[0].integer else codes
             return self.container.from_matrix(self.labels, codes.astype(self.shared_dtype, copy=False))
@@ -89,19 +89,17 @@ def encode(
     *,
     argument: str = "background",
     fitted_on: Sequence[str] | None = None,
-    needs_names: bool = False,
 ) -> tuple[Schema, Floats, Floats]:
     """The schema, the reference's codes and the inputs' codes.
 
-    `inputs` is a table or one row. `argument` is what messages call the reference. With
-    `needs_names`, array inputs reach the model as a frame if the reference is one. `fitted_on`, the
-    model's column names, implies that, and decoded frames then have the model's column order.
+    `inputs` is a table or one row. `argument` is what messages call the reference. With `fitted_on`, the
+    model's column names, array inputs decode to a frame if the reference is one, in the model's column order.
 
     >>> schema, codes, _ = encode(np.array([[1, 2], [3, 4]]))
     >>> schema.decode(codes[::-1]).tolist()
     [[3, 4], [1, 2]]
     """
-    aligned = align(reference, inputs, argument, needs_names or fitted_on is not None)
+    aligned = align(reference, inputs, argument, fitted_on is not None)
     container, split = aligned.container, aligned.n_reference
     by_column = np.empty((len(aligned.names), len(aligned.columns[0])))
     columns, stores = [], []
