@@ -158,7 +158,7 @@ def recipes():
         partial(sentence, "I never expected to enjoy this slow and strange little novel so much"),
     )
     yield "test_image_cat", partial(photograph, "chelsea")
-    for use, seed, widths in (("trial", 11, (80, 160)), ("fresh", 21, (70, 140))):
+    for use, seed, widths in (("trial", 11, (80, 160)), ("trial2", 21, (70, 140)), ("fresh", 31, (90, 180))):
         for data in ("cancer", "crime", "digits", "mnist", "wine", *(f"synthetic{d}" for d in widths)):
             yield f"{use}_forest_{data}", partial(trees, data, "forest", seed)
             yield f"{use}_boosted_{data}", partial(trees, data, "boosted", seed + 1)

@@ -78,7 +78,7 @@ def test_intervals_cover_without_being_wide(method):
 
 
 def test_focus_beats_regression_by_far():
-    # The gains are about 10, and their logs vary by under 0.4 over eight games: a false alarm is beyond 1e-4.
+    # The gains are about 70, which is six standard errors above 2 on a log scale.
     games = [network(seed) for seed in range(8)]
     truths, limits = [game.truth for game in games], [game.lime_limit() for game in games]
     assert error(games, truths, method="bayesshap", budget=256) > 2 * error(games, truths, budget=256)

@@ -12,8 +12,8 @@ from surewhy.methods.baseline.process import Process
 
 DOF = 7.0  # errors have about the tails of this Student t
 _POOLING = 0.7
-_LEAN = 0.2
-_FEW_FEATURES = 100
+_SHAPLEY_LEAN, _LIME_LEAN = 0.2, 0.06
+_FEW_FEATURES = 70
 _USUAL_INTERPLAY, _SIMPLICITY = 3.0, 0.43
 
 
@@ -28,11 +28,12 @@ def standard_errors(process: Process, covariance: Floats, left_out: Floats) -> F
     # A pair left out has still shaped the kernel, which flatters its error: the more so, the more the kernel
     # moved and the fewer pairs there are for each feature.
     n, d = process.signs.shape
-    optimism = min(1.5 * process.tuned.adaptation / n, 1) + d * np.log(d) / (4 * n) + 2.5 / np.sqrt(n) - 0.25
+    optimism = min(1.5 * process.tuned.adaptation / n, 1) + d * np.log(d) / (6 * n) + 3 / np.sqrt(n) - 0.25
     # A kernel that has settled on low orders is the likeliest to have missed a rare, deep interaction.
     simplicity = (_USUAL_INTERPLAY / max(process.kernel.interplay.sum(), 1)) ** _SIMPLICITY
-    # Among hundreds of features, many small effects are shrunk away together.
+    # Among many features, many small effects are shrunk away together.
     crowding = np.clip(d / _FEW_FEATURES, 1, 2)
     # Errors that lean one way along a feature do not average out, as the posterior assumes they do.
     lean = np.var(left_out[1:] @ process.influence[1:])
-    return np.sqrt(np.exp(optimism) * simplicity * crowding * variance + _LEAN * lean)
+    lean *= _SHAPLEY_LEAN if process.weighting.chance is None else _LIME_LEAN
+    return np.sqrt(np.exp(optimism) * simplicity * crowding * variance + lean)
