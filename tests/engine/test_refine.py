@@ -36,7 +36,9 @@ def test_refined_intervals_cover_and_can_end_exact():
         e = sw.refine(e, tangled, ROWS[0], background, budget=12_000)
         covered.append((e[0].low <= truth) & (truth <= e[0].high))
     assert_covers(covered)
-    last = sw.refine(e, tangled, ROWS[0], background, within=1e-9)[0]
+    e = sw.refine(e, tangled, ROWS[0], background, within=1e-9)
+    last = sw.refine(e, tangled, ROWS[0], background, top=2)[0]
+    assert (last.top_status, last.output) == ("settled", "output")
     assert last.status == "exact"
     np.testing.assert_allclose(last.values, truth, atol=1e-12)
 

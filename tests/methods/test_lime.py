@@ -103,3 +103,13 @@ def test_the_score_is_that_of_the_bins_alone():
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         sw.Lime(**options)
+
+
+@pytest.mark.parametrize("method", ["lime", "bayeslime"])
+def test_an_output_that_never_moved_is_no_proof_of_zero(method):
+    background = np.random.default_rng(0).normal(size=(200, 12))
+    one = sw.explain(lambda x: (x > 1).all(axis=1), np.full(12, 2.0), background, method=method, budget=500)[
+        0
+    ]
+    assert not one.values.any()
+    assert (one.half_width > 1e-3).all()

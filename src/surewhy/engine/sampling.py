@@ -18,6 +18,7 @@ from surewhy.models import target_label
 from surewhy.perturbations.masks import Perturbations
 from surewhy.results.explanation import Explanation, Status
 from surewhy.results.journal import Journal
+from surewhy.statistics.ranks import top_status
 
 Finished = tuple[tuple[Explanation, ...], Journal]
 
@@ -37,7 +38,7 @@ def explain_input(job: Job, row: int, earlier: Finished | None = None) -> Task[F
     else:
         journal, spent = earlier[1], earlier[0][0].n_evaluations
         if earlier[0][0].status == "exact":
-            return earlier
+            return tuple(_with_top(one, job.goal.top) for one in earlier[0]), journal
     sampling = _Sampling(job, subject, journal, spent)
     if not sampling.replay():
         sampling = _Sampling(job, subject, journal, spent) if len(journal.rounds) else sampling
@@ -49,6 +50,11 @@ def explain_input(job: Job, row: int, earlier: Finished | None = None) -> Task[F
         if not (yield from sampling.spend(count)):
             break
     return sampling.finish(row)
+
+
+def _with_top(exact: Explanation, top: int | None) -> Explanation:
+    status = None if top is None else top_status(exact.values, exact.half_width, None, top)[0]
+    return replace(exact, top=top, top_status=status)
 
 
 class _Sampling:
@@ -199,6 +205,7 @@ class _Sampling:
             base_value = prediction - estimate.values.sum()  # the samples know it better than one noisy pass
         correlation = estimate.correlation_matrix()
         scale = "log-odds" if job.link == "logit" else job.model.scale
+        index = "" if job.model.n_outputs == 1 else f" {target}"
         return Explanation(
             feature_names=self.subject.names,
             feature_values=self.subject.values,
@@ -214,7 +221,7 @@ class _Sampling:
             method=job.method.name,
             additive=job.method.additive,
             target=target,
-            output=f"{scale} of class {target!r}" if job.model.classes else f"{scale} {target}",
+            output=f"{scale} of class {target!r}" if job.model.classes else f"{scale}{index}",
             confidence=job.goal.confidence,
             dof=float(np.median(estimate.dof)) if len(half_widths) else np.inf,
             # Half precision is plenty, and this matrix would otherwise be most of a result.

@@ -17,7 +17,8 @@ class Subject:
     names: tuple[str, ...]
     values: tuple[Any, ...]  # as Python values; None is missing
     key: int  # a hash of the content: it seeds the sampling, and `refine` knows the input by it
-    codes: Floats | None = None  # tables: the row in the background's codes
+    # Tables: the row in the background's codes. Images and arrays: 0 where a feature equals its baseline.
+    codes: Floats | None = None
     layout: Any = None  # a stored record that says where the features lie, for drawing
 
 

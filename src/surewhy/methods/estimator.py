@@ -22,7 +22,7 @@ class Problem:
     noise: Floats  # (targets,): the variance of repeated calls on one input, 0 for a deterministic model
     rng: np.random.Generator
     background: Background | None = None  # tables only
-    row: Floats | None = None  # tables only: the input in the background's codes
+    row: Floats | None = None  # the input's codes, as in `Subject`
     n_repeats: int = 1  # calls that `prediction` is the mean of
     shared: dict[Any, Any] = field(default_factory=dict)  # a cache for all rows with these base outputs
 

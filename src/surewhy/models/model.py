@@ -22,6 +22,7 @@ class Model:
     batch_size: int | None = None
     returns_labels: bool = False
     n_inputs: int = 0  # inputs sent so far
+    n_outputs: int | None = None  # known once it has been called
     device: Any = None  # a torch module's, so that its inputs can be built there
     upload: Callable[[Any], Any] | None = None  # an array as the tensor that a torch module would get
     reads: Callable[[str], tuple[int, int]] | None = None  # the span of a text that fits its window
@@ -31,9 +32,13 @@ class Model:
         size, step = len(batch), self.batch_size
         self.n_inputs += size
         if step is None or size <= step:
-            return self._numbers(self._call(batch))
-        rows = getattr(batch, "iloc", batch)
-        return self._numbers(np.concatenate([self._call(rows[i : i + step]) for i in range(0, size, step)]))
+            returned = self._call(batch)
+        else:
+            rows = getattr(batch, "iloc", batch)
+            returned = np.concatenate([self._call(rows[i : i + step]) for i in range(0, size, step)])
+        outputs = self._numbers(returned)
+        self.n_outputs = outputs.shape[1]
+        return outputs
 
     def _call(self, batch: Any) -> Any:
         size, returned = len(batch), self.function(batch)

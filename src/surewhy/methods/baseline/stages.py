@@ -8,10 +8,10 @@ from surewhy.arrays import Bools, Floats
 from surewhy.methods.baseline.game_model import GameModel, model_game
 from surewhy.methods.baseline.pairs import Pairs
 from surewhy.methods.baseline.process import Line
-from surewhy.methods.baseline.threads import one_thread
 from surewhy.methods.baseline.weightings import Weighting
 from surewhy.methods.estimator import Estimate, Problem
 from surewhy.perturbations.masks import Perturbations
+from surewhy.statistics.threads import one_thread
 
 _MOST_PAIRS = 2048  # in the process, whose cost grows with the cube; or three per feature
 _FIRST_SHARE, _ROUND_SHARE = 0.25, 0.19  # of the pairs planned

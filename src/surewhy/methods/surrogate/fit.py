@@ -9,6 +9,7 @@ from surewhy.perturbations.masks import Perturbations
 from surewhy.results.surrogates import Surrogate
 from surewhy.statistics.intervals import correlation_of
 from surewhy.statistics.least_squares import StreamingLeastSquares
+from surewhy.statistics.threads import one_thread
 
 _ROUND_CELLS = 2**20  # of the design
 
@@ -36,20 +37,25 @@ class LinearFit:
     def update(self, outputs: Floats) -> None:
         draw = self._draw
         del self._draw
-        self.regression.add(draw.design, self.sampler.response(draw, outputs), draw.weights)
+        with one_thread():
+            self.regression.add(draw.design, self.sampler.response(draw, outputs), draw.weights)
 
     def estimate(self) -> list[Estimate]:
         if self.exact_cost == 0:
             return [
                 Estimate.exact(self.terms.scatter(row, self.problem.n_features)) for row in self.terms.offset
             ]
-        return [self.estimate_target(i) for i in range(len(self.problem.prediction))]
+        with one_thread():
+            return [self.estimate_target(i) for i in range(len(self.problem.prediction))]
 
     def estimate_target(self, i: int) -> Estimate:
         return self.summarise(i, self.regression.coefficients[:, i], self.sandwich(i))
 
     def sandwich(self, i: int) -> Floats:
-        covariance = self.regression.covariance(i, self.terms.main)
+        # Where no sample has moved the output yet, the input and its baseline show how far one could.
+        gap = np.mean((self.problem.base_outputs[:, i] - self.problem.prediction[i]) ** 2)
+        still = not self.sums_to_total and self.regression.output_variance[i] <= 1e-12 * gap
+        covariance = self.regression.covariance(i, self.terms.main, unseen_square=gap * still)
         if self.sums_to_total:  # a random model's prediction is itself an estimate
             covariance += self.problem.noise[i] / self.problem.n_repeats / len(covariance) ** 2
         return covariance

@@ -1,4 +1,4 @@
-"""Keep the process's linear algebra on one thread.
+"""Keep an estimator's linear algebra on one thread.
 
 NumPy and SciPy each bring a BLAS whose idle threads spin. Alternating between the two on small matrices
 made a fit 20 times slower on two threads than on one.
