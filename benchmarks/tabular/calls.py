@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 import surewhy as sw
-from benchmarks.tabular.cases import cases, geometric_mean, relative_error
+from benchmarks.tabular.cases import Case, Counted, cases, geometric_mean, relative_error
 from benchmarks.tabular.peer_errors import budgets, peer_runs
+from benchmarks.tabular.peers import run_peer
 from benchmarks.tabular.truth import ROWS, shapley_truth
 
 
@@ -40,6 +41,19 @@ def measure(case, inputs):
     }
 
 
+def measure_closely(case, inputs, peer, seeds=20):
+    """The gain over one peer from many more runs of both, since three runs leave its error uncertain."""
+    rows, truth, function = case.rows[:ROWS], shapley_truth(case), Counted(case.predict)
+    size = min(size for name, size in peer_runs(case, inputs) if name == peer)
+    runs = [
+        [run_peer(peer, function, [row], case.background, size, inputs, 100 + seed)[0] for row in rows]
+        for seed in range(seeds)
+    ]
+    spent = function.inputs / (seeds * ROWS)
+    theirs = relative_error(np.array(runs), truth).mean() * min(spent / inputs, 1)
+    return theirs / our_error(case, int(max(inputs, spent)) - len(case.background), seeds)
+
+
 def main():
     records = pd.DataFrame(measure(case, inputs) for case in cases() for inputs in budgets(case))
     print(records.to_string(index=False, float_format="{:.3g}".format))
@@ -48,6 +62,11 @@ def main():
     for key in ("table", "model", "background"):
         print(sampled.groupby(key, sort=False)["gain"].agg([geometric_mean, "min"]).round(1), end="\n\n")
     print(f"All: geometric mean {geometric_mean(sampled['gain']):.1f}, least {sampled['gain'].min():.1f}")
+    for _, one in sampled[sampled["gain"] < 3].iterrows():
+        case = Case(one["table"], one["model"], None if one["background"] == "all" else one["background"])
+        print(
+            f"{case} at {one['inputs']:,}, over 60 runs: {measure_closely(case, one['inputs'], one['best peer']):.1f}"
+        )
 
 
 if __name__ == "__main__":
