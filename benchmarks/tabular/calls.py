@@ -64,9 +64,8 @@ def main():
     print(f"All: geometric mean {geometric_mean(sampled['gain']):.1f}, least {sampled['gain'].min():.1f}")
     for _, one in sampled[sampled["gain"] < 3].iterrows():
         case = Case(one["table"], one["model"], None if one["background"] == "all" else one["background"])
-        print(
-            f"{case} at {one['inputs']:,}, over 60 runs: {measure_closely(case, one['inputs'], one['best peer']):.1f}"
-        )
+        gain = measure_closely(case, one["inputs"], one["best peer"])
+        print(f"{case} at {one['inputs']:,}, over 60 runs: {gain:.1f}")
 
 
 if __name__ == "__main__":
