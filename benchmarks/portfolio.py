@@ -34,9 +34,9 @@ def timed_batch(model, data, background, **options):
 
 def workers():
     table, labels = german()
-    model, rows = RandomForestClassifier(random_state=0).fit(table, labels), portfolio(table, 800)
+    model, rows = RandomForestClassifier(random_state=0).fit(table, labels), portfolio(table, 1600)
     one, two = (timed_batch(model, rows, table, n_jobs=n, shard_rows=50) for n in (1, 2))
-    print(f"800 rows: {one:.1f} s with one worker, {two:.1f} s with two, start-up included: {one / two:.2f}x")
+    print(f"1,600 rows: {one:.1f} s with one worker, {two:.1f} s with two, with start-up: {one / two:.2f}x")
 
 
 def one_job(path):

@@ -8,7 +8,7 @@ from surewhy.statistics.intervals import effective_dof
 
 _RIDGE = 1e-3  # in samples: enough to invert, and to give an unidentified coefficient a wide interval
 _MOST_EXAMINED = 1000
-_MARGIN = 1.03  # on the variance: a run tends to stop when its errors happen to look small
+_MARGIN = 1.05  # on the variance: a run tends to stop when its errors happen to look small
 
 
 class StreamingLeastSquares:
@@ -100,8 +100,10 @@ class StreamingLeastSquares:
     def covariance(self, target: int, among: slice, unseen_square: float = 0.0) -> Floats:
         """`unseen_square` is a squared residual that is possible, though perhaps not in the sample."""
         inverse, size = self._inverse[among], self._output_sums[1, target] / self.weight
-        # Errors with a heavy tail look small until a large one is drawn, so one more is allowed for.
-        allowance = max(self._largest_square[target], unseen_square) * self.gram / self.n
+        # Errors with a heavy tail look small until a large one is drawn, so one more is allowed for, as far
+        # as it passes the largest that normal errors would give.
+        beyond = self._largest_square[target] - 2 * np.log(self.n) * self.residual_squares[target] / self.n
+        allowance = max(beyond, unseen_square) * self.gram / self.n
         meat = _MARGIN * self._meat[target] + allowance + np.diag(self._ridge**2 * size)
         return inverse @ meat @ inverse.T + 1e-12 * size * np.eye(len(inverse))  # float32's rounding
 
