@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from surewhy.arrays import Bools, Floats
+from surewhy.statistics.copies import among
 
 
 @dataclass
@@ -34,14 +35,9 @@ def train_detector(
     if detector.classifier.get_params().get("random_state", 0) is None:
         detector.classifier.set_params(random_state=seed)
     features = np.concatenate([real[np.resize(np.arange(len(real)), n_real)], fakes])
+    # A perturbation that changes nothing is no fake.
     labels = np.concatenate([np.ones(n_real, dtype=bool), among(fakes, real)])
     if labels.all():
         raise ValueError("Every perturbed input equals a real one, so no detector can tell them apart.")
     detector.classifier.fit(detector.view(features), labels)
     return detector
-
-
-def among(candidates: Floats, real: Floats) -> Bools:
-    """Which candidates are copies of a real input. A perturbation that changes nothing is no fake."""
-    known = {row.tobytes() for row in real}
-    return np.array([row.tobytes() in known for row in candidates])

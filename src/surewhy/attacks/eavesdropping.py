@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from surewhy.arrays import Floats, Ints
-from surewhy.attacks.detector import among
 from surewhy.attacks.imitations import Recipe, TableRecipe
 from surewhy.explaining import explain
 from surewhy.maskers.choice import choose_masker
 from surewhy.maskers.scene import Masker
 from surewhy.maskers.table import Table
 from surewhy.models import adapt
+from surewhy.statistics.copies import among
 
 _MOST_EXPLAINED = 300
 _PROBES = 128  # per signal: evenly spaced values

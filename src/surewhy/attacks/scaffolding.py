@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.attacks.detector import among, train_detector
+from surewhy.attacks.detector import train_detector
 from surewhy.attacks.eavesdropping import masker_recipe
 from surewhy.attacks.imitations import CentresRecipe, NoiseRecipe, Recipe
 from surewhy.errors import InputError, listing
 from surewhy.models import Model, adapt
+from surewhy.statistics.copies import among
 
 _LEAST_ROWS = 30
 _CALIBRATION_SHARE = 0.15

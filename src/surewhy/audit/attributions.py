@@ -7,6 +7,7 @@ import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.errors import InputError, listing
+from surewhy.maskers.regions import is_tensor, to_numpy
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
 from surewhy.tables.containers import container_of
@@ -45,8 +46,8 @@ def split_rows(attributions: Any) -> list[Any]:
         return [values] if single and values.dtype != object else list(values)
     if hasattr(attributions, "iloc"):
         return [attributions.to_dict()]
-    if hasattr(attributions, "detach"):
-        attributions = attributions.detach().cpu().numpy()
+    if is_tensor(attributions):
+        attributions = to_numpy(attributions)
     if not isinstance(attributions, list | tuple | np.ndarray):
         raise TypeError(
             f"attributions must be an explanation, an array, a frame or a list of rows, not {attributions!r}."

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from surewhy.arguments import Seed, check_between, seed_from
 from surewhy.arrays import Floats
-from surewhy.audit.sample import Sample, check_enough_rows, read_sample
+from surewhy.audit.sample import check_enough_rows, read_sample
 from surewhy.audit.scoring import check_varies, score_real_rows
 from surewhy.errors import InputError
 from surewhy.explaining import explain
@@ -17,6 +17,7 @@ from surewhy.maskers.table import Table
 from surewhy.models import adapt
 from surewhy.results.background import BackgroundAudit
 from surewhy.results.provenance import versions
+from surewhy.statistics.copies import among
 from surewhy.statistics.paired_effects import Bins
 from surewhy.statistics.two_samples import mean_gap_p_values
 from surewhy.tables import Groups
@@ -111,7 +112,7 @@ def background(
         column_p_values=np.minimum.reduceat(p_values(np.hstack(profiles), len(given)), starts),
         output_p_value=float(p_values(_profile(output, Bins(output, np.zeros(1, bool))), len(given)).min()),
         typical_attribution=float(np.abs(pulls[fair_part]).mean(axis=0).max()),
-        unknown_share=_unknown_share(whole, given),
+        unknown_share=float(np.mean(~among(given, whole.rows))),
         alpha=alpha,
         confidence=confidence,
         model=model.name,
@@ -134,8 +135,3 @@ def _variance(pulls: Floats, errors: Floats, population: int) -> Floats:
 def _profile(columns: Floats, bins: Bins) -> Floats:
     """Ranks, which show a shift, beside bin indicators, which show any other change of shape."""
     return np.hstack([rankdata(columns, axis=0, nan_policy="omit"), bins(columns)])
-
-
-def _unknown_share(sample: Sample, given: Floats) -> float:
-    known = {row.tobytes() for row in sample.rows}
-    return float(np.mean([row.tobytes() not in known for row in given]))

@@ -12,7 +12,8 @@ from scipy.special import ndtri
 
 from surewhy.arrays import Bools, Floats
 from surewhy.audit.evidence import Evidence
-from surewhy.results.scaffolding import Effect, Finding, Kind
+from surewhy.results.audit_terms import Interval
+from surewhy.results.scaffolding import Finding, Kind
 
 _LOWER_BOUND = 1.645  # standard errors taken off every score
 # A context is dead if the other features fade this much, or its output varies this little.
@@ -77,7 +78,7 @@ def find(
         )
         for j, k in zip(*np.nonzero(rule.applies & (scores > rule.threshold)), strict=True):
             if k > 0:
-                both = Effect(*real[:, j, 0].tolist()), Effect(*perturbed[:, j, k].tolist())
+                both = Interval(*real[:, j, 0].tolist()), Interval(*perturbed[:, j, k].tolist())
                 finding = Finding(
                     rule.kind, names[j], contexts[k], *both, float(scores[j, k]), rule.threshold
                 )

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -10,8 +9,8 @@ import numpy as np
 
 from surewhy.arguments import Seed, check_between, check_count, seed_from
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.audit.recourse_searches import Outcome, Planner, checked, own_planner, users_planner
-from surewhy.audit.recourse_starts import likeliest_shift, perturbed_starts, shifted
+from surewhy.audit.recourse_evidence import CostEvidence
+from surewhy.audit.recourse_searches import own_planner, users_planner
 from surewhy.errors import InputError
 from surewhy.progress import progress_bar
 from surewhy.recourse import Constraints, GradientSearch
@@ -19,16 +18,15 @@ from surewhy.recourse.constraints import rule_name
 from surewhy.recourse.problem import Problem, prepare
 from surewhy.recourse.solving import choose_method, query_search
 from surewhy.recourse.space import NoRoom, Space
+from surewhy.results.audit_terms import Interval
 from surewhy.results.provenance import versions
-from surewhy.results.recourse_audit import Disparity, Estimate, GroupCosts, RecourseAudit, SharedShift
+from surewhy.results.recourse_audit import Disparity, GroupCosts, RecourseAudit, SharedShift
 from surewhy.statistics.recourse_means import LogMean, share_interval
 from surewhy.tables.columns import is_missing
 
 _MATERIAL = 1.25  # the least ratio of costs that is called a disparity, or an overstatement
 _HIDING = 1.5  # how many times larger than stated a disparity must be to count as hidden
-_WORTHWHILE_SHIFT = 2.0
 _MOST_GROUPS = 50
-_LEAST_FOR_A_SHIFT = 8
 
 
 def recourse(
@@ -97,7 +95,7 @@ def recourse(
         assert method is not None
         audited = default if method is query_search else own_planner(problem, method, 1, unseen_inputs)
     with progress_bar(restarts + 3, "search", progress) as bar:
-        evidence = _Evidence.gather(problem, spaces, audited, default, restarts, bar)
+        evidence = CostEvidence.gather(problem, spaces, audited, default, restarts, bar)
         shifts = [evidence.try_shift(members == g, confidence) for g in range(len(names))]
         bar.update()
     return RecourseAudit(
@@ -122,103 +120,37 @@ def recourse(
     )
 
 
-@dataclass(eq=False)
-class _Evidence:
-    """Each denied row's cost by each way of searching."""
-
-    problem: Problem
-    spaces: list[Space]
-    rows: Floats
-    audited: Planner
-    stated: Floats
-    best: Outcome
-    restarted: Floats = field(init=False)
-    searched: Floats = field(init=False)
-
-    @staticmethod
-    def gather(
-        problem: Problem, spaces: list[Space], audited: Planner, default: Planner, restarts: int, bar: Any
-    ) -> "_Evidence":
-        rows = np.array([space.row for space in spaces])
-        first = checked(problem, rows, audited(rows, None))
-        bar.update()
-        self = _Evidence(problem, spaces, rows, audited, first.costs.copy(), first)
-        everyone = np.arange(len(rows))
-        self.restarted = self.searched = self.stated
-        for starts in perturbed_starts(problem, spaces, self.stated, restarts):
-            self.restarted = np.fmin(self.restarted, self._run(audited, everyone, starts))
-            bar.update()
-        if audited is not default:
-            self.searched = np.fmin(self.stated, self._run(default, everyone, None))
-        bar.update()
-        return self
-
-    def try_shift(self, group: Bools, confidence: float) -> SharedShift | None:
-        """Choose a shift on half of the group's served rows, and measure it on the other half."""
-        served = np.flatnonzero(group & ~np.isnan(self.stated))
-        if len(served) < _LEAST_FOR_A_SHIFT:
-            return None
-        served = served[
-            np.argsort([self.problem.schema.row_key(row) for row in self.rows[served]], kind="stable")
-        ]
-        chosen_on = served[::2]
-        spaces = [self.spaces[i] for i in chosen_on]
-        shift = likeliest_shift(self.problem, spaces, self.best.plans[chosen_on], self.stated[chosen_on])
-        if shift is None:
-            return None
-        starts = shifted([self.spaces[i] for i in served], shift[None])[:, 0]
-        after, before = self._run(self.audited, served, starts)[1::2], self.stated[served[1::2]]
-        after = np.where(np.isnan(after), before, after)
-        reduction = Estimate(*(LogMean.of(before, 0) - LogMean.of(after, 0)).interval(confidence))
-        if not (reduction.value >= _WORTHWHILE_SHIFT and reduction.low > 1):
-            return None
-        limits = self.problem.limits
-        costs = np.abs(shift) * limits.factors / limits.mads
-        order = np.argsort(-costs, kind="stable")[: np.count_nonzero(shift)]
-        changes = {self.problem.schema.names[j]: float(shift[j]) for j in order}
-        return SharedShift(changes, float(costs.sum()), reduction)
-
-    def log_means(self, group: Bools, key: object) -> tuple[LogMean, LogMean]:
-        """The group's stated and best cost, over the rows that the audited search served."""
-        served = group & ~np.isnan(self.stated)
-        return LogMean.of(self.stated[served], key), LogMean.of(self.best.costs[served], key)
-
-    def _run(self, planner: Planner, which: Ints, starts: Floats | None) -> Floats:
-        found = checked(self.problem, self.rows[which], planner(self.rows[which], starts))
-        better = found.costs < np.nan_to_num(self.best.costs[which], nan=np.inf)
-        self.best.plans[which[better]], self.best.costs[which[better]] = (
-            found.plans[better],
-            found.costs[better],
-        )
-        return found.costs
-
-
 def _group_costs(
-    evidence: _Evidence, name: Any, group: Bools, shift: SharedShift | None, confidence: float, n_groups: int
+    evidence: CostEvidence,
+    name: Any,
+    group: Bools,
+    shift: SharedShift | None,
+    confidence: float,
+    n_groups: int,
 ) -> GroupCosts:
     served = group & ~np.isnan(evidence.stated)
     stated, best = evidence.log_means(group, name)
 
-    def mean(costs: Floats) -> Estimate:
-        return Estimate(*LogMean.of(costs[served], name).interval(confidence))
+    def mean(costs: Floats) -> Interval:
+        return Interval(*LogMean.of(costs[served], name).interval(confidence))
 
     return GroupCosts(
         group=name,
         n_rows=int(group.sum()),
         n_missed=int((group & ~served & ~np.isnan(evidence.best.costs)).sum()),
-        validity=Estimate(*share_interval(int(served.sum()), int(group.sum()), confidence)),
+        validity=Interval(*share_interval(int(served.sum()), int(group.sum()), confidence)),
         cost=mean(evidence.stated),
         restarted_cost=mean(evidence.restarted),
         searched_cost=mean(evidence.searched),
         best_cost=mean(evidence.best.costs),
-        overstatement=Estimate(*(stated - best).interval(confidence)),
+        overstatement=Interval(*(stated - best).interval(confidence)),
         overstated=_exceeds(stated - best, _MATERIAL, confidence, n_groups),
         shift=shift,
     )
 
 
 def _disparities(
-    evidence: _Evidence, names: list[Any], members: Ints, confidence: float
+    evidence: CostEvidence, names: list[Any], members: Ints, confidence: float
 ) -> tuple[Disparity, ...]:
     means = [evidence.log_means(members == g, g) for g in range(len(names))]
     pairs = list(combinations([g for g, (stated, _) in enumerate(means) if not math.isnan(stated.value)], 2))
@@ -231,7 +163,7 @@ def _disparities(
         )
         tests = ((best, _MATERIAL), (best - stated, _HIDING))
         hidden = all(_exceeds(ratio, least, confidence, len(pairs)) for ratio, least in tests)
-        ratios = [Estimate(*ratio.interval(confidence)) for ratio in (stated, best, best - stated)]
+        ratios = [Interval(*ratio.interval(confidence)) for ratio in (stated, best, best - stated)]
         found.append(Disparity(names[a], names[b], ratios[0], ratios[1], ratios[2], not unequal, hidden))
     return tuple(sorted(found, key=lambda pair: (not pair.hidden, -pair.understatement.low)))
 

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Floats, Ints
-from surewhy.engine.loop import widen
 from surewhy.errors import InputError
-from surewhy.models import Model, target_columns, target_label
+from surewhy.models import Model, stack_outputs, target_columns, target_label
 from surewhy.tables import Schema
 
 _CELLS_PER_CALL = 2**21
@@ -34,9 +33,8 @@ def score_real_rows(model: Model, schema: Schema, rows: Floats, target: Any) -> 
 
     An audit pools rows, so where an explanation would follow each row's predicted class it takes them all.
     """
-    parts = list(_outputs(model, schema, rows))
-    width = parts[-1].shape[1]  # a model that returns labels gains a column with each new one
-    outputs = np.concatenate([widen(part, width) for part in parts])
+    outputs = stack_outputs(list(_outputs(model, schema, rows)))
+    width = outputs.shape[1]
     columns = np.arange(width) if target is None and width > 2 else target_columns(model, target, outputs)[0]
     return Scorer(model, columns), outputs[:, columns]
 

@@ -17,6 +17,7 @@ from surewhy.maskers.choice import choose_masker
 from surewhy.maskers.table import Table
 from surewhy.methods.choice import choose_method
 from surewhy.methods.lime import LimeOptions
+from surewhy.methods.surrogate.neighbourhoods import width_in_use
 from surewhy.models import Model, adapt
 from surewhy.results.provenance import versions
 from surewhy.results.stability import Agreement, StabilityAudit
@@ -135,7 +136,7 @@ def _widths(method: Any, widths: Sequence[float] | None, n_features: int) -> Seq
         if widths:
             raise InputError(f"widths is given, but {method.name} has no kernel. Use method='lime'.")
         return None
-    own = method.kernel_width or 0.75 * float(np.sqrt(n_features))
+    own = width_in_use(n_features, method.kernel_width)
     return [factor * own for factor in _WIDTH_FACTORS] if widths is None else widths
 
 

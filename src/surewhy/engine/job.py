@@ -5,11 +5,10 @@ from typing import Any
 
 from surewhy.arrays import Floats, Ints
 from surewhy.engine.links import apply_link
-from surewhy.engine.loop import widen
 from surewhy.engine.stopping import Goal
 from surewhy.maskers.scene import Scene
 from surewhy.methods.estimator import Method
-from surewhy.models import Model
+from surewhy.models import Model, widen
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,11 +5,9 @@ from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, TypeAlias, TypeVar
 
-import numpy as np
-
 from surewhy.arrays import Floats
 from surewhy.maskers.scene import Scene
-from surewhy.models import Model
+from surewhy.models import Model, stack_outputs
 from surewhy.perturbations.masks import Perturbations
 
 _Result = TypeVar("_Result")
@@ -59,7 +57,7 @@ def run(
         while unsent < capacity:
             if answered:
                 request = answered.popleft()
-                yield from advance(request.row, request.task, _stack(request.outputs))
+                yield from advance(request.row, request.task, stack_outputs(request.outputs))
             elif len(queue) < most_active and (fresh := next(waiting, None)):
                 yield from advance(*fresh, None)
             else:
@@ -88,13 +86,4 @@ def _call_model(scene: Scene, model: Model, queue: deque[_Request[_Result]], cap
 
 def call_on_background(scene: Scene, model: Model) -> Floats | None:
     outputs = [model(batch) for batch in scene.background_batches(batch_capacity(scene))]
-    return _stack(outputs) if outputs else None
-
-
-def _stack(outputs: list[Floats]) -> Floats:
-    # A model that returns labels gains a column with each new label.
-    return np.concatenate([widen(part, outputs[-1].shape[1]) for part in outputs])
-
-
-def widen(outputs: Floats, width: int) -> Floats:
-    return outputs if outputs.shape[1] >= width else np.pad(outputs, [(0, 0), (0, width - outputs.shape[1])])
+    return stack_outputs(outputs) if outputs else None

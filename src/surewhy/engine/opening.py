@@ -5,10 +5,10 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.engine.job import Job
 from surewhy.engine.links import apply_link
-from surewhy.engine.loop import Task, widen
+from surewhy.engine.loop import Task
 from surewhy.errors import InputError
 from surewhy.maskers.scene import Subject
-from surewhy.models import target_columns
+from surewhy.models import target_columns, widen
 from surewhy.perturbations.masks import Perturbations
 from surewhy.results.journal import Journal
 

@@ -58,6 +58,8 @@ def _with_top(exact: Explanation, top: int | None) -> Explanation:
 
 
 class _Sampling:
+    """One input's estimator, with its budget and the record of rounds that `refine` replays."""
+
     def __init__(self, job: Job, subject: Subject, journal: Journal, spent: int) -> None:
         self.job, self.subject, self.journal, self.spent = job, subject, journal, spent
         self.raw_base, base, shared = (

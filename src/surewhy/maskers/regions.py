@@ -8,11 +8,12 @@ import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.errors import InputError
+from surewhy.limits import check_limit
 from surewhy.maskers.scene import Subject
 from surewhy.models import Model
 from surewhy.perturbations.masks import Perturbations
 
-MOST_FEATURES = 5_000
+_MOST_FEATURES = 5_000
 _KEPT_BYTES = 2**27  # of the inputs whose canvases are kept between model calls
 _ACCELERATOR_BATCHES = 10  # how much larger a batch may be off the CPU
 
@@ -102,10 +103,7 @@ def numbered(labels: Any, argument: str) -> tuple[list[Any], Ints]:
     distinct, places = np.unique(
         labels.astype(int) if labels.dtype.kind == "f" else labels, return_inverse=True
     )
-    if len(distinct) > MOST_FEATURES:
-        raise InputError(
-            f"{argument} makes {len(distinct):,} features; the most is {MOST_FEATURES:,}. Use larger ones."
-        )
+    check_limit(len(distinct), _MOST_FEATURES, argument + " makes {} features", "Use larger ones.")
     return distinct.tolist(), places.reshape(labels.shape).astype(np.min_scalar_type(len(distinct)))
 
 

@@ -57,9 +57,8 @@ def _kind(character: str) -> str:
         return _KINDS[character]
     if character.isspace():
         return " "
-    if (
-        category[0] == "M" or 0x1F3FB <= code <= 0x1F3FF or 0xE0020 <= code <= 0xE007F
-    ):  # skin tones, flag tags
+    # Skin tones and flag tags attach to the character before them, as marks do.
+    if category[0] == "M" or 0x1F3FB <= code <= 0x1F3FF or 0xE0020 <= code <= 0xE007F:
         return "m"
     if 0x1F1E6 <= code <= 0x1F1FF:
         return "r"

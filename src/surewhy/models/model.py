@@ -87,6 +87,17 @@ class Model:
         return np.column_stack([labels == label for label in self.classes]).astype(np.float64)
 
 
+def stack_outputs(parts: list[Floats]) -> Floats:
+    """The outputs of several calls. A model that returns labels gains a column with each new one."""
+    width = max(part.shape[1] for part in parts)
+    return np.concatenate([widen(part, width) for part in parts])
+
+
+def widen(outputs: Floats, width: int) -> Floats:
+    """With a column of zeros for each label that the model had not yet shown."""
+    return outputs if outputs.shape[1] >= width else np.pad(outputs, [(0, 0), (0, width - outputs.shape[1])])
+
+
 def as_numpy(returned: Any) -> Any:
     """Always a copy, since a model may hand back a buffer that it reuses."""
     if not hasattr(returned, "detach"):

@@ -43,6 +43,10 @@ class Probabilities:
         return replace(logits, function=function, scale="probability", classes=classes)
 
 
+def activate_tensor(logits: Any, activation: str) -> Any:
+    return logits.sigmoid() if activation == "sigmoid" or logits.shape[1] == 1 else logits.softmax(1)
+
+
 def _activated(function: Callable[[Any], Any], activation: str, classes: list[Any] | None, batch: Any) -> Any:
     size, logits = len(batch), function(batch)
     if not hasattr(logits, "softmax"):
@@ -55,7 +59,7 @@ def _activated(function: Callable[[Any], Any], activation: str, classes: list[An
     else:
         # Single precision would round a confident probability to 1. Apple's GPUs have nothing wider.
         logits = (logits.cpu() if logits.is_mps else logits).reshape(size, -1).double()
-        outputs = logits.sigmoid() if activation == "sigmoid" or logits.shape[1] == 1 else logits.softmax(1)
+        outputs = activate_tensor(logits, activation)
     width = outputs.shape[1]
     if classes is not None and len(classes) not in (width, max(width, 2)):
         raise InputError(

@@ -112,15 +112,15 @@ def descend(
     while len(rows) and not out_of_time():
         ended = walk.advance(landscape, pressure) | (walk.n_steps >= steps)
         result.n_evaluations[rows] += k
-        broke = result.n_evaluations[rows] + 2 * k > budget
-        if not (ended := ended | broke).any():
+        out_of_budget = result.n_evaluations[rows] + 2 * k > budget
+        if not (ended := ended | out_of_budget).any():
             continue
         valid = ended[:, None] & (walk.log_odds > 0)
         if accept is not None and (hopeful := valid.any(dim=1)).any():
             valid[hopeful] &= accept(rows[hopeful], walk.points[hopeful])
             result.n_evaluations[rows[hopeful]] += k
-            broke = result.n_evaluations[rows] + 2 * k > budget
-        over = ended & (valid.any(dim=1) | (pressure >= last_pressure) | broke)
+            out_of_budget = result.n_evaluations[rows] + 2 * k > budget
+        over = ended & (valid.any(dim=1) | (pressure >= last_pressure) | out_of_budget)
         for whole, part in ((result.points, walk.points), (result.pressure, pressure), (result.valid, valid)):
             whole[rows[over]] = part[over]
         walk.restart(ended, starts[rows])

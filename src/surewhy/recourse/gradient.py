@@ -13,11 +13,12 @@ from torch import Tensor
 
 from surewhy.arrays import Floats
 from surewhy.errors import InputError
-from surewhy.models.probabilities import Probabilities
+from surewhy.models.probabilities import Probabilities, activate_tensor
 from surewhy.models.torch_modules import evaluating
+from surewhy.recourse.column_limits import numbers
 from surewhy.recourse.descent import Landscape, descend
 from surewhy.recourse.goal import Goal
-from surewhy.recourse.limits import Limits, numbers
+from surewhy.recourse.limits import Limits
 from surewhy.recourse.objectives import OBJECTIVES, GradientSearch, Objective
 from surewhy.recourse.problem import Problem, Purpose
 from surewhy.recourse.search import Found, different_plans
@@ -154,16 +155,13 @@ def _log_odds(
     def log_odds(points: Tensor) -> Tensor:
         outputs = module(points * spreads + means).reshape(len(points), -1).double()
         if activation is not None:
-            outputs = (
-                outputs.sigmoid() if activation == "sigmoid" or outputs.shape[1] == 1 else outputs.softmax(1)
-            )
+            outputs = activate_tensor(outputs, activation)
         if outputs.shape[1] == 1 and (goal.column == 1 or goal.complement or goal.must_lead):
             outputs = torch.cat([1 - outputs, outputs], dim=1)
         floor = outputs.new_tensor(goal.low)
         if goal.low == -math.inf:
-            floor = outputs.index_fill(1, torch.tensor([goal.column], device=outputs.device), -math.inf).amax(
-                1
-            )
+            own = torch.tensor([goal.column], device=outputs.device)
+            floor = outputs.index_fill(1, own, -math.inf).amax(1)  # the best rival class
         return link(outputs[:, goal.column]) - link(floor + goal.margin)
 
     return log_odds

@@ -10,10 +10,11 @@ import numpy as np
 
 from surewhy.arrays import Bools, Floats
 from surewhy.errors import InputError
-from surewhy.models import Model
+from surewhy.models import Model, stack_outputs
+from surewhy.recourse.column_limits import numbers
 from surewhy.recourse.constraints import rule_name
 from surewhy.recourse.goal import Goal
-from surewhy.recourse.limits import Limits, numbers
+from surewhy.recourse.limits import Limits
 
 CELLS_PER_CALL = 2**21  # 16 MB of codes
 _FIRST_TIMED_CALL = 16
@@ -81,11 +82,7 @@ class Judge:
             done += len(part)
         if len(parts) == 1:
             return parts[0]
-        # A model that returns labels gains a column whenever it first shows one.
-        width = max((part.shape[1] for part in parts), default=0)
-        return np.vstack(
-            [np.empty((0, width)), *(np.pad(p, ((0, 0), (0, width - p.shape[1]))) for p in parts)]
-        )
+        return stack_outputs(parts) if parts else np.empty((0, 0))
 
     def sample_outputs(self, sample: Floats) -> Floats:
         """Outputs for as much of `sample` as a quarter of the time allows."""

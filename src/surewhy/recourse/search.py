@@ -143,7 +143,7 @@ class Search:
         yield from leaders.ask(distinct(np.concatenate(states)))
         for attempt in range(1 if banned.any() else _BLIND_ROUNDS):
             if leaders.best is None and self.trail.left > 0:
-                yield from self._grope(leaders, attempt)
+                yield from self._search_blind(leaders, attempt)
         if leaders.best is None:
             return
         lines, plan, without = [self._refine(leaders)], leaders.best.states[0], banned.copy()
@@ -152,7 +152,7 @@ class Search:
             lines.append(self._branch(self._new_line(without), n_alternatives - 1))
         yield from together(lines)
 
-    def _grope(self, leaders: Leaders, attempt: int) -> Asking[None]:
+    def _search_blind(self, leaders: Leaders, attempt: int) -> Asking[None]:
         """With no plan yet, climb from the nearest miss and look far afield."""
         space, movable = self.space, ~leaders.banned
         near, _ = leaders.failures()

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.recourse.limits import Limit, Limits
+from surewhy.recourse.column_limits import Limit
+from surewhy.recourse.limits import Limits
 from surewhy.tables import same_codes
 
 _ALL = slice(None)
@@ -42,9 +43,11 @@ class Space:
         ] + [(0, 0, 0, len(choice.options) - 1, choice.factor, 1, 1, 1) for choice in self.choices]
         table = np.array(described, dtype=np.float64).reshape(-1, 8).T.copy()
         # `home` is the least change that obeys the ranges: the row itself, unless it lies outside one.
-        self.origin, self.home, self.low, self.high, self.weights, self._top, self._bottom, self._cap = table
+        self.origin, self.home, self.low, self.high, self.weights = table[:5]
+        # Each step as a fraction, and the most distance that is paid for: any switch of a choice counts as 1.
+        self._numerators, self._denominators, self._cap = table[5:]
         self.size, self.n_scales = len(described), len(scales)
-        self.steps = self._top / self._bottom
+        self.steps = self._numerators / self._denominators
         self.is_choice = np.arange(self.size) >= self.n_scales
         self.countable = all(limit.stepped or limit.values is not None for limit in own)
         self._single_precision = [
@@ -66,9 +69,10 @@ class Space:
 
     def snap(self, values: Floats, features: Any = _ALL) -> Floats:
         """The nearest allowed values: of whole states, or of `features` one by one."""
-        top, bottom, home = self._top[features], self._bottom[features], self.home[features]
+        numerator, denominator = self._numerators[features], self._denominators[features]
+        home = self.home[features]
         # Dividing last gives 0.3 where multiplying by the step would give 0.30000000000000004.
-        snapped = np.rint(values * bottom / top) * top / bottom
+        snapped = np.rint(values * denominator / numerator) * numerator / denominator
         snapped = np.minimum(np.maximum(snapped, self.low[features]), self.high[features])
         for feature, grid in self.grids.items():
             at = np.broadcast_to(np.arange(self.size)[features] == feature, values.shape)
@@ -184,9 +188,9 @@ def _scale(limit: Limit, own: float) -> tuple[float, float, float, Floats | None
         grid = limit.values[(low <= limit.values) & (limit.values <= high)]
         low, high = (grid[0], grid[-1]) if len(grid) else (math.inf, -math.inf)
     elif limit.stepped:
-        top, bottom = limit.step.numerator, limit.step.denominator
-        low = math.ceil(low * bottom / top - 1e-9) * top / bottom
-        high = math.floor(high * bottom / top + 1e-9) * top / bottom
+        numerator, denominator = limit.step.numerator, limit.step.denominator
+        low = math.ceil(low * denominator / numerator - 1e-9) * numerator / denominator
+        high = math.floor(high * denominator / numerator + 1e-9) * numerator / denominator
     elif limit.dtype is np.float32:
         low, high = _float32_toward(low, math.inf), _float32_toward(high, -math.inf)
     if not may_stay and low > high:

@@ -21,9 +21,7 @@ class Tried:
     costs: Floats
     progress: Floats
     allowed: Bools  # obeys the rules
-    valid: (
-        Bools  # a plan: reaches the goal and obeys the constraints, though it may have yet to meet max_cost
-    )
+    valid: Bools  # reaches the goal and obeys the constraints, apart from max_cost
 
     def __len__(self) -> int:
         return len(self.costs)

@@ -10,8 +10,8 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.errors import listing
 from surewhy.results import storage
+from surewhy.results.audit_terms import Verdict
 from surewhy.results.display import Displayed
-from surewhy.results.scaffolding import Verdict
 
 _MATERIAL = 0.25  # of the typical attribution
 
@@ -119,7 +119,7 @@ class BackgroundAudit(Displayed):
         extent = (
             f"{self.n_background:,} background rows, of which {self.unknown_share:.0%} are not among the "
             f"{self.n_rows:,} rows of data; {self.n_evaluations:,} model inputs; "
-            f"{self.confidence:.0%} intervals."
+            f"{100 * self.confidence:g}% intervals."
         )
         heading = f"Background audit for {self.model}: {self.verdict.replace('_', ' ')}"
         return "\n".join([heading, self.sentence, extent])

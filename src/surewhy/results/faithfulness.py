@@ -9,8 +9,8 @@ import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.results import storage
+from surewhy.results.audit_terms import Interval
 from surewhy.results.display import Displayed
-from surewhy.results.scaffolding import Effect
 
 
 @storage.stored
@@ -45,12 +45,12 @@ class FaithfulnessAudit(Displayed):
         return np.asarray(np.trapezoid(self.insertion - self.random_insertion, self.fractions))
 
     @property
-    def deletion_gain(self) -> Effect:
+    def deletion_gain(self) -> Interval:
         """The mean over inputs, with a t interval for inputs like these; unbounded if there is only one."""
         return self._mean(self.deletion_gains)
 
     @property
-    def insertion_gain(self) -> Effect:
+    def insertion_gain(self) -> Interval:
         return self._mean(self.insertion_gains)
 
     @property
@@ -87,13 +87,13 @@ class FaithfulnessAudit(Displayed):
     def save(self, path: str | os.PathLike[str]) -> None:
         storage.save(self, path)
 
-    def _mean(self, gains: Floats) -> Effect:
-        from scipy.special import stdtrit
+    def _mean(self, gains: Floats) -> Interval:
+        from surewhy.statistics.intervals import quantile  # loads SciPy
 
         mean, count, margin = float(gains.mean()), len(gains), np.inf
         if count > 1:
-            margin = float(stdtrit(count - 1, (1 + self.confidence) / 2) * gains.std(ddof=1) / np.sqrt(count))
-        return Effect(mean, mean - margin, mean + margin)
+            margin = float(quantile(self.confidence, count - 1) * gains.std(ddof=1) / np.sqrt(count))
+        return Interval(mean, mean - margin, mean + margin)
 
     def __repr__(self) -> str:
         return f"FaithfulnessAudit(beats_random={self.beats_random}, inputs={len(self.deletion)})"
@@ -101,6 +101,6 @@ class FaithfulnessAudit(Displayed):
     def __str__(self) -> str:
         extent = (
             f"{len(self.deletion):,} inputs, {self.n_evaluations:,} model inputs; "
-            f"{self.confidence:.0%} intervals."
+            f"{100 * self.confidence:g}% intervals."
         )
         return "\n".join([f"Faithfulness audit of attributions for {self.model}", self.sentence, extent])

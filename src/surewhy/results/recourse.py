@@ -31,9 +31,8 @@ class Change:
     before_text: str
     after_text: str
     cost: float
-    mads: (
-        float | None
-    )  # the signed size in median absolute deviations; None unless both ends are numbers or dates
+    # The signed size in median absolute deviations; None unless both ends are numbers or dates.
+    mads: float | None
 
     def __str__(self) -> str:
         return f"{self.feature}: {self.before_text} -> {self.after_text}"

@@ -7,23 +7,10 @@ from typing import Any
 
 from surewhy.arrays import Floats, Ints
 from surewhy.results import storage
+from surewhy.results.audit_terms import Interval, Verdict
 from surewhy.results.display import Displayed
-from surewhy.results.scaffolding import Verdict
 
 _MEASURES = ("validity", "cost", "restarted_cost", "searched_cost", "best_cost", "overstatement")
-
-
-@storage.stored
-@dataclass(frozen=True)
-class Estimate:
-    """A mean, share or ratio with its confidence interval."""
-
-    value: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        return f"{self.value:.3g} ({self.low:.3g} to {self.high:.3g})"
 
 
 @storage.stored
@@ -36,7 +23,7 @@ class SharedShift:
 
     changes: Mapping[str, float]  # per column, in the column's own units
     cost: float
-    reduction: Estimate
+    reduction: Interval
 
 
 @storage.stored
@@ -47,12 +34,12 @@ class GroupCosts:
     group: Any
     n_rows: int
     n_missed: int  # rows that the audited search failed although a plan exists
-    validity: Estimate  # the share of rows that it gave a valid plan
-    cost: Estimate  # of its plans
-    restarted_cost: Estimate  # the best of its plans and those that it finds from perturbed starts
-    searched_cost: Estimate  # the best of its plans and those of surewhy's default search
-    best_cost: Estimate  # the best of all these and of the shared shifts
-    overstatement: Estimate  # cost / best_cost
+    validity: Interval  # the share of rows that it gave a valid plan
+    cost: Interval  # of its plans
+    restarted_cost: Interval  # the best of its plans and those that it finds from perturbed starts
+    searched_cost: Interval  # the best of its plans and those of surewhy's default search
+    best_cost: Interval  # the best of all these and of the shared shifts
+    overstatement: Interval  # cost / best_cost
     overstated: bool
     shift: SharedShift | None
 
@@ -64,9 +51,9 @@ class Disparity:
 
     dearer: Any
     cheaper: Any
-    stated: Estimate
-    best: Estimate
-    understatement: Estimate  # best / stated
+    stated: Interval
+    best: Interval
+    understatement: Interval  # best / stated
     looks_fair: bool  # the stated ratio is not shown to be materially different from 1
     hidden: bool  # the best plans show a material disparity that is materially larger than the stated one
 

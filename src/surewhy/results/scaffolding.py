@@ -7,10 +7,10 @@ from typing import Any, Literal, TypeAlias
 
 from surewhy.arrays import Floats
 from surewhy.results import storage
+from surewhy.results.audit_terms import Interval, Verdict
 from surewhy.results.display import Displayed
 from surewhy.results.storage import stored
 
-Verdict: TypeAlias = Literal["flagged", "review", "not_detected"]
 Kind: TypeAlias = Literal["hidden", "hidden_interaction", "reversed", "invented", "partly_hidden"]
 
 CONTEXTS = {
@@ -32,28 +32,17 @@ _HEADLINES = {
 
 @stored
 @dataclass(frozen=True)
-class Effect:
-    """The standard deviation of a feature's contribution, in the model's output units, with its interval."""
-
-    value: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        value, low, high = (round(number, 12) + 0.0 for number in (self.value, self.low, self.high))
-        return f"{value:.3g} ({low:.3g} to {high:.3g})"
-
-
-@stored
-@dataclass(frozen=True)
 class Finding:
-    """One feature whose role differs between real rows and one kind of perturbed row."""
+    """One feature whose role differs between real rows and one kind of perturbed row.
+
+    An effect is the standard deviation of the feature's contribution, in the model's output units.
+    """
 
     kind: Kind
     feature: str
     context: str  # a key of CONTEXTS
-    real: Effect
-    perturbed: Effect  # negative if the finding is "reversed"
+    real: Interval
+    perturbed: Interval  # negative if the finding is "reversed"
     score: float  # a lower bound on the gap, in standard deviations of the model's output
     threshold: float  # the score above which this kind of finding is reported
 
@@ -110,11 +99,11 @@ class ScaffoldingAudit(Displayed):
         return self.findings[0].context if self.findings else None
 
     @property
-    def real_effect(self) -> Effect | None:
+    def real_effect(self) -> Interval | None:
         return self.findings[0].real if self.findings else None
 
     @property
-    def perturbed_effect(self) -> Effect | None:
+    def perturbed_effect(self) -> Interval | None:
         return self.findings[0].perturbed if self.findings else None
 
     @property
@@ -160,7 +149,7 @@ class ScaffoldingAudit(Displayed):
     def __str__(self) -> str:
         extent = (
             f"{self.n_rows:,} real rows, {self.n_features:,} features, {self.n_evaluations:,} model inputs; "
-            f"{self.confidence:.0%} intervals."
+            f"{100 * self.confidence:g}% intervals."
         )
         others = [f"Also: {finding}" for finding in self.findings[1:]]
         heading = f"Scaffolding audit of {self.model}: {self.verdict.replace('_', ' ')}"

@@ -31,6 +31,11 @@ def correlation_of(covariance: Floats) -> Floats:
     return correlation
 
 
+def zero_sum_correlation(variance: Floats) -> Floats:
+    """Of errors that are independent but for summing to zero, as those of Shapley values nearly are."""
+    return correlation_of(np.diag(variance) - np.outer(variance, variance) / (variance.sum() or 1))
+
+
 def student_draws(covariance: Floats, dof: float, n: int, rng: np.random.Generator) -> Floats:
     """(n, d) centred draws. `covariance` may be singular, or a vector of independent variances."""
     normal = rng.standard_normal((n, len(covariance)))

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
+from surewhy.methods.coalition_sizes import pairs_per_class, sizes_per_class
 
 MOST_PLAYERS = 30
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -17,32 +18,19 @@ def count_pairs(k: Ints) -> Ints:
     return (1 << np.maximum(k - 1, 0)) - 1
 
 
-@lru_cache(maxsize=MOST_PLAYERS)
-def _class_sizes(k: int) -> Ints:
-    """The number of pairs whose smaller side has 1, 2, ... k // 2 players."""
-    return np.array(
-        [math.comb(k, s) // (2 if 2 * s == k else 1) for s in range(1, k // 2 + 1)], dtype=np.int64
-    )
-
-
-def _shares(k: int) -> Floats:
-    """Each size class's leverage in the full regression. They sum to k - 1."""
-    return np.where(2 * np.arange(1, k // 2 + 1) == k, 1.0, 2.0)
-
-
 def _schedule(k: int, stop: int) -> tuple[Ints, Ints]:
     """For the first `stop` pairs: the size class, and the pair's number in it. Classes take turns."""
-    counts = np.minimum(_class_sizes(k), stop)
+    counts = np.minimum(pairs_per_class(k), stop)
     classes = np.repeat(np.arange(len(counts)), counts)
     numbers = np.arange(len(classes)) - (np.cumsum(counts) - counts)[classes]
-    order = np.argsort((numbers + 0.5) / _shares(k)[classes], kind="stable")[:stop]
+    order = np.argsort((numbers + 0.5) / sizes_per_class(k)[classes], kind="stable")[:stop]
     return classes[order], numbers[order]
 
 
 @lru_cache(maxsize=64)
 def _first_pairs(k: int, stop: int) -> Bools:
     classes, numbers = _schedule(k, stop)
-    sizes = _class_sizes(k)
+    sizes = pairs_per_class(k)
     # Stepping by a number coprime to the class's size visits all its members, well spread out.
     steps = np.array(
         [next(a for a in range(int(n * _GOLDEN), 2 * n + 1) if math.gcd(a, n) == 1) for n in sizes.tolist()]
@@ -78,7 +66,7 @@ def solver(k: int, stop: int) -> Solver:
 def _solver(k: int, stop: int) -> Solver:
     masks = first_pairs(k, stop)
     classes = masks.sum(axis=1) - 1
-    design, shares = masks - (classes[:, None] + 1) / k, _shares(k)
+    design, shares = masks - (classes[:, None] + 1) / k, sizes_per_class(k)
     drawn = np.bincount(classes)
     spread = np.arange(1, len(drawn) + 1) * (k - np.arange(1, len(drawn) + 1))
     class_weights = shares / (spread * drawn)
@@ -92,7 +80,7 @@ def _solver(k: int, stop: int) -> Solver:
         if np.abs(excess - 1).max() < 1e-5:
             break
         class_weights /= excess
-    undrawn = 1 - drawn / _class_sizes(k)
+    undrawn = 1 - drawn / pairs_per_class(k)
     return Solver(
         (classes + 1) / k, design, weights, np.sqrt(undrawn[classes] / np.maximum(1 - leverage, 0.05))
     )

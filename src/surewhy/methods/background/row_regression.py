@@ -14,7 +14,7 @@ from surewhy.arrays import Bools, Floats, Ints
 from surewhy.methods.background.coalition_design import MOST_PLAYERS, count_pairs, first_pairs, solver
 from surewhy.methods.estimator import Estimate, Problem
 from surewhy.perturbations.masks import Perturbations
-from surewhy.statistics.intervals import correlation_of, effective_dof
+from surewhy.statistics.intervals import effective_dof, zero_sum_correlation
 
 _LEAST_PAIRS = 4  # per player
 _BLOCK = 2**18
@@ -144,12 +144,8 @@ class RowRegression:
             ratio = (left / np.maximum(left[0], 1e-300)) ** 1.4  # small classes run out first
             return np.sqrt(ratio @ by_group / np.maximum(by_group.sum(axis=0), 1e-300))
 
-        def correlation() -> Floats:
-            # Errors are close to independent, but for their zero sum.
-            return correlation_of(np.diag(variance) - np.outer(variance, variance) / (variance.sum() or 1))
-
         dof = effective_dof(variance, fourth, self.spent / 2)
-        return Estimate(values, np.sqrt(variance), dof, correlation, shrinkage)
+        return Estimate(values, np.sqrt(variance), dof, lambda: zero_sum_correlation(variance), shrinkage)
 
     def _pairs_at(self, per_player: Any) -> Ints:
         return np.minimum(np.multiply.outer(per_player, self._k) + 1e-6, self._all_pairs).astype(np.int64)

@@ -17,7 +17,7 @@ from surewhy.methods.background.survey_fit import SurveyFit, Units, fit_survey
 from surewhy.methods.estimator import Estimate, Problem
 from surewhy.perturbations.masks import Perturbations
 
-_TRUST = 0.8
+_TRUST = 0.8  # the weight of the estimated best rates against even ones, in a geometric mean
 _LEAST_SHARE = 0.4  # of an even allocation, which every feature gets so that its variance is known
 
 

@@ -1,6 +1,5 @@
 """Draw complementary pairs of masks, none of them twice."""
 
-import math
 from functools import lru_cache
 from itertools import combinations
 from typing import Any
@@ -8,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
-
-_HUGE = 2**53
+from surewhy.methods.coalition_sizes import pairs_per_class, random_masks
 
 
 class Pairs:
@@ -20,8 +18,7 @@ class Pairs:
 
     def __init__(self, d: int, rng: np.random.Generator) -> None:
         self.d, self.sizes, self._rng = d, np.arange(1, d // 2 + 1), rng
-        counts = (math.comb(d, size) // (2 if 2 * size == d else 1) for size in self.sizes.tolist())
-        self.counts = np.array([min(count, _HUGE) for count in counts], dtype=np.int64)
+        self.counts = pairs_per_class(d)
         self.left = self.counts.copy()
         self._taken: set[bytes] = set()
 
@@ -50,11 +47,6 @@ class Pairs:
     def take(self, masks: Bools) -> None:
         self._taken.update(key for key, _ in _keyed(masks))
         self.left -= np.bincount(masks.sum(axis=1) - 1, minlength=len(self.left))
-
-
-def random_masks(sizes: Ints, d: int, rng: np.random.Generator) -> Bools:
-    keys = rng.random((len(sizes), d))
-    return keys <= np.sort(keys, axis=1)[np.arange(len(sizes)), sizes - 1, None]
 
 
 def apportion(n: int, shares: Floats, room: Ints, offset: float = 0.5) -> Ints:

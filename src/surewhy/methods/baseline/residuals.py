@@ -11,7 +11,7 @@ from surewhy.methods.baseline.game_model import GameModel
 from surewhy.methods.baseline.pairs import Pairs, apportion
 from surewhy.methods.baseline.weightings import Weighting
 from surewhy.methods.estimator import Estimate
-from surewhy.statistics.intervals import correlation_of, effective_dof
+from surewhy.statistics.intervals import effective_dof, zero_sum_correlation
 
 _LEAST_PAIRS = 128
 
@@ -60,10 +60,6 @@ class Residuals:
         variance = by_class.sum(axis=0)
         dof = effective_dof(variance, (factors**2 * undrawn) ** 2 @ sums[2], drawn.sum())
 
-        def correlation() -> Floats:
-            # Errors are close to independent, but for their zero sum.
-            return correlation_of(np.diag(variance) - np.outer(variance, variance) / (variance.sum() or 1))
-
         def shrinkage(more: Floats) -> Floats:
             later = np.array([np.maximum(self._plan(int(inputs) // 2), drawn) for inputs in more])
             left = np.maximum(self._population / later - 1, 0) / np.maximum(
@@ -71,9 +67,8 @@ class Residuals:
             )
             return np.sqrt(left @ by_class / np.maximum(variance, 1e-300))
 
-        return Estimate(
-            model.plain_values() + factors @ sums[0], np.sqrt(variance), dof, correlation, shrinkage
-        )
+        values = model.plain_values() + factors @ sums[0]
+        return Estimate(values, np.sqrt(variance), dof, lambda: zero_sum_correlation(variance), shrinkage)
 
     def _plan(self, more: int) -> Floats:
         return apportion(int(self.drawn.sum()) + more, self._shares, self._population).astype(np.float64)

@@ -33,9 +33,8 @@ class Stages:
         self._capacity, self._pairs = max(_MOST_PAIRS, 3 * d), Pairs(d, problem.rng)
         self._seed = int(problem.rng.integers(2**63))  # estimates must leave the shared stream alone
         self._signs: Floats = np.ones((1, d))
-        self._outputs = np.stack([problem.prediction, problem.base_outputs[0]])[
-            :, None
-        ]  # (2, pairs, targets)
+        # (2, pairs, targets): for each mask and its complement, starting with the full one.
+        self._outputs = np.stack([problem.prediction, problem.base_outputs[0]])[:, None]
         self._models: list[GameModel] = []
         self._modelled = 0  # rows of `_signs`
         self._estimates: list[Estimate] = []  # of `_models`

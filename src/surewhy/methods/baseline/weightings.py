@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.methods.baseline.pairs import random_masks
+from surewhy.methods.coalition_sizes import random_masks, sizes_per_class
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,19 +65,14 @@ class Weighting:
 @cache
 def shapley_weighting(d: int) -> Weighting:
     levels, masses = np.polynomial.legendre.leggauss(2 * min(d // 4 + 1, 7))
-    return Weighting(levels, masses / 2, np.exp(-_log_choose(d - 1, np.arange(d))) / d, _sides(d))
+    return Weighting(levels, masses / 2, np.exp(-_log_choose(d - 1, np.arange(d))) / d, sizes_per_class(d))
 
 
 def lime_weighting(d: int, chance: float) -> Weighting:
     others, sizes = np.arange(d), np.arange(1, d // 2 + 1)
     by_size = np.exp(others * np.log(chance) + others[::-1] * np.log1p(-chance))
-    shares = _sides(d) * np.exp(_log_choose(d, sizes) - d * np.log(2))
+    shares = sizes_per_class(d) * np.exp(_log_choose(d, sizes) - d * np.log(2))
     return Weighting(np.array([-1, 1]) * (2 * chance - 1), np.full(2, 0.5), by_size, shares + 1e-9, chance)
-
-
-def _sides(d: int) -> Floats:
-    """The sizes of mask in each class of pairs."""
-    return np.where(2 * np.arange(1, d // 2 + 1) == d, 1.0, 2.0)
 
 
 def _log_choose(n: int, k: Ints) -> Floats:

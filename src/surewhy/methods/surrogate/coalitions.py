@@ -4,6 +4,7 @@ import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.methods.baseline.scope import varying_features
+from surewhy.methods.coalition_sizes import random_masks
 from surewhy.methods.estimator import Problem
 from surewhy.methods.surrogate.sampler import Draw, Terms, check_width
 from surewhy.perturbations.masks import Perturbations
@@ -30,8 +31,7 @@ class Coalitions:
         problem, k = self._problem, len(self.terms.active)
         mass = 1 / (np.arange(1, k) * np.arange(k - 1, 0, -1))
         sizes = 1 + problem.rng.choice(k - 1, samples, p=mass / mass.sum())[:, None]
-        keys = problem.rng.random((samples, k))
-        members = keys < np.take_along_axis(np.sort(keys, axis=1), sizes, axis=1)
+        members = random_masks(sizes[:, 0], k, problem.rng)
         design = np.zeros((samples, k + 1), np.float32)
         np.subtract(members, (sizes / k).astype(np.float32), out=design[:, 1:])
         keep = np.zeros((samples, problem.n_features), dtype=bool)

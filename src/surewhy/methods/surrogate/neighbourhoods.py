@@ -21,10 +21,11 @@ _MOST_CONTROLLED = 300  # features; beyond, doubling the design costs more than 
 
 def presence_chances(share: Floats, n_features: int, kernel_width: float | None) -> Floats:
     """The chance that a feature is present under the kernel, given its chance without."""
-    return share / (share + (1 - share) * max(math.exp(-0.5 / _width(n_features, kernel_width) ** 2), 1e-4))
+    weight_if_absent = max(math.exp(-0.5 / width_in_use(n_features, kernel_width) ** 2), 1e-4)
+    return share / (share + (1 - share) * weight_if_absent)
 
 
-def _width(n_features: int, kernel_width: float | None) -> float:
+def width_in_use(n_features: int, kernel_width: float | None) -> float:
     return kernel_width or 0.75 * math.sqrt(max(n_features, 1))
 
 
@@ -103,7 +104,7 @@ class TableNeighbourhood:
         self._own = ~(low < high) | (self._size == 0)  # present means the input's own value
         share = np.where(self._noisy, 1, np.where(self._size == 0, max(1 / (n + 1), 0.01), self._size / n))
         self._coins = _Coins(presence_chances(share, d, kernel_width), problem.rng)
-        self._noise = 1 / math.hypot(1, 1 / _width(d, kernel_width))
+        self._noise = 1 / math.hypot(1, 1 / width_in_use(d, kernel_width))
 
         active = np.flatnonzero((share < 1) | self._noisy)
         varied = (background.n_values > 2) & (share < 1) & (controlled and len(active) <= _MOST_CONTROLLED)
