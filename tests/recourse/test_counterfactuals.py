@@ -349,3 +349,12 @@ def test_results_survive_saving(tmp_path, mixed_frame):
 def test_bad_options_are_named(forest, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         sw.counterfactuals(forest, DENIED, DATA, **options)
+
+
+@pytest.mark.parametrize("labels", [2, 3])
+def test_a_label_of_a_multi_label_model_is_reached_at_one_half(labels):
+    data = np.random.default_rng(0).normal(0, 3, (200, labels))
+    rows = np.array([[-3.0, -5, -5], [3, 5, 5]])[:, :labels]
+    low, high = sw.counterfactuals(sw.Probabilities(lambda x: x, activation="sigmoid"), rows, data, target=0)
+    assert (low.status, high.status) == ("found", "already_there")
+    assert 0.5 <= low.scores[0] < 0.55

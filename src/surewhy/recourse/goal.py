@@ -82,9 +82,9 @@ def set_goal(model: Model, target: Any, threshold: float | None, margin: float, 
         threshold = check_between("threshold", threshold, -math.inf)
     width = outputs.shape[1]
     sums_to_one = width == 1 or np.allclose(outputs.sum(axis=1), 1, atol=1e-3)
-    is_probability = bool(
-        model.scale != "prediction" and sums_to_one and 0 <= outputs.min() <= outputs.max() <= 1
-    )
+    multi_label = model.scale == "probability" and not sums_to_one  # its labels do not compete
+    in_range = 0 <= outputs.min() <= outputs.max() <= 1
+    is_probability = bool(model.scale != "prediction" and (sums_to_one or multi_label) and in_range)
     grain = _grain(outputs) if is_probability else None
     if isinstance(target, tuple | list):
         return _range_goal(target, threshold, margin, width, grain)
@@ -96,14 +96,14 @@ def set_goal(model: Model, target: Any, threshold: float | None, margin: float, 
         column = int(target_columns(model, target, outputs[:1])[0, 0])
         label = target_label(model, column)
     if threshold is None:
-        threshold = 0.5 if is_probability and width <= 2 else -math.inf
+        threshold = 0.5 if is_probability and (width <= 2 or multi_label) else -math.inf
     if model.scale == "probability" and not (threshold == -math.inf or 0 < threshold <= 1 - margin):
         raise InputError(
             f"threshold={threshold:g} with margin={margin:g} is not a probability that can be aimed at. "
             "Keep the threshold above 0 and their sum at most 1."
         )
     # At one half, classifiers break a tie their own way, so a tie is not counted as a win.
-    must_lead = threshold == -math.inf or (is_probability and width == 2 and threshold == 0.5)
+    must_lead = threshold == -math.inf or (is_probability and sums_to_one and width == 2 and threshold == 0.5)
     complement = width == 1 and model.classes is None and label == 0
     return Goal(label, column, threshold, math.inf, must_lead, margin, grain, complement)
 
