@@ -280,3 +280,11 @@ def test_the_background_may_hold_the_id_column_too(expected, tmp_path):
     assert found["attribution"].equals(expected["attribution"][: len(found)])
     with pytest.raises(TypeError, match="background must be a path"):
         sw.batch(model, "rows.csv", None, tmp_path)
+
+
+def test_a_folder_of_format_version_one_opens():
+    shards = sw.Shards(Path(__file__).with_name("shards_v1"))
+    assert shards.statuses() == {"exact": 3}
+    assert np.array_equal(
+        np.vstack([part.values for part in shards]).ravel(), shards.to_frame()["attribution"]
+    )

@@ -126,3 +126,12 @@ def test_a_path_that_cannot_be_written_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr("os.access", lambda *_: False)  # permissions do not bind root
     with pytest.raises(sw.InputError, match="you may not write to the folder"):
         storage.save((), tmp_path / "result")
+
+
+def test_every_other_kind_of_result_of_format_version_one_opens(tmp_path):
+    plans, *audits, text, image, array = sw.load(Path(__file__).with_name("others_v1.surewhy"))
+    assert (plans[0].status, len(audits), audits[0].verdict) == ("found", 6, "not_detected")
+    assert (text[0].layout.spans[1][0], image[0].layout.segments.shape, array.values.sum()) == (4, (8, 8), 4)
+    for result in (plans, *audits, text, image, array):
+        assert len(result.to_frame())
+        sw.report(result, tmp_path / "report.html")
