@@ -32,15 +32,13 @@ def describe_job(rows: Rows, masker: Table, model: Model, settings: dict[str, An
         "data": data.hexdigest(),
         "background": _digest(masker.background).hex(),
         "settings": settings,
-        "model": {"name": model.name, "probes": _probe(model, masker, rows).tolist()},
+        "model": {"name": model.name, "probes": probe_model(model, masker, rows).tolist()},
     }
     return json.loads(json.dumps(description, default=str))
 
 
-def check_same_job(
-    folder: Path, before: Description, now: Description, again: Callable[[], Description]
-) -> None:
-    """`again` describes the job once more. It is called only to tell a random model from a changed one."""
+def check_same_job(folder: Path, before: Description, now: Description, again: Callable[[], Floats]) -> None:
+    """`again` probes the model once more. It is called only to tell a random model from a changed one."""
     changed = [name for name in ("data", "background") if before.get(name) != now[name]]
     changed += [
         f"{name} ({before['settings'].get(name)!r} then, {value!r} now)"
@@ -61,7 +59,7 @@ def _digest(table: Any) -> bytes:
     return sha256(ascii([(c.name, c.levels) for c in schema.columns]).encode() + codes.tobytes()).digest()
 
 
-def _probe(model: Model, masker: Table, rows: Rows) -> Floats:
+def probe_model(model: Model, masker: Table, rows: Rows) -> Floats:
     """The model's outputs on background rows, the first rows of the data, and mixes of the two.
 
     A model is known by its behaviour, because its pickled bytes differ from one process to the next.
@@ -78,11 +76,11 @@ def _probe(model: Model, masker: Table, rows: Rows) -> Floats:
     return np.concatenate(outputs)
 
 
-def _same_model(before: dict[str, Any], now: dict[str, Any], again: Callable[[], Description]) -> bool:
+def _same_model(before: dict[str, Any], now: dict[str, Any], again: Callable[[], Floats]) -> bool:
     old, new = np.array(before["probes"]), np.array(now["probes"])
     if before["name"] != now["name"] or old.shape != new.shape:
         return False
     if np.abs(old - new).max() <= 1e-6 * np.abs(old).max():
         return True
     # A random model is the same if the runs differ by little more than two probes in this run do.
-    return bool(np.mean((old - new) ** 2) < 1.5 * np.mean((new - np.array(again()["model"]["probes"])) ** 2))
+    return bool(np.mean((old - new) ** 2) < 1.5 * np.mean((new - again()) ** 2))

@@ -11,7 +11,7 @@ from typing import Any
 from surewhy.arguments import check_count
 from surewhy.batching import manifest
 from surewhy.batching.cluster import map_on_cluster
-from surewhy.batching.identity import check_same_job, describe_job
+from surewhy.batching.identity import check_same_job, describe_job, probe_model
 from surewhy.batching.rows import Rows, open_rows
 from surewhy.batching.shard_files import RESULTS, is_finished, shard_numbers, write_shard
 from surewhy.batching.shard_task import ShardTask
@@ -125,15 +125,13 @@ def _claim(folder: Path, task: ShardTask, rows: Rows, size: int) -> None:
         "surewhy": __version__,
     }
 
-    def describe() -> dict[str, Any]:
-        return describe_job(rows, task.masker, task.model, settings)
-
     if (folder / manifest.NAME).exists():
-        check_same_job(folder, manifest.read_manifest(folder), describe(), describe)
+        before, now = manifest.read_manifest(folder), describe_job(rows, task.masker, task.model, settings)
+        check_same_job(folder, before, now, lambda: probe_model(task.model, task.masker, rows))
     elif folder.is_file() or (folder.exists() and any(not p.name.startswith(".") for p in folder.iterdir())):
         raise InputError(f"{folder} already holds other files. Name a new or empty folder.")
     else:
-        description = describe()
+        description = describe_job(rows, task.masker, task.model, settings)
         task(next(rows.chunks(1)))
         folder.mkdir(parents=True, exist_ok=True)
         manifest.write_manifest(folder, description)

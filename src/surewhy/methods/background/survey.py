@@ -45,7 +45,7 @@ class Survey:
         self.units = Units(
             np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, len(problem.prediction)))
         )
-        self._fit: SurveyFit | None = None
+        self._fit: tuple[SurveyFit, Floats] | None = None
         self.spent = 0
 
     def propose(self, most: int) -> Perturbations:
@@ -92,18 +92,19 @@ class Survey:
         self.spent += len(outputs)
 
     def estimate(self) -> list[Estimate]:
-        return self._fitted().estimates(self._allocation(), self.spent)
+        fit, aim = self._fitted()
+        return fit.estimates(aim, self.spent)
 
-    def _fitted(self) -> SurveyFit:
+    def _fitted(self) -> tuple[SurveyFit, Floats]:
+        """The fit to the units so far, and the allocation that follows from it."""
         if self._fit is None:
-            self._fit = fit_survey(self.problem, self.cells, self.units, self.rates)
+            fit = fit_survey(self.problem, self.cells, self.units, self.rates)
+            self._fit = fit, self._allocation(fit)
         return self._fit
 
-    def _allocation(self) -> Floats:
+    def _allocation(self, fit: SurveyFit) -> Floats:
         """The rates to aim for, up to a common factor: Neyman's, which minimise the summed variance."""
-        if not self.spent:
-            return np.array([self._even, self._even])
-        rates = np.sqrt(self._fitted().noise_per_weight() / self._weight_sums)
+        rates = np.sqrt(fit.noise_per_weight() / self._weight_sums)
         even = self._even * ((rates[1] @ self._weight_sums) / (self._even @ self._weight_sums) or 1)
         # One outlier can make a feature look far noisier than it is, so the rates lean towards even ones.
         rates = rates**_TRUST * even ** (1 - _TRUST)
@@ -111,7 +112,8 @@ class Survey:
 
     def _next_units(self, most: int) -> tuple[Ints, Ints]:
         """Raise the rates as far as `most` inputs pay for, and give the new units' cells and repeats."""
-        aim, n = self._allocation(), self.cells.weights.shape[1]
+        aim = self._fitted()[1] if self.spent else np.array([self._even, self._even])
+        n = self.cells.weights.shape[1]
         level = (len(self.units.cells) + most / 2) / (aim.mean(axis=0) @ self._weight_sums)
         while True:
             cells, repeats, due = self._units_due(aim, level)
