@@ -6,7 +6,7 @@ from typing import Any
 
 import joblib
 from lightgbm import LGBMClassifier
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
@@ -24,6 +24,7 @@ IMMUTABLE = {
 }
 MODELS = {
     "forest": lambda: RandomForestClassifier(100, random_state=0),
+    "extra": lambda: ExtraTreesClassifier(100, random_state=0),
     "lightgbm": lambda: LGBMClassifier(random_state=0, n_jobs=1, verbose=-1),
     "mlp": lambda: make_pipeline(StandardScaler(), MLPClassifier((64, 64), max_iter=60, random_state=0)),
     "linear": lambda: make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
