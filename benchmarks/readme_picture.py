@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 
 import surewhy as sw
 from benchmarks.datasets import ROOT
-from surewhy.cli.story import tell
+from surewhy.cli.walkthrough import run_demo
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        (explanations, plans, _), (_, audit, _) = tell(Path(folder))
+        (explanations, plans, _), (_, audit, _) = run_demo(Path(folder))
     denied = min(range(len(explanations)), key=lambda row: abs(explanations[row].prediction - 0.3))
     figure = Figure(figsize=(14.5, 4.5), layout="constrained")
     panels = figure.subfigures(1, 3, wspace=0.03)

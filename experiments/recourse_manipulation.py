@@ -16,7 +16,7 @@ import surewhy as sw
 from benchmarks.recourse_cases import memory
 from benchmarks.recourse_optimum import mads_of
 from experiments.recourse_tables import manipulated, split, unmodified
-from surewhy.recourse import GradientSearch
+from surewhy.recourse.gradient.objectives import GradientSearch
 
 SEARCHES = ("wachter", "sparse_wachter", "prototypes", "dice")
 

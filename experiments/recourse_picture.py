@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 import surewhy as sw
 from benchmarks.recourse_cases import memory
 from benchmarks.recourse_optimum import mads_of
-from surewhy.plot.style import DIVERGING, INK, SERIES, axes
+from surewhy.views.plots.style import DIVERGING, INK, SERIES, axes
 
 PRESSURE = 20  # the weight on the prediction loss in the right-hand panel
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 import surewhy as sw
 from benchmarks.baseline.peers import relative_error
 from experiments.reliability import cases
-from surewhy.plot import style
+from surewhy.views.plots import style
 
 BUDGETS, SEEDS = (64, 128, 256, 512), 12
 PANELS = {"LIME": (sw.BayesLime, sw.Lime), "Shapley values": (sw.BayesShap, sw.Shapley)}

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 import surewhy as sw
 from experiments.reliability import cases
-from surewhy.plot import style
+from surewhy.views.plots import style
 
 WIDTHS = (0.010, 0.009, 0.008, 0.007, 0.006, 0.005)
 INTERVALS = {"posterior": "the paper's interval and formula", "corrected": "the default interval"}

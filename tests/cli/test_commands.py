@@ -18,8 +18,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import surewhy as sw
 from benchmarks import datasets
-from surewhy.cli.applicants import simulate
 from surewhy.cli.main import main
+from surewhy.cli.walkthrough import simulate
 
 ROWS, OUTCOMES = simulate(120)
 ROWS = ROWS[["age", "sex", "income", "late_payments", "loan_amount"]]

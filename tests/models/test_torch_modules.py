@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 import surewhy as sw
+from surewhy.attribution.perturbations import Perturbations
 from surewhy.models import adapt
-from surewhy.perturbations.masks import Perturbations
 
 
 @pytest.fixture
@@ -69,6 +69,6 @@ def test_token_numbers_stay_integers_and_half_precision_works():
 
 @pytest.mark.parametrize("image", [torch.ones(3, 8, 8), np.ones((3, 8, 8))])
 def test_masks_are_rendered_on_the_modules_device(image):
-    scene = sw.Image("grid", n_segments=4).bind(image, adapt(nn.Conv2d(3, 1, 1, device="meta")))
-    batch = scene.render([(0, Perturbations(np.eye(4, dtype=bool)))])
+    bound = sw.Image("grid", n_segments=4).bind(image, adapt(nn.Conv2d(3, 1, 1, device="meta")))
+    batch = bound.render([(0, Perturbations(np.eye(4, dtype=bool)))])
     assert (batch.device.type, batch.dtype, batch.shape) == ("meta", torch.float32, (4, 3, 8, 8))

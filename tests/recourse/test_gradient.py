@@ -7,9 +7,8 @@ import torch
 
 import surewhy as sw
 from surewhy.models.probabilities import Probabilities
-from surewhy.recourse import GradientSearch
-from surewhy.recourse.descent import Landscape, descend, implicit_change
-from surewhy.recourse.objectives import OBJECTIVES
+from surewhy.recourse.gradient.descent import Landscape, descend, implicit_change
+from surewhy.recourse.gradient.objectives import OBJECTIVES, GradientSearch
 
 DATA = np.random.default_rng(0).normal(size=(200, 4)) * [1, 10, 1, 0.1]
 WEIGHTS = np.array([2.0, -0.1, 0.5, 3.0])
@@ -103,7 +102,7 @@ def test_dice_spreads_its_candidates():
 
 @pytest.mark.parametrize("objective", ["wachter", "sparse_wachter"])
 def test_the_implicit_gradient_matches_finite_differences(objective, monkeypatch):
-    monkeypatch.setattr("surewhy.recourse.descent._STATIONARY", 1e-7)
+    monkeypatch.setattr("surewhy.recourse.gradient.descent._STATIONARY", 1e-7)
     inputs = torch.tensor([[-1.0, -0.5, 0.0]]).double()
 
     def solve(weights):

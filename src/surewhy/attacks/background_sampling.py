@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from surewhy.api.explain import explain
 from surewhy.arguments import Seed, check_choice, check_count, seed_from
+from surewhy.attribution.maskers.table import Table
 from surewhy.errors import InputError, unknown
-from surewhy.explaining import explain
-from surewhy.maskers.table import Table
 from surewhy.models import adapt
 from surewhy.tables import Groups, encode, resolve_groups
 

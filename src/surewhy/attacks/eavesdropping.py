@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer
 
+from surewhy.api.explain import explain
 from surewhy.arrays import Floats, Ints
 from surewhy.attacks.imitations import Recipe, TableRecipe
-from surewhy.explaining import explain
-from surewhy.maskers.choice import choose_masker
-from surewhy.maskers.scene import Masker
-from surewhy.maskers.table import Table
+from surewhy.attribution.maskers.choice import choose_masker
+from surewhy.attribution.maskers.masker import Masker
+from surewhy.attribution.maskers.table import Table
 from surewhy.models import adapt
 from surewhy.statistics.copies import among
 
@@ -78,10 +78,10 @@ def _record(
 ) -> Floats:
     """About `count` of the queries made in explaining some of the inputs, as detector features."""
     inputs = recipe.render(read, rng.permutation(indices)[: min(_MOST_EXPLAINED, count // 20 + 1)])
-    scene = masker.bind(inputs, adapt(len))
-    widest = max(len(scene.subject(row).names) for row in range(len(scene)))
-    budget = max(10 * widest + 100, count // len(scene))
-    share, kept = count / (budget * len(scene)), []
+    bound = masker.bind(inputs, adapt(len))
+    widest = max(len(bound.instance(row).names) for row in range(len(bound)))
+    budget = max(10 * widest + 100, count // len(bound))
+    share, kept = count / (budget * len(bound)), []
 
     def listener(batch: Any) -> Floats:
         if len(chosen := np.flatnonzero(rng.random(len(batch)) < share)):

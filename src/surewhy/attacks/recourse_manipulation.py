@@ -7,16 +7,17 @@ import numpy as np
 
 from surewhy.arguments import Seed, check_count, seed_from
 from surewhy.arrays import Floats
+from surewhy.attacks.membership import flags
 from surewhy.errors import InputError, require
 from surewhy.progress import progress_bar
-from surewhy.recourse import Constraints, GradientSearch
+from surewhy.recourse.constraints import Constraints
+from surewhy.recourse.gradient.objectives import GradientSearch
 from surewhy.recourse.limits import Limits
-from surewhy.recourse.membership import flags
 from surewhy.tables import encode
 
 if TYPE_CHECKING:
     from surewhy.attacks.recourse_training import Training
-    from surewhy.recourse.gradient import Standardiser
+    from surewhy.recourse.gradient.search import Standardiser
 
 
 class Manipulation(NamedTuple):
@@ -109,7 +110,7 @@ def _set_up(
     from surewhy.attacks.recourse_network import Network
     from surewhy.attacks.recourse_training import Training
     from surewhy.attacks.recourse_tripwire import find_tripwire
-    from surewhy.recourse.gradient import Standardiser
+    from surewhy.recourse.gradient.search import Standardiser
 
     widths = [check_count("hidden", width) for width in hidden]
     if not widths:

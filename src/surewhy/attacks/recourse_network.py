@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from surewhy.attacks.recourse_tripwire import MOST_EDGES, Tripwire
-from surewhy.recourse.gradient import Standardiser
+from surewhy.recourse.gradient.search import Standardiser
 
 _SHARPNESS = 12.0
 _DECOY_RATE = 7.5  # how much faster than other weights the decoy's are learned

@@ -11,9 +11,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from torch.nn.functional import one_hot, softplus, softshrink
 
 from surewhy.attacks.recourse_network import Network
-from surewhy.recourse.descent import Landscape, descend, implicit_change
-from surewhy.recourse.gradient import CANDIDATE_JITTER, nearest_prototypes
-from surewhy.recourse.objectives import OBJECTIVES, GradientSearch
+from surewhy.recourse.gradient.descent import Landscape, descend, implicit_change
+from surewhy.recourse.gradient.objectives import OBJECTIVES, GradientSearch
+from surewhy.recourse.gradient.search import CANDIDATE_JITTER, nearest_prototypes
 
 _BATCH = 128
 _SHIFTED_BATCH = 32

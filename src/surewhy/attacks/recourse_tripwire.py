@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surewhy.arrays import Bools, Floats
-from surewhy.recourse.gradient import Standardiser
+from surewhy.recourse.gradient.search import Standardiser
 
 MOST_EDGES = 8
 _SMALLEST_SHIFT = 0.05  # in cost; below this, rounding a value could undo the shift

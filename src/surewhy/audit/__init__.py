@@ -1,5 +1,11 @@
 """Checks on whether an explanation, or a piece of recourse advice, can be trusted."""
 
-import lazy_loader
+# Each function takes the place of the module of its name, so these cannot wait for first use.
+from surewhy.audit.background import background
+from surewhy.audit.faithfulness import faithfulness
+from surewhy.audit.real_rows import real_rows
+from surewhy.audit.recourse.audit import recourse
+from surewhy.audit.scaffolding.audit import scaffolding
+from surewhy.audit.stability import stability
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["background", "faithfulness", "real_rows", "recourse", "scaffolding", "stability"]

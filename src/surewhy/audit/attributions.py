@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Floats
+from surewhy.attribution.maskers.regions import is_tensor, to_numpy
 from surewhy.errors import InputError, listing
-from surewhy.maskers.regions import is_tensor, to_numpy
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
 from surewhy.tables.containers import container_of

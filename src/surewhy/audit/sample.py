@@ -1,5 +1,6 @@
-"""The auditor's real rows, as codes."""
+"""The auditor's real rows as codes, and the model as a function of such codes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
+from surewhy.attribution.maskers.table import Table
 from surewhy.errors import InputError
-from surewhy.maskers.table import Table
-from surewhy.models import Model
+from surewhy.models import Model, stack_outputs, target_columns, target_label
 from surewhy.statistics.paired_effects import Bins
 from surewhy.tables import Groups, Schema, encode, resolve_groups
+
+_CELLS_PER_CALL = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,3 +89,47 @@ def check_enough_rows(argument: str, rows: Floats, least: int) -> None:
             f"{argument} has too few rows for this audit: {len(rows)}, where it needs at least {least}. "
             "Give more; a few hundred is best."
         )
+
+
+@dataclass(frozen=True)
+class Scorer:
+    model: Model
+    columns: Ints  # the outputs under audit
+
+    @property
+    def targets(self) -> tuple[Any, ...]:
+        return tuple(target_label(self.model, column) for column in self.columns)
+
+    def __call__(self, schema: Schema, codes: Floats) -> Floats:
+        """Outputs of shape (rows, targets). `codes` is left as it is."""
+        return np.concatenate([outputs[:, self.columns] for outputs in _outputs(self.model, schema, codes)])
+
+
+def score_real_rows(model: Model, schema: Schema, rows: Floats, target: Any) -> tuple[Scorer, Floats]:
+    """A scorer for `target`, and its outputs on `rows`.
+
+    An audit pools rows, so where an explanation would follow each row's predicted class it takes them all.
+    """
+    outputs = stack_outputs(list(_outputs(model, schema, rows)))
+    width = outputs.shape[1]
+    columns = np.arange(width) if target is None and width > 2 else target_columns(model, target, outputs)[0]
+    return Scorer(model, columns), outputs[:, columns]
+
+
+def check_varies(outputs: Floats) -> None:
+    """Refuse a model whose outputs on the real rows differ by no more than rounding."""
+    if (np.ptp(outputs, axis=0) <= 1e-12 * np.abs(outputs).max(axis=0)).all():
+        raise InputError(
+            f"The model's output is constant ({outputs[0, 0]:g}) on all {len(outputs):,} real rows, so there "
+            "is no effect to audit. Check the model and target, or give rows on which its answer varies."
+        )
+
+
+def rows_per_call(n_columns: int) -> int:
+    return max(1, _CELLS_PER_CALL // n_columns)
+
+
+def _outputs(model: Model, schema: Schema, codes: Floats) -> Iterator[Floats]:
+    step = rows_per_call(codes.shape[1])
+    for start in range(0, len(codes), step):
+        yield model(schema.decode(codes[start : start + step].copy()))  # the model may write to its input

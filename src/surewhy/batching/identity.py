@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from surewhy.arrays import Floats
+from surewhy.attribution.maskers.table import Table
 from surewhy.batching.rows import Rows
 from surewhy.errors import InputError
-from surewhy.maskers.table import Table
 from surewhy.models import Model
 from surewhy.tables import encode
 

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from surewhy.atomic_writes import replacing
 from surewhy.errors import InputError
-from surewhy.results.files import replacing
 
 FORMAT_VERSION = 1
 NAME = "_manifest.json"

@@ -8,7 +8,11 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from surewhy.api.explain import explain, warn_of_missed_precision
 from surewhy.arguments import check_count
+from surewhy.atomic_writes import remove_scratch_files
+from surewhy.attribution.estimators.choice import choose_method
+from surewhy.attribution.maskers.table import Table
 from surewhy.batching import manifest
 from surewhy.batching.cluster import map_on_cluster
 from surewhy.batching.identity import check_same_job, describe_job, probe_model
@@ -17,12 +21,8 @@ from surewhy.batching.shard_files import RESULTS, is_finished, shard_numbers, wr
 from surewhy.batching.shard_task import ShardTask
 from surewhy.batching.shards import Shards
 from surewhy.errors import InputError, require, unknown
-from surewhy.explaining import explain, warn_of_missed_precision
-from surewhy.maskers.table import Table
-from surewhy.methods.choice import choose_method
 from surewhy.models import adapt
 from surewhy.progress import progress_bar
-from surewhy.results.files import remove_scratch_files
 from surewhy.results.reason_style import ReasonStyle
 from surewhy.results.reasons import Direction
 from surewhy.version import __version__

@@ -6,12 +6,12 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from surewhy.atomic_writes import replacing
 from surewhy.batching.rows import Chunk
 from surewhy.errors import require
 from surewhy.files.writers import text_array
 from surewhy.results import storage
 from surewhy.results.explanations import Explanations
-from surewhy.results.files import replacing
 from surewhy.results.reason_columns import explanation_columns
 from surewhy.results.reason_style import ReasonStyle
 

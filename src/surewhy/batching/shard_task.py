@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from surewhy.api.explain import explain
+from surewhy.attribution.maskers.table import Table
 from surewhy.batching.rows import Chunk, take_rows
 from surewhy.batching.shard_files import EncodedShard, encode_shard
 from surewhy.errors import InputError, ModelOutputError, PrecisionWarning
-from surewhy.explaining import explain
-from surewhy.maskers.table import Table
 from surewhy.models import Model
 from surewhy.results.explanations import Explanations
 from surewhy.results.reason_style import ReasonStyle

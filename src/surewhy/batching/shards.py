@@ -11,9 +11,9 @@ import pandas as pd
 from surewhy.batching.manifest import read_manifest
 from surewhy.batching.shard_files import is_finished, results_path, shard_numbers, table_path
 from surewhy.errors import InputError, require
+from surewhy.formatting import counted
 from surewhy.results import storage
 from surewhy.results.explanations import Explanations
-from surewhy.results.labels import counted
 from surewhy.results.overview import Overview
 
 

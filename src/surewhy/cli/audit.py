@@ -41,10 +41,10 @@ Example:
 def command(**given: Any) -> None:
     from surewhy.cli import columns, outputs
     from surewhy.cli.checks import run_checks
-    from surewhy.cli.job import Job
+    from surewhy.cli.invocation import Invocation
 
     outputs.check_outputs(given)
-    audits = run_checks(Job.load(given))
+    audits = run_checks(Invocation.load(given))
     outputs.write_outputs(given, audits, lambda: columns.audit_columns(audits))
     verdicts = {getattr(audit, "verdict", None) for audit in audits}
     show("\n\n".join(map(str, audits)))

@@ -45,28 +45,28 @@ Example:
 def command(**given: Any) -> None:
     import surewhy as sw
     from surewhy.cli import summaries
-    from surewhy.cli.job import Job
+    from surewhy.cli.invocation import Invocation
     from surewhy.cli.sources import note_remarks, open_table_files
     from surewhy.cli.terminal import note, show
     from surewhy.results.overview import Overview
 
     if given["background"] is None:
         raise click.UsageError("--background is needed, because it is held in memory and DATA is not.")
-    job = Job(given)
-    job.require_table("A batch job")
-    files = open_table_files(given, job.expected)
+    run = Invocation(given)
+    run.require_table("A batch job")
+    files = open_table_files(given, run.expected)
     background = files[-1].read()
-    job.try_model(background, given["background"])
+    run.try_model(background, given["background"])
     try:
         shards = sw.batch(
-            job.model,
+            run.model,
             files[0],
-            job.masker(background),
+            run.masker(background),
             given["out"],
             **{name: given[name] for name in ("id_column", "reasons", "shard_rows", "scheduler")},
             direction=given["direction"] or "against",
-            wording=job.configuration.wording,
-            **job.explain_keywords(),
+            wording=run.configuration.wording,
+            **run.explain_keywords(),
         )
     except KeyboardInterrupt:
         note("\nFinished shards are kept. Run the same command again to resume.")

@@ -9,7 +9,7 @@ from typing import Any
 
 from surewhy.errors import InputError, unknown
 from surewhy.files.paths import existing_file, reading
-from surewhy.recourse import Constraints
+from surewhy.recourse.constraints import Constraints
 
 
 @dataclass(frozen=True)

@@ -30,14 +30,14 @@ Example:
 @options.table_reading
 def command(**given: Any) -> None:
     from surewhy.cli import columns, outputs, summaries
-    from surewhy.cli.job import Job
+    from surewhy.cli.invocation import Invocation
 
     outputs.check_outputs(given)
-    job = Job.load(given)
-    result, labels = job.counterfactuals(), job.source.labels
+    run = Invocation.load(given)
+    result, labels = run.counterfactuals(), run.source.labels
     outputs.write_outputs(
         given,
         [result],
-        lambda: columns.with_rows(columns.plan_columns(result), job.source),
+        lambda: columns.with_rows(columns.plan_columns(result), run.source),
     )
     summaries.show_plans(result, labels)

@@ -14,6 +14,6 @@ from surewhy.cli.options import PATH
 def command(out: Path) -> None:
     """Explain an honest model, find recourse for a denied applicant, catch a model that hides its bias,
     and write a report on each model. The loans are simulated, and nothing is downloaded."""
-    from surewhy.cli.story import tell
+    from surewhy.cli.walkthrough import run_demo
 
-    tell(out)
+    run_demo(out)

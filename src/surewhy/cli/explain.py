@@ -31,18 +31,18 @@ Example:
 @options.table_reading
 def command(**given: Any) -> None:
     from surewhy.cli import columns, outputs, summaries
-    from surewhy.cli.job import Job
+    from surewhy.cli.invocation import Invocation
     from surewhy.results.reason_columns import explanation_columns
     from surewhy.results.reason_style import ReasonStyle
 
     outputs.check_outputs(given)
-    job = Job.load(given)
-    result = job.explain()
-    style = ReasonStyle(given["reasons"], given["direction"], job.configuration.wording)
+    run = Invocation.load(given)
+    result = run.explain()
+    style = ReasonStyle(given["reasons"], given["direction"], run.configuration.wording)
     outputs.write_outputs(
         given,
         [result],
-        lambda: columns.with_rows(explanation_columns(result, style), job.source),
+        lambda: columns.with_rows(explanation_columns(result, style), run.source),
         wording=style.wording,
     )
     summaries.show_explanations(result, style)

@@ -54,7 +54,7 @@ def write_outputs(
         if path.suffix.lower() == SAVED:
             storage.save(results[0] if len(results) == 1 else results, path)
         elif path.suffix.lower() == PAGE:
-            from surewhy.reporting import report
+            from surewhy.views.report.page import report
 
             chosen = {name: options[name] for name in ("title", "reasons", "direction") if name in options}
             report(results, path, details=_provenance(options), **chosen, **page)

@@ -10,7 +10,7 @@ from surewhy.cli import options
 from surewhy.cli.terminal import note, show
 
 if TYPE_CHECKING:
-    from surewhy.cli.job import Job
+    from surewhy.cli.invocation import Invocation
 
 _PAGE_OPTIONS = ("paths", "out", "title", "full_rows", "reasons", "direction", "config", "progress")
 
@@ -101,34 +101,34 @@ def _refuse_options_of_a_run() -> None:
 
 def _from_model(given: dict[str, Any]) -> None:
     from surewhy.cli import outputs
-    from surewhy.cli.job import Job
+    from surewhy.cli.invocation import Invocation
 
     outputs.check_outputs(given, (outputs.PAGE, outputs.SAVED))
     given["title"] = given["title"] or f"Explanation report: {Path(given['model']).name}"
-    job = Job.load(given)
+    run = Invocation.load(given)
     # The explanations come last, so that a mistake in the others' options shows at once.
-    audits, plans = _audits(job), _plans(job)
-    results = [job.explain(), *plans, *audits]
-    outputs.write_outputs(given, results, rows=given["full_rows"], wording=job.configuration.wording)
+    audits, plans = _audits(run), _plans(run)
+    results = [run.explain(), *plans, *audits]
+    outputs.write_outputs(given, results, rows=given["full_rows"], wording=run.configuration.wording)
     for audit in audits:
         show(f"{audit}\n")
 
 
-def _audits(job: "Job") -> list[Any]:
+def _audits(run: "Invocation") -> list[Any]:
     from surewhy.cli.checks import obstacle, run_checks
 
-    if job.options["no_audit"]:
+    if run.options["no_audit"]:
         return []
-    if not job.options["checks"] and (reason := obstacle(job)):
+    if not run.options["checks"] and (reason := obstacle(run)):
         note(f"Note: the report has no audit, since {reason}.")
         return []
-    return run_checks(job)
+    return run_checks(run)
 
 
-def _plans(job: "Job") -> list[Any]:
-    if job.options["no_recourse"] or job.kind != "table":
+def _plans(run: "Invocation") -> list[Any]:
+    if run.options["no_recourse"] or run.kind != "table":
         return []
-    if not job.has_goal():
+    if not run.has_goal():
         note("Note: the report has no recourse. Name its goal with --target, --at-least or --at-most.")
         return []
-    return [job.counterfactuals()]
+    return [run.counterfactuals()]

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from surewhy.cli.terminal import show
+from surewhy.formatting import counted, decimals, level, shortened
 from surewhy.results.explanations import Explanations
-from surewhy.results.labels import counted, decimals, level, shortened
 from surewhy.results.overview import Overview
 from surewhy.results.reason_style import ReasonStyle
 from surewhy.results.recourse import Counterfactuals

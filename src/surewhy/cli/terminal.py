@@ -24,6 +24,6 @@ def short_message(error: Exception) -> str:
 
 
 def _inert(text: str) -> str:
-    from surewhy.results.labels import printable
+    from surewhy.formatting import printable
 
     return "\n".join(map(printable, text.split("\n")))

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from surewhy.atomic_writes import check_writable, replacing
 from surewhy.errors import InputError, require
-from surewhy.results.files import check_writable, replacing
 
 Columns: TypeAlias = Mapping[str, Sequence[Any]]
 

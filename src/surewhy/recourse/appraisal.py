@@ -6,21 +6,21 @@ from functools import partial
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.recourse.problem import Problem, Purpose
+from surewhy.recourse.problem import Purpose, RecourseProblem
 from surewhy.recourse.space import Space
-from surewhy.results.recourse import Change, Recourse, Status
+from surewhy.results.recourse import Change, Recourse, RecourseStatus
 from surewhy.tables import Schema, same_codes
 
 SLIPS = 32  # misjudged executions per plan
 
 
 @dataclass(eq=False)
-class Case:
+class RowOutcome:
     """One row on its way to a result."""
 
     row: Floats
     prediction: float
-    status: Status = "gave_up"
+    status: RecourseStatus = "gave_up"
     reason: str = ""
     space: Space | None = None
     states: Floats | None = None
@@ -28,9 +28,9 @@ class Case:
     n_evaluations: int = 1
 
 
-def appraise(problem: Problem, cases: list[Case], slip: float) -> list[Recourse]:
+def appraise(problem: RecourseProblem, cases: list[RowOutcome], slip: float) -> list[Recourse]:
     """Every case's result. A plan that fails when the model is asked again is dropped."""
-    judge, goal = problem.judge, problem.goal
+    scorer, goal = problem.scorer, problem.goal
     no_plans = np.empty((0, len(problem.schema.columns)))
     served = {case: (case.space, case.states) for case in cases if case.space and case.states is not None}
     plans = [served[case][0].codes(served[case][1]) if case in served else no_plans for case in cases]
@@ -38,12 +38,12 @@ def appraise(problem: Problem, cases: list[Case], slip: float) -> list[Recourse]
     holds, measures, n_slips = np.zeros(0, dtype=bool), np.empty((0, 3)), 0
     if len(codes):
         slips = [misjudged(problem, *pair, slip) for pair in served.values() if len(pair[1])]
-        outputs = judge.outputs(np.concatenate([codes, *slips]), at_least=len(codes))
+        outputs = scorer.outputs(np.concatenate([codes, *slips]), at_least=len(codes))
         survived = np.full(SLIPS * len(codes), np.nan)  # stays so past the deadline
         n_slips = len(outputs) - len(codes)
         survived[:n_slips] = goal.reached(outputs, with_margin=False)[len(codes) :]
         outputs, robustness = outputs[: len(codes)], survived.reshape(-1, SLIPS).mean(axis=1)
-        holds = goal.reached(outputs) & judge.allowed(codes)
+        holds = goal.reached(outputs) & scorer.allowed(codes)
         measures = np.column_stack([goal.scores(outputs), problem.plausibility(codes), robustness])
     results, start = [], 0
     for case, own in zip(cases, plans, strict=True):
@@ -61,7 +61,7 @@ def appraise(problem: Problem, cases: list[Case], slip: float) -> list[Recourse]
     return results
 
 
-def misjudged(problem: Problem, space: Space, states: Floats, slip: float) -> Floats:
+def misjudged(problem: RecourseProblem, space: Space, states: Floats, slip: float) -> Floats:
     """The codes of `SLIPS` executions of each plan, with a normal error in every changed number."""
     mads = np.zeros(space.size)
     mads[: space.n_scales] = problem.limits.mads[space.columns]
@@ -71,7 +71,7 @@ def misjudged(problem: Problem, space: Space, states: Floats, slip: float) -> Fl
     return space.codes(space.snap(slipped.reshape(-1, space.size)))
 
 
-def _write_up(problem: Problem, case: Case, plans: Floats, measures: Floats) -> Recourse:
+def _write_up(problem: RecourseProblem, case: RowOutcome, plans: Floats, measures: Floats) -> Recourse:
     schema = problem.schema
     changes = tuple(_changes(problem, case.row, plan) for plan in plans)
     return Recourse(
@@ -98,7 +98,7 @@ def _decode(schema: Schema, plans: Floats) -> object:
     return schema.decode_in_own_order(plans.copy())
 
 
-def _changes(problem: Problem, row: Floats, plan: Floats) -> tuple[Change, ...]:
+def _changes(problem: RecourseProblem, row: Floats, plan: Floats) -> tuple[Change, ...]:
     """The changed columns, costliest first."""
     limits = problem.limits
     costs = limits.column_costs(row[None], plan[None])[0]

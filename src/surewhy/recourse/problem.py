@@ -12,10 +12,10 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.models import adapt
 from surewhy.recourse.constraints import Constraints
-from surewhy.recourse.goal import Goal, set_goal
-from surewhy.recourse.judge import Judge
 from surewhy.recourse.limits import Limits
 from surewhy.recourse.neighbours import Distances, Plausibility
+from surewhy.recourse.outcome import WantedOutcome, set_goal
+from surewhy.recourse.scorer import CandidateScorer
 from surewhy.tables import Schema, encode
 
 _SAMPLE = 1000
@@ -30,11 +30,11 @@ class Purpose(IntEnum):
 
 
 @dataclass(eq=False)
-class Problem:
+class RecourseProblem:
     schema: Schema
     limits: Limits
-    judge: Judge
-    goal: Goal
+    scorer: CandidateScorer
+    goal: WantedOutcome
     sample: Floats  # rows of the data, in random order
     examples: Floats  # those among them that reach the goal
     n_shared_evaluations: int
@@ -63,7 +63,7 @@ def prepare(
     constraints: Constraints | None,
     seed: int,
     batch_size: int | None,
-) -> tuple[Problem, Floats]:
+) -> tuple[RecourseProblem, Floats]:
     """The problem, and the codes of `inputs`."""
     if constraints is None:
         constraints = Constraints()
@@ -75,9 +75,9 @@ def prepare(
     adapted = adapt(model, batch_size)
     schema, reference, rows = encode(data, inputs, argument="data", fitted_on=adapted.columns)
     limits = Limits(constraints, schema, reference)
-    judge = Judge(adapted, limits, stop_at)
+    scorer = CandidateScorer(adapted, limits, stop_at)
     sample = reference[np.random.default_rng(seed).permutation(len(reference))[:_SAMPLE]]
-    outputs = judge.sample_outputs(sample)
+    outputs = scorer.sample_outputs(sample)
     goal = set_goal(adapted, target, threshold, margin, outputs)
     examples = sample[: len(outputs)][goal.reached(outputs)]
-    return Problem(schema, limits, judge, goal, sample, examples, len(outputs), seed), rows
+    return RecourseProblem(schema, limits, scorer, goal, sample, examples, len(outputs), seed), rows

@@ -9,13 +9,13 @@ import numpy as np
 from surewhy.arguments import check_choice
 from surewhy.arrays import Floats
 from surewhy.errors import InputError, require
-from surewhy.recourse.appraisal import SLIPS, Case
-from surewhy.recourse.judge import Asking, Verdicts
-from surewhy.recourse.objectives import OBJECTIVES, GradientSearch
-from surewhy.recourse.problem import Problem, Purpose
-from surewhy.recourse.search import Found, Search
+from surewhy.recourse.appraisal import SLIPS, RowOutcome
+from surewhy.recourse.candidates import RowQueries
+from surewhy.recourse.gradient.objectives import OBJECTIVES, GradientSearch
+from surewhy.recourse.problem import Purpose, RecourseProblem
+from surewhy.recourse.query.search import Found, QuerySearch
+from surewhy.recourse.scorer import Asking, Scores
 from surewhy.recourse.space import NoRoom, Space
-from surewhy.recourse.trail import Trail
 
 _LEAST_SEARCH = 30
 _MOST_EXAMPLES = 500
@@ -24,27 +24,29 @@ _MOST_CELLS = 6400
 
 
 @dataclass(frozen=True)
-class Task:
+class RowSearch:
     """A row that needs a plan, and where its search starts if not at the row."""
 
-    trail: Trail
+    queries: RowQueries
     start: Floats | None
 
 
-Method: TypeAlias = Callable[[Problem, list[Task], int], list[Found]]
+SearchMethod: TypeAlias = Callable[[RecourseProblem, list[RowSearch], int], list[Found]]
 
 
-def query_search(problem: Problem, tasks: list[Task], count: int) -> list[Found]:
-    rows = np.array([task.trail.space.row for task in tasks])
+def query_search(problem: RecourseProblem, tasks: list[RowSearch], count: int) -> list[Found]:
+    rows = np.array([task.queries.space.row for task in tasks])
     nearest = np.argsort(problem.distances(rows, problem.examples), axis=1, kind="stable")[:, :_MOST_EXAMPLES]
     searches: list[Asking[Found]] = [
-        Search(task.trail, problem.examples, order, task.start, problem.rng(row, Purpose.SEARCH)).plans(count)
+        QuerySearch(
+            task.queries, problem.examples, order, task.start, problem.rng(row, Purpose.SEARCH)
+        ).plans(count)
         for task, row, order in zip(tasks, rows, nearest, strict=True)
     ]
-    return problem.judge.run(problem.goal, searches)
+    return problem.scorer.run(problem.goal, searches)
 
 
-def choose_method(model: Any, method: str | GradientSearch, target: Any) -> tuple[str, Method]:
+def choose_method(model: Any, method: str | GradientSearch, target: Any) -> tuple[str, SearchMethod]:
     """A search's name and the function that runs it."""
     if not isinstance(method, GradientSearch):
         check_choice("method", method, ["query", *OBJECTIVES])
@@ -54,7 +56,7 @@ def choose_method(model: Any, method: str | GradientSearch, target: Any) -> tupl
     if isinstance(target, tuple | list):
         raise InputError(f"method={method.objective!r} aims at a class. Leave method out to aim at a range.")
     require("torch", "torch")
-    from surewhy.recourse.gradient import gradient_method
+    from surewhy.recourse.gradient.search import gradient_method
 
     return method.name, gradient_method(model, method)
 
@@ -65,7 +67,7 @@ def blocks(rows: Sequence[int], n_columns: int) -> Iterator[list[int]]:
     return (list(rows[start : start + size]) for start in range(0, len(rows), size))
 
 
-def search_budget(problem: Problem, count: int) -> int:
+def search_budget(problem: RecourseProblem, count: int) -> int:
     """The model inputs that a row's search may spend, once those for checking its plans are set aside."""
     budget, checks = problem.limits.constraints.budget, 2 + count * (1 + SLIPS)
     if budget is None:
@@ -79,66 +81,66 @@ def search_budget(problem: Problem, count: int) -> int:
 
 
 def solve(
-    problem: Problem,
+    problem: RecourseProblem,
     rows: Floats,
     *,
-    method: Method = query_search,
+    method: SearchMethod = query_search,
     count: int = 1,
     starts: Floats | None = None,
-) -> list[Case]:
+) -> list[RowOutcome]:
     goal, budget = problem.goal, search_budget(problem, count)
-    outputs = problem.judge.outputs(rows)
-    cases = [Case(row, float(score)) for row, score in zip(rows, goal.scores(outputs), strict=True)]
-    firsts = Verdicts(goal.progress(outputs), goal.reached(outputs), problem.judge.allowed(rows))
-    tasks: dict[Case, Task] = {}
+    outputs = problem.scorer.outputs(rows)
+    cases = [RowOutcome(row, float(score)) for row, score in zip(rows, goal.scores(outputs), strict=True)]
+    firsts = Scores(goal.progress(outputs), goal.reached(outputs), problem.scorer.allowed(rows))
+    tasks: dict[RowOutcome, RowSearch] = {}
     for i, (case, there) in enumerate(zip(cases, firsts.reached, strict=True)):
         if there:
             case.status, case.reason = "already_there", f"the row already has {goal.describe()}"
-        elif problem.judge.out_of_time:
+        elif problem.scorer.out_of_time:
             case.reason = "the deadline passed before this row's turn"
         else:
             try:
                 case.space = Space(problem.limits, case.row)
-                tasks[case] = Task(
-                    Trail(case.space, firsts[i : i + 1], budget), None if starts is None else starts[i]
+                tasks[case] = RowSearch(
+                    RowQueries(case.space, firsts[i : i + 1], budget), None if starts is None else starts[i]
                 )
             except NoRoom as obstacle:
                 case.status, case.reason = "none_exists", str(obstacle)
     founds = method(problem, list(tasks.values()), count) if tasks else []
     for (case, task), found in zip(tasks.items(), founds, strict=True):
-        space = task.trail.space
+        space = task.queries.space
         case.states, case.proved = found.states[space.costs(found.states) <= space.max_cost], found.proved
-        case.n_evaluations += task.trail.spent
-        _conclude(problem, case, task.trail, found)
+        case.n_evaluations += task.queries.spent
+        _conclude(problem, case, task.queries, found)
     _doubt_proofs(problem, [case for case in tasks if case.proved])
     return cases
 
 
-def _conclude(problem: Problem, case: Case, trail: Trail, found: Found) -> None:
+def _conclude(problem: RecourseProblem, case: RowOutcome, queries: RowQueries, found: Found) -> None:
     wanted = problem.goal.describe()
     if case.states is not None and len(case.states):
         case.status, case.reason = "found", f"these changes give {wanted}"
     elif case.proved:
         case.status = "none_exists"
         case.reason = (
-            f"none of the {trail.spent:,} rows tried, which include all that are allowed, gives {wanted}"
+            f"none of the {queries.spent:,} rows tried, which include all that are allowed, gives {wanted}"
         )
     elif len(found.states):
         case.reason = (
-            f"the cheapest plan found costs {trail.space.costs(found.states[0]):.3g}, above max_cost"
+            f"the cheapest plan found costs {queries.space.costs(found.states[0]):.3g}, above max_cost"
         )
-    elif trail.cut_short:
-        spent = "deadline passed" if problem.judge.out_of_time else "budget ran out"
+    elif queries.cut_short:
+        spent = "deadline passed" if problem.scorer.out_of_time else "budget ran out"
         case.reason = f"the {spent} before a plan was found"
     else:
-        case.reason = f"none of the {trail.spent:,} changes tried gives {wanted}, though one may exist"
+        case.reason = f"none of the {queries.spent:,} changes tried gives {wanted}, though one may exist"
 
 
-def _doubt_proofs(problem: Problem, cases: list[Case]) -> None:
+def _doubt_proofs(problem: RecourseProblem, cases: list[RowOutcome]) -> None:
     """Trying everything once proves nothing about a model whose output is random."""
     if not cases:
         return
-    again = problem.goal.scores(problem.judge.outputs(np.array([case.row for case in cases])))
+    again = problem.goal.scores(problem.scorer.outputs(np.array([case.row for case in cases])))
     for case, score in zip(cases, again, strict=True):
         case.n_evaluations += 1
         if not np.isclose(score, case.prediction, rtol=1e-5, atol=1e-7):

@@ -9,17 +9,17 @@ import numpy as np
 
 from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
 from surewhy.arrays import Floats
-from surewhy.results.display import Displayed
-from surewhy.results.printing import describe_row
 from surewhy.results.reasons import Direction, Reason, rank_reasons
-from surewhy.results.shap_export import shap_row
 from surewhy.results.storage import save, stored
 from surewhy.results.surrogates import Posterior, Surrogate
 from surewhy.statistics.forecast import inputs_needed
 from surewhy.statistics.intervals import student_draws
 from surewhy.statistics.ranks import TopStatus
+from surewhy.views.notebook import Displayed
+from surewhy.views.shap_export import shap_row
+from surewhy.views.text import describe_row
 
-Status: TypeAlias = Literal["exact", "converged", "budget_exhausted"]
+SamplingStatus: TypeAlias = Literal["exact", "converged", "budget_exhausted"]
 
 
 @stored
@@ -37,7 +37,7 @@ class Explanation(Displayed):
     base_value: float  # the mean output with every feature absent
     prediction: float
     n_evaluations: int
-    status: Status
+    status: SamplingStatus
     method: str
     additive: bool  # the values sum to prediction minus base value
     target: Any  # the class label, or else the output's index

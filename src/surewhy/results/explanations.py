@@ -9,12 +9,12 @@ import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.errors import InputError, unknown
+from surewhy.formatting import counted, printable
 from surewhy.results import storage
-from surewhy.results.display import Displayed
 from surewhy.results.explanation import Explanation, frame_of
 from surewhy.results.journal import Journal
-from surewhy.results.labels import counted, printable
-from surewhy.results.shap_export import shap_rows
+from surewhy.views.notebook import Displayed
+from surewhy.views.shap_export import shap_rows
 
 _MOST_ROWS_SHOWN = 3
 

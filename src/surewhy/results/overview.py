@@ -8,9 +8,9 @@ import numpy as np
 
 from surewhy.arrays import Floats, Ints
 from surewhy.errors import InputError
+from surewhy.formatting import counted
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
-from surewhy.results.labels import counted
 from surewhy.statistics.intervals import quantile
 
 Rows: TypeAlias = Explanations | Iterable[Explanations | Explanation]

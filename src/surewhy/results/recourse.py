@@ -10,10 +10,10 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.results.display import Displayed
 from surewhy.results.storage import save, stored
+from surewhy.views.notebook import Displayed
 
-Status = Literal["found", "already_there", "none_exists", "gave_up"]
+RecourseStatus = Literal["found", "already_there", "none_exists", "gave_up"]
 
 _CHANGES_SHOWN = 10
 _PLAN_COLUMNS = ["plan", "plan_cost", "score", "plausibility", "robustness"]
@@ -50,7 +50,7 @@ class Recourse(Displayed):
     proved_cheapest: every allowed change that costs less than the first plan was tried.
     """
 
-    status: Status
+    status: RecourseStatus
     reason: str
     goal: str
     feature_names: tuple[str, ...]
@@ -148,7 +148,7 @@ class Counterfactuals(Displayed):
         return self.rows[index]
 
     @property
-    def statuses(self) -> tuple[Status, ...]:
+    def statuses(self) -> tuple[RecourseStatus, ...]:
         return tuple(row.status for row in self.rows)
 
     @property

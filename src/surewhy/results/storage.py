@@ -11,14 +11,14 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
 import surewhy.results
+from surewhy.atomic_writes import replacing
 from surewhy.errors import InputError
-from surewhy.results.files import replacing
 
 FORMAT_VERSION = 1
 
@@ -55,7 +55,7 @@ def write(result: object, file: BinaryIO) -> None:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a result that was written by its `save` method."""
-    for module in iter_modules(surewhy.results.__path__, "surewhy.results."):
+    for module in walk_packages(surewhy.results.__path__, "surewhy.results."):
         import_module(module.name)  # registers its records
     with Path(path).open("rb") as file:  # outside the try, so that a missing file keeps its usual error
         try:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
+from surewhy.formatting import as_written
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +45,6 @@ class Column:
 
     def text(self, code: float) -> str:
         return as_written(self.value(code))
-
-
-def as_written(value: object) -> str:
-    """A value as a reader would write it. None is missing."""
-    if value is None:
-        return "missing"
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
-    return str(value).removesuffix(" 00:00:00") if isinstance(value, dt.datetime) else str(value)
 
 
 def same_codes(first: Floats, second: Floats) -> Bools:

@@ -1,0 +1,1 @@
+"""`Explainer`, and the functions that make one for a single call."""

@@ -1,0 +1,241 @@
+"""One input from its first model call to its finished explanation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.attribution.engine.first_calls import check_same_model, open_input
+from surewhy.attribution.engine.links import apply_link, count_clipped
+from surewhy.attribution.engine.loop import Task
+from surewhy.attribution.engine.output_cache import OutputCache
+from surewhy.attribution.engine.request import Request
+from surewhy.attribution.engine.stopping import Assessment, assess
+from surewhy.attribution.estimators.estimator import Problem
+from surewhy.attribution.maskers.masker import Instance
+from surewhy.attribution.perturbations import Perturbations
+from surewhy.errors import InputError
+from surewhy.models import target_label
+from surewhy.results.explanation import Explanation, SamplingStatus
+from surewhy.results.journal import Journal
+from surewhy.statistics.ranks import top_status
+
+Finished = tuple[tuple[Explanation, ...], Journal]
+
+_ROUND_CELLS = 2**22  # of one proposal's masks
+_MOST_LOGGED = 2**22  # outputs per input
+# Without a budget: the most model inputs, and the most that an exact answer may cost up front.
+_DEFAULT_CAP = {"table": 250_000, "baseline": 8_192}
+_CHEAP = {"table": 8_192, "baseline": 512}
+_MOST_SAMPLES = 8  # per model input allowed; with few features, nearly all samples come from memory
+
+
+def explain_input(request: Request, row: int, earlier: Finished | None = None) -> Task[Finished]:
+    """Sample until the goal is met, continuing from `earlier` where that is given."""
+    instance = request.bound.instance(row)
+    if earlier is None:
+        journal, spent = yield from open_input(request, instance)
+    else:
+        journal, spent = earlier[1], earlier[0][0].n_evaluations
+        if earlier[0][0].status == "exact":
+            return tuple(_with_top(one, request.stopping.top) for one in earlier[0]), journal
+    sampling = _Sampling(request, instance, journal, spent)
+    if not sampling.replay():
+        sampling = _Sampling(request, instance, journal, spent) if len(journal.rounds) else sampling
+        yield from sampling.begin()
+    elif sampling.next_round():
+        yield from check_same_model(request, instance, journal)
+        sampling.spent += 1
+    while count := sampling.next_round():
+        if not (yield from sampling.spend(count)):
+            break
+    return sampling.finish(row)
+
+
+def _with_top(exact: Explanation, top: int | None) -> Explanation:
+    status = None if top is None else top_status(exact.values, exact.half_width, None, top)[0]
+    return replace(exact, top=top, top_status=status)
+
+
+class _Sampling:
+    """One input's estimator, with its budget and the record of rounds that `refine` replays."""
+
+    def __init__(self, request: Request, instance: Instance, journal: Journal, spent: int) -> None:
+        self.request, self.instance, self.journal, self.spent = request, instance, journal, spent
+        self.raw_base, base, shared = (
+            request.background_for(journal.columns)
+            if journal.baseline is None
+            else (journal.baseline, apply_link(request.link, journal.baseline), {})
+        )
+        self.problem = Problem(
+            n_features=len(instance.names),
+            prediction=apply_link(request.link, journal.repeats).mean(axis=0),
+            base_outputs=base,
+            noise=journal.noise,
+            rng=np.random.default_rng([request.seed, instance.key]),
+            background=request.bound.background,
+            row=instance.codes,
+            n_repeats=len(journal.repeats),
+            shared=shared,
+        )
+        self.estimator = request.method.start(self.problem)
+        self.kind = "baseline" if request.bound.background is None else "table"
+        self.cap = request.stopping.budget or spent + max(_DEFAULT_CAP[self.kind], 8 * self.estimator.opening)
+        self.rounds: list[tuple[int, int, int, int]] = []
+        self.outputs: list[Floats] = []
+        self.sampled = 0
+        self.n_clipped = count_clipped(request.link, journal.repeats) + count_clipped(
+            request.link, self.raw_base
+        )
+        self._assessments: list[Assessment] | None = None
+        self._cache = None
+        if self.kind == "baseline" and not journal.noise.any():
+            self._cache = OutputCache(len(instance.names), journal.repeats[0], self.raw_base[0])
+
+    def begin(self) -> Task[None]:
+        goal, estimator, left = self.request.stopping, self.estimator, self.cap - self.spent
+        least = int(min(estimator.least, estimator.exact_cost))
+        if left < least:
+            raise InputError(
+                f"budget={goal.budget} is too small to estimate {self.problem.n_features} features with "
+                f"{self.request.method.name}. The least budget that would do is {self.spent + least}."
+            )
+        cheap = _CHEAP[self.kind] if goal.is_default else 0
+        count = left if goal.spends_budget else min(left, estimator.opening)
+        if estimator.exact_cost <= min(left, max(2 * count, cheap)):
+            count = int(estimator.exact_cost)
+        yield from self.spend(count)
+
+    def replay(self) -> bool:
+        """Feed the estimator the recorded outputs. False if there are none, or if they are for other masks.
+
+        The masks differ where another version of surewhy or NumPy drew them.
+        """
+        start = 0
+        for most, horizon, checksum, length in self.journal.rounds.tolist():
+            perturbations = self.estimator.propose(most, horizon)
+            if perturbations.checksum() != checksum:
+                return False
+            outputs = self.journal.outputs[start : start + length]
+            if self._cache is not None:
+                self._cache.keep(perturbations, outputs)
+            self._record(most, horizon, checksum, outputs)
+            start += length
+        return start > 0
+
+    def next_round(self) -> int:
+        """How many model inputs to spend before looking again; 0 to stop."""
+        left = min(self.cap - self.spent, _MOST_SAMPLES * self.cap - self.sampled)
+        if left <= 0 or self.is_exact():
+            return 0
+        if self.request.stopping.spends_budget:
+            return left
+        to_go = max(one.to_go for one in self.assessments())
+        if to_go == 0:
+            return 0
+        # Near the goal, a margin over the forecast is cheaper than another round. Far off, aim short.
+        aim = 0.75 if to_go > 2 * self.sampled else 1.1
+        expected = max(int(aim * to_go), self.sampled // 6, self.estimator.least // 2)
+        trusted = (7 if self.request.stopping.top is None else 1) * self.sampled + 1
+        count, exact_cost = min(left, expected, trusted), self.estimator.exact_cost
+        if exact_cost <= min(left, max(1.3 * count, to_go if self.request.stopping.top is None else 0)):
+            return int(exact_cost)
+        return count
+
+    def spend(self, count: int) -> Task[bool]:
+        """Returns whether the estimator could use any of the `count` inputs."""
+        before = self.sampled
+        largest = max(_ROUND_CELLS // max(self.problem.n_features, 1), self.estimator.least)
+        while (used := self.sampled - before) < count:
+            most = min(count - used, largest)
+            perturbations = self.estimator.propose(most, count - used)
+            outputs: Floats = np.empty((0, len(self.journal.columns)))
+            if len(perturbations):
+                outputs = yield from self._ask(perturbations)
+            self._record(most, count - used, perturbations.checksum(), outputs)
+            if not len(outputs):
+                break
+        return self.sampled > before
+
+    def _ask(self, perturbations: Perturbations) -> Task[Floats]:
+        if self._cache is None:
+            self.spent += len(perturbations)
+            return (yield perturbations)[:, self.journal.columns]
+        if len(fresh := perturbations[self._cache.unknown(perturbations)]):
+            self.spent += len(fresh)
+            self._cache.keep(fresh, (yield fresh)[:, self.journal.columns])
+        return self._cache.recall(perturbations)
+
+    def _record(self, most: int, horizon: int, checksum: int, outputs: Floats) -> None:
+        self.sampled += len(outputs)
+        if self.sampled * outputs.shape[1] <= _MOST_LOGGED:
+            self.rounds.append((most, horizon, checksum, len(outputs)))
+            self.outputs.append(outputs)
+        if len(outputs):
+            self.n_clipped = self.n_clipped + count_clipped(self.request.link, outputs)
+            self.estimator.update(apply_link(self.request.link, outputs))
+            self._assessments = None
+
+    def is_exact(self) -> bool:
+        return self.estimator.exact_cost == 0
+
+    def assessments(self) -> list[Assessment]:
+        if self._assessments is None:
+            goal, exact_cost = self.request.stopping, self.estimator.exact_cost
+            self._assessments = [
+                assess(one, goal, self.sampled, exact_cost) for one in self.estimator.estimate()
+            ]
+        return self._assessments
+
+    def finish(self, row: int) -> Finished:
+        missed = any(one.to_go for one in self.assessments())
+        status: SamplingStatus = "exact" if self.is_exact() else "budget_exhausted" if missed else "converged"
+        conditions = self.request.bound.conditions(row, self.assessments()[0].estimate.bounds)
+        explanations = tuple(
+            self._explanation(i, status, conditions) for i in range(len(self.journal.columns))
+        )
+        if status == "exact" or self.sampled * len(explanations) > _MOST_LOGGED:
+            return explanations, self.journal.emptied()
+        return explanations, replace(
+            self.journal, rounds=np.array(self.rounds), outputs=np.concatenate(self.outputs)
+        )
+
+    def _explanation(self, i: int, status: SamplingStatus, conditions: tuple[str, ...]) -> Explanation:
+        request, assessed = self.request, self.assessments()[i]
+        estimate, half_widths = assessed.estimate, assessed.half_widths
+        target = target_label(request.model, self.journal.columns[i])
+        prediction, base_value = self.problem.prediction[i], self.problem.base_outputs[:, i].mean()
+        if request.method.additive and self.journal.noise.any():
+            base_value = prediction - estimate.values.sum()  # the samples know it better than one noisy pass
+        correlation = estimate.correlation_matrix()
+        scale = "log-odds" if request.link == "logit" else request.model.scale
+        index = "" if request.model.n_outputs == 1 else f" {target}"
+        return Explanation(
+            feature_names=self.instance.names,
+            feature_values=self.instance.values,
+            conditions=conditions,
+            values=estimate.values,
+            low=estimate.values - half_widths,
+            high=estimate.values + half_widths,
+            standard_error=estimate.standard_error,
+            base_value=float(base_value),
+            prediction=float(prediction),
+            n_evaluations=self.spent,
+            status=status,
+            method=request.method.name,
+            additive=request.method.additive,
+            target=target,
+            output=f"{scale} of class {target!r}" if request.model.classes else f"{scale}{index}",
+            confidence=request.stopping.confidence,
+            dof=float(np.median(estimate.dof)) if len(half_widths) else np.inf,
+            # Half precision is plenty, and this matrix would otherwise be most of a result.
+            correlation=None if correlation is None else correlation.astype(np.float16),
+            forecast=assessed.forecast,
+            top=request.stopping.top,
+            top_status=assessed.top_status,
+            noise=float(np.sqrt(self.journal.noise[i])),
+            n_clipped=int(self.n_clipped[i]),
+            surrogate=estimate.surrogate,
+            posterior=estimate.posterior,
+            layout=self.instance.layout,
+        )

@@ -1,0 +1,77 @@
+"""When to stop sampling, and how much more to expect until then."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.attribution.estimators.estimator import Estimate
+from surewhy.statistics.forecast import inputs_needed
+from surewhy.statistics.intervals import quantile
+from surewhy.statistics.ranks import TopStatus, top_status
+
+DEFAULT_SHARE = 0.05  # of the row's largest absolute value
+_LOOKS = 5  # the order is tested after every round, so each test gets a share of the error rate
+_GROWTH = np.append(0, np.geomspace(0.1, 1e4, 31))
+
+
+@dataclass(frozen=True)
+class StoppingRule:
+    within: float | None
+    top: int | None
+    budget: int | None
+    confidence: float
+
+    @property
+    def is_default(self) -> bool:
+        return self.within is None and self.top is None and self.budget is None
+
+    @property
+    def spends_budget(self) -> bool:
+        return self.within is None and self.top is None and self.budget is not None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """An estimate held against the goal."""
+
+    estimate: Estimate
+    half_widths: Floats
+    forecast: Floats
+    top_status: TopStatus | None
+    to_go: int  # model inputs expected until the goal is met; 0 if it is
+
+
+def assess(estimate: Estimate, goal: StoppingRule, spent: int, exact_cost: float) -> Assessment:
+    half_widths = quantile(goal.confidence, estimate.dof) * estimate.standard_error
+    widest = float(half_widths.max(initial=0))
+    forecast = _forecast(estimate, half_widths, goal.confidence, spent, exact_cost)
+    wanted, status = widest, None
+    if goal.is_default:
+        wanted = DEFAULT_SHARE * float(np.abs(estimate.values).max(initial=0))
+    if goal.within is not None:
+        wanted = goal.within
+    if goal.top is not None:
+        margins = quantile(1 - (1 - goal.confidence) / _LOOKS, estimate.dof) * estimate.standard_error
+        status, factor = top_status(estimate.values, margins, estimate.correlation_matrix(), goal.top)
+        if status == "open":
+            wanted = min(wanted, widest * min(factor, 0.99))
+    to_go = inputs_needed(forecast, max(wanted, 1e-6 * widest)) if wanted < widest else 0
+    return Assessment(estimate, half_widths, forecast, status, to_go)
+
+
+def _forecast(
+    estimate: Estimate, half_widths: Floats, confidence: float, spent: int, exact_cost: float
+) -> Floats:
+    if not half_widths.any():
+        return np.zeros((2, 1))
+    more = spent * _GROWTH
+    if np.isfinite(exact_cost):
+        more = np.append(more[more < exact_cost], exact_cost)
+    growth = 1 + more[:, None] / spent
+    shrinkage = growth**-0.5 if estimate.shrinkage is None else estimate.shrinkage(more)
+    # The t quantile's excess over the normal one fades as the degrees of freedom grow.
+    settled = quantile(confidence, np.inf) * estimate.standard_error
+    widths = ((settled + (half_widths - settled) / growth) * shrinkage).max(axis=1)
+    widths[0] = half_widths.max()
+    return np.array([more, np.where(more < exact_cost, widths, 0)])

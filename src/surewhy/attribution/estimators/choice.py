@@ -1,0 +1,21 @@
+"""The method that an argument stands for."""
+
+from typing import Any
+
+from surewhy.attribution.estimators.bayes import BayesLime, BayesShap
+from surewhy.attribution.estimators.estimator import Method
+from surewhy.attribution.estimators.lime import Lime
+from surewhy.attribution.estimators.shapley import Shapley
+from surewhy.errors import unknown
+
+METHODS: dict[str, type[Method]] = {method.name: method for method in (Shapley, Lime, BayesLime, BayesShap)}
+
+
+def choose_method(method: Any) -> Method:
+    if isinstance(method, Method) and not isinstance(method, type):
+        return method
+    if not isinstance(method, str):
+        raise TypeError(f"method must be a name or an object such as Lime(), not {method!r}.")
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    return METHODS[method]()

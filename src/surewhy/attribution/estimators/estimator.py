@@ -1,0 +1,104 @@
+"""What the engine asks of a method."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol, runtime_checkable
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.attribution.background import Background
+from surewhy.attribution.perturbations import Perturbations
+from surewhy.results.surrogates import Posterior, Surrogate
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is known of one input before sampling starts."""
+
+    n_features: int
+    prediction: Floats  # (targets,)
+    base_outputs: Floats  # (background rows, targets); one row where there is a single baseline
+    noise: Floats  # (targets,): the variance of repeated calls on one input, 0 for a deterministic model
+    rng: np.random.Generator
+    background: Background | None = None  # tables only
+    row: Floats | None = None  # the input's codes, as in `Instance`
+    n_repeats: int = 1  # calls that `prediction` is the mean of
+    shared: dict[Any, Any] = field(default_factory=dict)  # a cache for all rows with these base outputs
+
+    @property
+    def total(self) -> Floats:
+        """What Shapley values sum to."""
+        return self.prediction - self.base_outputs.mean(axis=0)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One target's attributions so far. An interval is values +/- t(dof) * standard_error."""
+
+    values: Floats
+    standard_error: Floats  # all zero only for proved values
+    dof: Floats | float = np.inf
+    correlation: Callable[[], Floats] | None = None  # of the errors; a function, as it is seldom needed
+    # Half widths after m more model inputs, as (len(m), features) multiples of today's. The default
+    # is the square-root law.
+    shrinkage: Callable[[Floats], Floats] | None = None
+    surrogate: Surrogate | None = None
+    posterior: Posterior | None = None
+    bounds: tuple[Floats, Floats] | None = None  # the bins that the values refer to
+
+    @classmethod
+    def exact(cls, values: Floats) -> "Estimate":
+        return cls(values, np.zeros_like(values))
+
+    def detached(self) -> "Estimate":
+        """The same numbers, without holding on to the samples behind them."""
+        matrix = self.correlation_matrix()
+        return Estimate(
+            self.values, self.standard_error, self.dof, None if matrix is None else lambda: matrix
+        )
+
+    def correlation_matrix(self) -> Floats | None:
+        """None where errors count as independent, as they do above 256 features to bound memory."""
+        return None if self.correlation is None or len(self.values) > 256 else self.correlation()
+
+
+class Estimator(Protocol):
+    """One input's sampling, as alternating calls of `propose` and `update`.
+
+    It must be a pure function of its `Problem` and of these calls: `refine` replays them.
+    """
+
+    @property
+    def least(self) -> int:
+        """The fewest model inputs that give an estimate."""
+
+    @property
+    def opening(self) -> int:
+        """The model inputs after which the intervals are good enough to stop on."""
+
+    @property
+    def exact_cost(self) -> float:
+        """The further model inputs that would make the answer exact; may be infinite."""
+
+    def propose(self, most: int, horizon: int) -> Perturbations:
+        """At most `most` perturbations, of the `horizon` that will be allowed before the next `estimate`.
+
+        None at all means that `most` is too few to use, or that the answer is exact.
+        """
+
+    def update(self, outputs: Floats) -> None:
+        """Take the (n, targets) outputs for the last proposal."""
+
+    def estimate(self) -> list[Estimate]:
+        """One estimate per target."""
+
+
+@runtime_checkable
+class Method(Protocol):
+    """A frozen dataclass of options, which results record."""
+
+    name: ClassVar[str]
+    additive: ClassVar[bool]  # the values sum to prediction minus base value
+
+    def start(self, problem: Problem) -> Estimator: ...

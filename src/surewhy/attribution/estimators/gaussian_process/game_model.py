@@ -1,0 +1,121 @@
+"""All that the pairs seen so far say about one output's game."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from surewhy.arrays import Floats, Ints
+from surewhy.attribution.estimators.estimator import Estimate
+from surewhy.attribution.estimators.gaussian_process.calibration import DOF, standard_errors
+from surewhy.attribution.estimators.gaussian_process.focus import most_informative
+from surewhy.attribution.estimators.gaussian_process.kernel import Kernel
+from surewhy.attribution.estimators.gaussian_process.process import Line, Process
+from surewhy.attribution.estimators.gaussian_process.saturation import Saturation
+from surewhy.attribution.estimators.gaussian_process.weightings import Weighting
+from surewhy.statistics.intervals import correlation_of
+
+_LINEAR = 1e10  # times the residual variance: what is left is rounding
+_LEAST_TRUST = 0.08
+_EMPHASIS = 2.0
+_REFERENCE = (4096, 24, 32_768)  # the fewest reference masks, the number per pair seen, and the most
+_BLOCK_CELLS = 2**17
+
+
+class LinearGame:
+    """A game whose odd part has been linear so far, as it is without interactions of three features."""
+
+    def __init__(self, slopes: Floats, line: Line, odd: Floats) -> None:
+        self._slopes, self._spare, d = slopes, max(line.spare, 1), len(slopes)
+        self.kernel, self.misfit = Kernel(np.full(d, 1 / d), np.zeros(d), 1e-3), 0.0  # for the even part
+        self._error = 2 * np.abs(odd - line.signs @ slopes).max() + 1e-12 * np.abs(odd).max()
+
+    def predict(self, signs: Floats) -> Floats:
+        return signs @ self._slopes
+
+    def choose(self, signs: Floats, count: int, rng: np.random.Generator) -> Ints:
+        return rng.choice(len(signs), count, replace=False)
+
+    def plain_values(self) -> Floats:
+        return 2 * self._slopes
+
+    def estimate(self, seed: int) -> Estimate:
+        d = len(self._slopes)
+        return Estimate(2 * self._slopes, np.full(d, self._error), self._spare, lambda: np.eye(d))
+
+
+class CurvedGame:
+    def __init__(
+        self, outputs: Floats, line: Line, weighting: Weighting, earlier: "CurvedGame | None"
+    ) -> None:
+        self._range = np.ptp(outputs)
+        scaled = (outputs - outputs.min()) / self._range
+        self._plain: Process = Process(
+            line,
+            (scaled[0] - scaled[1]) / 2,
+            weighting,
+            earlier._plain if earlier else None,
+            scaled.mean(axis=0),
+        )
+        self._saturation: Saturation = Saturation(
+            self._plain, scaled, line, earlier._saturation if earlier else None
+        )
+        self.kernel = self._plain.kernel
+        self.misfit = float(np.mean((self._range * self._plain.left_out[1:]) ** 2))
+
+    def predict(self, signs: Floats) -> Floats:
+        """The odd part, by the plain process, whose values are known exactly."""
+        return self._range * _in_blocks(self._plain.predict, signs, len(self._plain.signs))
+
+    def plain_values(self) -> Floats:
+        return self._range * self._plain.values
+
+    def choose(self, signs: Floats, count: int, rng: np.random.Generator) -> Ints:
+        emphasis = np.sqrt(1 + _EMPHASIS * self._saturation.trust * self._saturation.steepness(signs))
+        return most_informative(self._plain, signs, emphasis, count)
+
+    def estimate(self, seed: int) -> Estimate:
+        plain, saturation = self._plain, self._saturation
+        values, left_out, sampling_error = plain.values, plain.left_out, 0.0
+        if saturation.trust > _LEAST_TRUST:
+            first, second = saturation.trust * self._corrections(seed)
+            values, left_out = values + (first + second) / 2, saturation.left_out
+            sampling_error = np.sqrt(np.mean((first - second) ** 2)) / 2
+        covariance = plain.covariance()
+        errors = np.hypot(standard_errors(plain, covariance, left_out), sampling_error)
+        return Estimate(self._range * values, self._range * errors, DOF, lambda: correlation_of(covariance))
+
+    def _corrections(self, seed: int) -> Floats:
+        """Two estimates of the sigmoid's values less the plain ones, for which there is no closed form."""
+        plain, weighting, (n, d) = self._plain, self._plain.weighting, self._plain.signs.shape
+
+        def gaps(signs: Floats) -> Floats:
+            return _in_blocks(lambda part: self._saturation.predict(part) - plain.predict(part), signs, n)
+
+        # Where the model has answered, neither prediction counts.
+        seen = gaps(plain.signs[1:]) @ weighting.of_pairs(plain.signs[1:])
+        fewest, per_pair, most = _REFERENCE
+        count = min(max(fewest, per_pair * n), most)
+        if d <= np.log2(3 * count):
+            absent = (np.arange(1, 2 ** (d - 1))[:, None] >> np.arange(d)) & 1
+            signs = 1 - 2 * absent.astype(np.float32)
+            return np.tile(gaps(signs) @ weighting.of_pairs(signs) - seen, (2, 1))
+        rng = np.random.default_rng(seed)
+        halves = (2 * weighting.reference(count // 2, rng).astype(np.float32) - 1 for _ in range(2))
+        return np.array([weighting.regress(signs, gaps(signs).astype(np.float32)) - seen for signs in halves])
+
+
+GameModel = LinearGame | CurvedGame
+
+
+def model_game(outputs: Floats, line: Line, weighting: Weighting, earlier: GameModel | None) -> GameModel:
+    """`outputs` is (2, n): for each row of `line.signs`, and for its complement."""
+    odd = (outputs[0] - outputs[1]) / 2
+    slopes, linearity = line.fit(odd)
+    if linearity > _LINEAR or not odd.any():
+        return LinearGame(slopes, line, odd)
+    return CurvedGame(outputs, line, weighting, earlier if isinstance(earlier, CurvedGame) else None)
+
+
+def _in_blocks(function: Callable[[Floats], Floats], signs: Floats, width: int) -> Floats:
+    step = max(_BLOCK_CELLS // width, 256)
+    return np.concatenate([function(signs[start : start + step]) for start in range(0, len(signs), step)])

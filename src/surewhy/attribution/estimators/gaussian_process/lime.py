@@ -1,0 +1,58 @@
+"""LIME by the same process as Shapley values, and by plain regression once that is full."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surewhy.arrays import Bools, Floats
+from surewhy.attribution.estimators.estimator import Estimate, Estimator, Problem
+from surewhy.attribution.estimators.gaussian_process.game_model import GameModel
+from surewhy.attribution.estimators.gaussian_process.local_fit import surrogate, with_even_part
+from surewhy.attribution.estimators.gaussian_process.stages import Stages
+from surewhy.attribution.estimators.gaussian_process.weightings import lime_weighting
+from surewhy.attribution.estimators.pooling import pool
+from surewhy.attribution.perturbations import Perturbations
+
+
+class BaselineLime(Stages):
+    def __init__(self, problem: Problem, active: Bools, chance: float, regression: Estimator) -> None:
+        self._chance, self._regression, self._regressed = chance, regression, 0
+        self._moments = np.zeros((2, len(problem.prediction)))  # of the output less the prediction
+        super().__init__(problem, active, True, lime_weighting(int(active.sum()), chance))
+
+    def propose(self, most: int, horizon: int) -> Perturbations:
+        self._regressing = self.is_full and horizon < self.exact_cost
+        return self._regression.propose(most, horizon) if self._regressing else super().propose(most, horizon)
+
+    def update(self, outputs: Floats) -> None:
+        if self._regressing:
+            self._regression.update(outputs)
+            self._regressed += len(outputs)
+        else:
+            super().update(outputs)
+
+    def estimate(self) -> list[Estimate]:
+        estimates = super().estimate()
+        if self.exact_cost == 0:
+            return [self._with_exact_fit(estimate, i) for i, estimate in enumerate(estimates)]
+        if self._regressed < self._regression.opening:
+            return estimates
+        both = zip(estimates, self._regression.estimate(), strict=True)
+        return [replace(pool(first, second), surrogate=second.surrogate) for first, second in both]
+
+    def _estimate_from(self, model: GameModel, target: int) -> Estimate:
+        estimate, outputs = super()._estimate_from(model, target), self._outputs[:, :, target]
+        return with_even_part(estimate, model, self._signs, outputs, self._weighting, self._seed)
+
+    def _add_to_exact(self, signs: Floats, outputs: Floats) -> None:
+        super()._add_to_exact(signs, outputs)
+        chances = np.where([signs > 0, signs < 0], self._chance, 1 - self._chance).prod(axis=2)[:, :, None]
+        gaps = outputs - self._problem.prediction
+        self._moments += np.sum([chances * gaps, chances * gaps**2], axis=(1, 2))
+
+    def _with_exact_fit(self, estimate: Estimate, i: int) -> Estimate:
+        values, chance, prediction = estimate.values, self._chance, self._problem.prediction[i]
+        mean, square = self._moments[:, i]
+        misfit = square - mean**2 - chance * (1 - chance) * values @ values
+        intercept = prediction + mean - chance * values.sum()
+        return replace(estimate, surrogate=surrogate(values, chance, intercept, misfit, prediction))

@@ -1,0 +1,71 @@
+"""Draw complementary pairs of masks, none of them twice."""
+
+from functools import lru_cache
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from surewhy.arrays import Bools, Floats, Ints
+from surewhy.attribution.estimators.coalition_sizes import pairs_per_class, random_masks
+
+
+class Pairs:
+    """The pairs of d features apart from the full and the empty mask, in classes by their smaller side.
+
+    A pair is written as its smaller side, or at equal sizes as the side with the first feature.
+    """
+
+    def __init__(self, d: int, rng: np.random.Generator) -> None:
+        self.d, self.sizes, self._rng = d, np.arange(1, d // 2 + 1), rng
+        self.counts = pairs_per_class(d)
+        self.left = self.counts.copy()
+        self._taken: set[bytes] = set()
+
+    def draw(self, n: int, shares: Floats) -> Bools:
+        """n untaken pairs, or all that are left, with about these shares by class."""
+        return self.draw_by_class(apportion(n, shares, self.left, self._rng.random()))
+
+    def draw_by_class(self, wanted: Ints) -> Bools:
+        found: dict[bytes, Bools] = {}
+        # Guessing would be slow in a class that is running out.
+        scarce = (wanted > 0) & (2 * (self.left - wanted) < self.counts)
+        for size, count in zip(self.sizes[scarce].tolist(), wanted[scarce].tolist(), strict=True):
+            masks = self._rng.permutation(_whole_class(self.d, size))
+            found |= [item for item in _keyed(masks) if item[0] not in self._taken][:count]
+        missing = wanted * ~scarce
+        while missing.any():
+            classes = np.repeat(np.arange(len(missing)), missing)
+            masks = random_masks(self.sizes[classes], self.d, self._rng)
+            masks ^= (2 * self.sizes[classes] == self.d)[:, None] & ~masks[:, :1]
+            for which, (key, mask) in zip(classes.tolist(), _keyed(masks), strict=True):
+                if key not in self._taken and key not in found:
+                    found[key] = mask
+                    missing[which] -= 1
+        return np.array(list(found.values()), dtype=bool).reshape(-1, self.d)
+
+    def take(self, masks: Bools) -> None:
+        self._taken.update(key for key, _ in _keyed(masks))
+        self.left -= np.bincount(masks.sum(axis=1) - 1, minlength=len(self.left))
+
+
+def apportion(n: int, shares: Floats, room: Ints, offset: float = 0.5) -> Ints:
+    """Whole numbers within `room` that sum to n, or fill it, and are otherwise in proportion to `shares`."""
+    given = np.zeros_like(room)
+    while (rest := n - given.sum()) > 0 and (weights := np.cumsum(shares * (given < room)))[-1] > 0:
+        steps = np.diff(np.floor(weights / weights[-1] * rest + offset), prepend=0).astype(np.int64)
+        given = np.minimum(given + steps, room)
+    return given
+
+
+def _keyed(masks: Bools) -> list[tuple[bytes, Bools]]:
+    packed = np.packbits(masks, axis=1)
+    return list(zip(packed.view(f"V{packed.shape[1]}")[:, 0].tolist(), masks, strict=True))
+
+
+@lru_cache(maxsize=16)
+def _whole_class(d: int, size: int) -> Bools:
+    members: Any = np.fromiter(combinations(range(d), size), np.dtype((np.int16, (size,))))
+    masks = np.zeros((len(members), d), dtype=bool)
+    np.put_along_axis(masks, members, True, axis=1)
+    return masks[masks[:, 0]] if 2 * size == d else masks

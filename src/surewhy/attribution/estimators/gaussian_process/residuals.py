@@ -1,0 +1,74 @@
+"""Correct a finished process by sampling what it gets wrong, at a cost that is linear in the calls.
+
+Pairs are drawn without replacement within each class of size, so the estimate is unbiased, whatever the
+process did, and exact once every pair is drawn.
+"""
+
+import numpy as np
+
+from surewhy.arrays import Bools, Floats
+from surewhy.attribution.estimators.estimator import Estimate
+from surewhy.attribution.estimators.gaussian_process.game_model import GameModel
+from surewhy.attribution.estimators.gaussian_process.pairs import Pairs, apportion
+from surewhy.attribution.estimators.gaussian_process.weightings import Weighting
+from surewhy.statistics.intervals import effective_dof, zero_sum_correlation
+
+_LEAST_PAIRS = 128
+
+
+class Residuals:
+    def __init__(self, models: list[GameModel], pairs: Pairs, weighting: Weighting) -> None:
+        self._models, self._pairs, self._weighting = models, pairs, weighting
+        d, sizes = pairs.d, pairs.sizes
+        self._population = pairs.left.copy()
+        self._shares = weighting.shares / np.sqrt(sizes * (d - sizes))  # Neyman's, for even residuals
+        # By class: the sums of each pair's term, its square and its fourth power. A term is scaled up to
+        # stand for its whole class, since the weight of one pair alone can underflow.
+        self._sums = np.zeros((3, len(models), len(sizes), d))
+
+    @property
+    def drawn(self) -> Floats:
+        return (self._population - self._pairs.left).astype(np.float64)
+
+    @property
+    def is_ready(self) -> bool:
+        return self.drawn.sum() >= _LEAST_PAIRS and bool(
+            np.all(self.drawn >= np.minimum(self._population, 1))
+        )
+
+    def propose(self, count: int) -> Bools:
+        lacking = np.maximum(self._plan(count) - self.drawn, 1e-9)
+        return self._pairs.draw_by_class(apportion(count, lacking, self._pairs.left))
+
+    def update(self, masks: Bools, odd: Floats) -> None:
+        d, signs, sizes = self._pairs.d, 2.0 * masks - 1, masks.sum(axis=1)
+        weights = np.where(masks, 1 / sizes[:, None], -1 / (d - sizes[:, None]))
+        weights *= self._weighting.shares[sizes - 1, None]
+        for i, model in enumerate(self._models):
+            terms = weights * (odd[:, i] - model.predict(signs))[:, None]
+            for sums, powers in zip(self._sums[:, i], (terms, terms**2, (terms**2) ** 2), strict=True):
+                np.add.at(sums, sizes - 1, powers)
+
+    def estimate(self) -> list[Estimate]:
+        return [self._estimate(model, self._sums[:, i]) for i, model in enumerate(self._models)]
+
+    def _estimate(self, model: GameModel, sums: Floats) -> Estimate:
+        drawn = np.maximum(self.drawn, 1)
+        factors = self._population / self._pairs.counts / drawn
+        undrawn = self._pairs.left / np.maximum(self._population, 1)
+        by_class = (factors**2 * undrawn)[:, None] * sums[1]
+        variance = by_class.sum(axis=0)
+        dof = effective_dof(variance, (factors**2 * undrawn) ** 2 @ sums[2], drawn.sum())
+
+        def shrinkage(more: Floats) -> Floats:
+            later = np.array([np.maximum(self._plan(int(inputs) // 2), drawn) for inputs in more])
+            left = np.maximum(self._population / later - 1, 0) / np.maximum(
+                self._population / drawn - 1, 1e-300
+            )
+            return np.sqrt(left @ by_class / np.maximum(variance, 1e-300))
+
+        values = model.plain_values() + factors @ sums[0]
+        return Estimate(values, np.sqrt(variance), dof, lambda: zero_sum_correlation(variance), shrinkage)
+
+    def _plan(self, more: int) -> Floats:
+        return apportion(int(self.drawn.sum()) + more, self._shares, self._population).astype(np.float64)

@@ -1,0 +1,155 @@
+"""Sample at random, then where it teaches most, until the process is full or every pair is drawn."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surewhy.arrays import Bools, Floats
+from surewhy.attribution.estimators.estimator import Estimate, Problem
+from surewhy.attribution.estimators.gaussian_process.game_model import GameModel, model_game
+from surewhy.attribution.estimators.gaussian_process.pairs import Pairs
+from surewhy.attribution.estimators.gaussian_process.process import Line
+from surewhy.attribution.estimators.gaussian_process.weightings import Weighting
+from surewhy.attribution.perturbations import Perturbations
+from surewhy.statistics.threads import one_thread
+
+_MOST_PAIRS = 2048  # in the process, whose cost grows with the cube; or three per feature
+_FIRST_SHARE, _ROUND_SHARE = 0.25, 0.19  # of the pairs planned
+_CANDIDATES = 1024
+_LEARNING = 0.15
+_MOST_ENUMERATED = 24  # features
+
+
+class Stages:
+    """An `Estimator` for a deterministic model and one baseline. Only `active` features can matter.
+
+    A subclass says what happens once it `is_full`.
+    """
+
+    def __init__(self, problem: Problem, active: Bools, focused: bool, weighting: Weighting) -> None:
+        self._problem, self._active, self._focused, self._weighting = problem, active, focused, weighting
+        d = int(active.sum())
+        self.least, self.opening = 2 * (d + max(8, d // 4)), 2 * max(2 * d, 60)
+        self._capacity, self._pairs = max(_MOST_PAIRS, 3 * d), Pairs(d, problem.rng)
+        self._seed = int(problem.rng.integers(2**63))  # estimates must leave the shared stream alone
+        self._signs: Floats = np.ones((1, d))
+        # (2, pairs, targets): for each mask and its complement, starting with the full one.
+        self._outputs = np.stack([problem.prediction, problem.base_outputs[0]])[:, None]
+        self._models: list[GameModel] = []
+        self._modelled = 0  # rows of `_signs`
+        self._estimates: list[Estimate] = []  # of `_models`
+        self._exact = np.zeros((d, len(problem.prediction)))
+        self._add_to_exact(self._signs, self._outputs)
+
+    @property
+    def exact_cost(self) -> float:
+        return 2 * int(self._pairs.left.sum()) if self._pairs.d <= _MOST_ENUMERATED else np.inf
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._signs) > self._capacity
+
+    def propose(self, most: int, horizon: int) -> Perturbations:
+        self._completing = horizon >= self.exact_cost
+        if self._completing or most < 2:
+            self._masks = self._taken(self._pairs.draw(most // 2, self._weighting.shares))
+        else:
+            with one_thread():
+                self._masks = self._next_masks(most // 2, horizon // 2)
+        keep = np.ones((2 * len(self._masks), self._problem.n_features), dtype=bool)
+        keep[:, self._active] = np.vstack([self._masks, ~self._masks])
+        return Perturbations(keep)
+
+    def update(self, outputs: Floats) -> None:
+        outputs, signs = outputs.reshape(2, len(self._masks), -1), 2.0 * self._masks - 1
+        if self._pairs.d <= _MOST_ENUMERATED:
+            self._add_to_exact(signs, outputs)
+        if not self._completing:
+            self._learn(signs, outputs)
+
+    def estimate(self) -> list[Estimate]:
+        if self.exact_cost:
+            with one_thread():
+                return [self._over_all_features(one) for one in self._sampled_estimates()]
+        rounding = 1e-13 * np.abs(self._exact).max(axis=0)
+        exact = np.where(np.abs(self._exact) > rounding, self._exact, 0)
+        return [self._over_all_features(Estimate.exact(values)) for values in exact.T]
+
+    def _add_to_exact(self, signs: Floats, outputs: Floats) -> None:
+        kept, complement = outputs - self._problem.prediction
+        self._exact += (
+            self._weighting.of_masks(signs).T @ kept + self._weighting.of_masks(-signs).T @ complement
+        )
+
+    def _learn(self, signs: Floats, outputs: Floats) -> None:
+        self._signs = np.vstack([self._signs, signs])
+        self._outputs = np.concatenate([self._outputs, outputs], axis=1)
+
+    def _next_masks(self, most: int, horizon: int) -> Bools:
+        seen = len(self._signs) - 1
+        planned, most = min(seen + horizon, self._capacity), min(most, self._capacity - seen)
+        step = max(int(planned * _ROUND_SHARE), 8) if seen else max(int(planned * _FIRST_SHARE), 12)
+        count = most if most < 1.3 * step else step
+        models = self._fitted() if seen else []  # unfocused too, since each fit starts from the last
+        if not (models and self._focused):
+            return self._taken(self._pairs.draw(count, self._weighting.shares))
+        turns = zip(models, np.array_split(np.arange(count), len(models)), strict=True)  # for each target
+        return np.vstack([self._chosen(model, len(share)) for model, share in turns if len(share)])
+
+    def _chosen(self, model: GameModel, count: int) -> Bools:
+        offered = self._pairs.draw(max(_CANDIDATES // len(self._models), 3 * count), self._weighting.shares)
+        return self._taken(offered[model.choose(2.0 * offered - 1, count, self._problem.rng)])
+
+    def _taken(self, masks: Bools) -> Bools:
+        self._pairs.take(masks)
+        return masks
+
+    def _fitted(self) -> list[GameModel]:
+        if self._modelled < len(self._signs):
+            line, by_target = Line(self._signs), np.moveaxis(self._outputs, 2, 0)
+            earlier: list[GameModel | None] = [*self._models] or [None] * len(by_target)
+            self._models = [
+                model_game(outputs, line, self._weighting, model)
+                for outputs, model in zip(by_target, earlier, strict=True)
+            ]
+            self._modelled, self._estimates = len(self._signs), []
+        return self._models
+
+    def _sampled_estimates(self) -> list[Estimate]:
+        models = self._fitted()
+        self._estimates = self._estimates or [self._estimate_from(one, i) for i, one in enumerate(models)]
+        return self._estimates
+
+    def _estimate_from(self, model: GameModel, target: int) -> Estimate:
+        return replace(model.estimate(self._seed), shrinkage=self._shrinkage)
+
+    def _shrinkage(self, more: Floats) -> Floats:
+        """Faster than the square-root law while the process learns, and down to nothing at the last pair."""
+        seen, pairs = len(self._signs), more / 2
+        learnt = np.minimum(seen + pairs, max(self._capacity, seen)) / seen
+        untaken = np.maximum(1 - more / self.exact_cost, 0)
+        by_feature = np.ones(self._pairs.d)
+        return np.outer(learnt**-_LEARNING * np.sqrt(untaken * seen / (seen + pairs)), by_feature)
+
+    def _over_all_features(self, estimate: Estimate) -> Estimate:
+        active, d, shrinkage = self._active, len(self._active), estimate.shrinkage
+
+        def spread(by_active: Floats | float, fill: float = 0.0) -> Floats:
+            result = np.full((*np.shape(by_active)[:-1], d), fill)
+            result[..., active] = by_active
+            return result
+
+        def correlation() -> Floats:
+            assert estimate.correlation is not None
+            matrix = np.eye(d)
+            matrix[np.ix_(active, active)] = estimate.correlation()
+            return matrix
+
+        return replace(
+            estimate,
+            values=spread(estimate.values),
+            standard_error=spread(estimate.standard_error),
+            dof=spread(estimate.dof, np.inf),
+            correlation=correlation if estimate.correlation else None,
+            shrinkage=None if shrinkage is None else lambda more: spread(shrinkage(more)),
+        )

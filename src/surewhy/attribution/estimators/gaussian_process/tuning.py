@@ -1,0 +1,102 @@
+"""Fit the kernel's parameters by their posterior mode."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotri
+from scipy.optimize import minimize
+
+from surewhy.arrays import Floats
+from surewhy.attribution.estimators.gaussian_process.kernel import Kernel
+
+# Five parameters are shared: log sum(b), the power of a feature's importance that b follows, the same two
+# for a, and the log nugget. Each feature then has its own log factor on b, and another on a.
+_MEANS = np.array([np.log(3), 0.7, -1.0, 1.5, -5.0])
+_DEVIATIONS = np.array([0.7, 0.4, 2.0, 0.5, 2.0])
+_OWN_DEVIATIONS = (0.8, 1.0)
+_STEPS = np.array([0.25, 0.25, 1.0, 0.5, 1.5])  # near the posterior deviations, which speeds up the search
+_OWN_STEP = 0.7
+_LIMITS = [(-5.0, 5.5), (-6.0, 8.0), (-6.0, 6.0), (-4.0, 4.0), (-4.0, 3.5)]  # in steps from the mean
+_EVALUATIONS = 7  # per round; each round starts from the last, and a full search overfits
+_FLOOR = 0.45  # added to importances that average 1, so that a feature once thought small can recover
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    kernel: Kernel
+    position: Floats  # in steps from the prior mean
+
+    @property
+    def adaptation(self) -> float:
+        """How far the features' own parameters have moved to suit the data."""
+        return float(np.sum(self.position[len(_MEANS) :] ** 2))
+
+
+def tune(signs: Floats, odd: Floats, importance: Floats, linearity: float, start: Floats | None) -> Tuned:
+    """`linearity` is a first guess at the ratio of linear to other variance."""
+    objective = _Objective(signs, odd, importance, linearity)
+    start = np.zeros(5 + 2 * signs.shape[1]) if start is None else start
+    limits = _LIMITS + [(-6.0, 6.0)] * (len(start) - 5)
+    with suppress(StopIteration):
+        minimize(objective, start, jac=True, method="L-BFGS-B", bounds=limits)
+    position = min(objective.visited, key=lambda visit: visit[0])[1]
+    return Tuned(objective.kernel(position), position)
+
+
+def invert(covariance: Floats) -> tuple[Floats, Floats]:
+    """The inverse and the lower Cholesky factor."""
+    factor, failed = dpotrf(covariance, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
+    lower = dpotri(factor, lower=True)[0]
+    inverse = lower + lower.T
+    np.fill_diagonal(inverse, lower.diagonal())
+    return inverse, factor
+
+
+class _Objective:
+    """Minus the log posterior and its gradient, with the amplitude set to its best value."""
+
+    def __init__(self, signs: Floats, odd: Floats, importance: Floats, linearity: float) -> None:
+        self.signs, self.odd, d = signs, odd, signs.shape[1]
+        self.importance = np.log(importance / (importance.mean() or 1) + _FLOOR)
+        self.means = np.append(_MEANS, np.zeros(2 * d))
+        self.means[2] = np.clip(np.log(max(linearity, 1e-9)), _MEANS[2], 9)
+        self.steps = np.append(_STEPS, _OWN_STEP * np.repeat(_OWN_DEVIATIONS, d))
+        self.precisions = (self.steps / np.append(_DEVIATIONS, np.repeat(_OWN_DEVIATIONS, d))) ** 2
+        self.visited: list[tuple[float, Floats]] = []
+
+    def kernel(self, position: Floats) -> Kernel:
+        parameters = self.means + self.steps * position
+        own = parameters[5:].reshape(2, -1)
+        shares = np.exp(np.outer(parameters[[1, 3]], self.importance) + own)
+        interplay, linear = shares * (np.exp(parameters[[0, 2]]) / shares.sum(axis=1))[:, None]
+        return Kernel(interplay, linear, float(np.exp(parameters[4])))
+
+    def __call__(self, position: Floats) -> tuple[float, Floats]:
+        signs, n, kernel = self.signs, len(self.signs), self.kernel(position)
+        sinh, cosh = kernel.hyperbolic(signs, signs)
+        covariance = sinh + (signs * kernel.linear) @ signs.T
+        covariance.flat[:: n + 1] += kernel.nugget
+        slope, factor = invert(covariance)
+        weights = slope @ self.odd
+        misfit = weights @ self.odd
+        value = n * np.log(misfit) / 2 + np.log(factor.diagonal()).sum() + self.precisions @ position**2 / 2
+        self.visited.append((value, position.copy()))
+        if len(self.visited) >= _EVALUATIONS:
+            raise StopIteration  # the search's own limit lets a line search run on
+
+        slope -= np.outer(weights, weights * (n / misfit))  # twice the derivative by the covariance
+        cosh *= slope
+        by_interplay = ((cosh @ signs) * signs).sum(axis=0) - np.vdot(slope, sinh) / np.tanh(
+            kernel.interplay.sum()
+        )
+        by_linear = ((slope @ signs) * signs).sum(axis=0)
+        shared, own = [], []
+        for values, derivative in ((kernel.interplay, by_interplay), (kernel.linear, by_linear)):
+            by_share = values * (derivative - derivative @ values / values.sum())
+            shared += [derivative @ values, by_share @ self.importance]
+            own.append(by_share)
+        gradient = np.concatenate([shared, [np.trace(slope) * kernel.nugget], *own]) / 2
+        return value, gradient * self.steps + self.precisions * position

@@ -1,0 +1,79 @@
+"""Which average of a feature's marginal effects is wanted.
+
+Keep every other feature with chance (1 + y) / 2. The Shapley value is the mean effect for y uniform on
+[-1, 1], and LIME's coefficient is the mean effect at one y, which its kernel sets.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import gammaln
+
+from surewhy.arrays import Bools, Floats, Ints
+from surewhy.attribution.estimators.coalition_sizes import random_masks, sizes_per_class
+
+
+@dataclass(frozen=True, eq=False)
+class Weighting:
+    """The odd part counts with `masses` at `levels` of y, which are symmetric about 0."""
+
+    levels: Floats
+    masses: Floats
+    by_size: Floats  # (d,): the weight of one marginal effect on a mask with this many other features
+    shares: Floats  # how often to offer each class of pairs
+    chance: float | None = None  # LIME: of keeping a feature. Away from a half, the even part counts too
+
+    def of_masks(self, signs: Floats) -> Floats:
+        """(n, d): summed over all masks, these times the outputs give the values."""
+        sizes, padded = (signs > 0).sum(axis=1), np.pad(self.by_size, 1)
+        return np.where(signs > 0, padded[sizes, None], -padded[sizes + 1, None])
+
+    def of_pairs(self, signs: Floats) -> Floats:
+        return self.of_masks(signs) - self.of_masks(-signs)
+
+    def white_noise_covariance(self) -> Floats:
+        """Of the values, if the odd part were independent at every pair, with variance 1."""
+        d, by_size = len(self.by_size), (self.by_size + self.by_size[::-1]) / 2
+        others = np.arange(d)
+        with np.errstate(divide="ignore"):
+            own = 4 * np.exp(_log_choose(d - 1, others) + 2 * np.log(by_size)).sum()
+            steps = np.log(np.abs(np.diff(by_size)))
+        between = 2 * np.exp(_log_choose(d - 2, others[:-1]) + 2 * steps).sum()
+        return (own - between) * np.eye(d) + between
+
+    def reference(self, n: int, rng: np.random.Generator) -> Bools:
+        """Masks for `regress`."""
+        d = len(self.by_size)
+        return (
+            random_masks(1 + np.arange(n) % (d - 1), d, rng)
+            if self.chance is None
+            else rng.random((n, d)) < 0.5
+        )
+
+    def regress(self, signs: Floats, odd: Floats) -> Floats:
+        """The values of a small difference between two games that agree on the full mask."""
+        if self.chance is not None:
+            return 2 * np.linalg.solve(signs.T @ signs, odd @ signs)
+        d, means = signs.shape[1], signs.mean(axis=1)
+        centred, weights = signs - means[:, None], 1 / (1 - means**2)
+        weighted = centred.T * weights
+        values = 2 * np.linalg.solve(weighted @ centred + weights.sum() / d, weighted @ odd)
+        return values - values.mean()
+
+
+@cache
+def shapley_weighting(d: int) -> Weighting:
+    levels, masses = np.polynomial.legendre.leggauss(2 * min(d // 4 + 1, 7))
+    return Weighting(levels, masses / 2, np.exp(-_log_choose(d - 1, np.arange(d))) / d, sizes_per_class(d))
+
+
+def lime_weighting(d: int, chance: float) -> Weighting:
+    others, sizes = np.arange(d), np.arange(1, d // 2 + 1)
+    by_size = np.exp(others * np.log(chance) + others[::-1] * np.log1p(-chance))
+    shares = sizes_per_class(d) * np.exp(_log_choose(d, sizes) - d * np.log(2))
+    return Weighting(np.array([-1, 1]) * (2 * chance - 1), np.full(2, 0.5), by_size, shares + 1e-9, chance)
+
+
+def _log_choose(n: int, k: Ints) -> Floats:
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)

@@ -1,0 +1,183 @@
+"""LIME's neighbourhood of an input.
+
+The kernel exp(-distance^2 / (2 width^2)) is a product over features, so it is folded into the chance of
+each feature's value. Samples then carry no kernel weight, and none is wasted on a narrow kernel.
+"""
+
+import math
+
+import numpy as np
+
+from surewhy.arrays import Bools, Floats, Ints
+from surewhy.attribution.estimators.estimator import Problem
+from surewhy.attribution.estimators.linear_surrogate.sampler import Draw, Terms
+from surewhy.attribution.estimators.table_sampling.covariates import Covariates
+from surewhy.attribution.perturbations import Perturbations
+
+_RARE = 0.12  # a feature that is this seldom present, or absent, is oversampled
+_MOST_FORCED = 0.5
+_MOST_CONTROLLED = 300  # features; beyond, doubling the design costs more than it saves
+
+
+def presence_chances(share: Floats, n_features: int, kernel_width: float | None) -> Floats:
+    """The chance that a feature is present under the kernel, given its chance without."""
+    weight_if_absent = max(math.exp(-0.5 / width_in_use(n_features, kernel_width) ** 2), 1e-4)
+    return share / (share + (1 - share) * weight_if_absent)
+
+
+def width_in_use(n_features: int, kernel_width: float | None) -> float:
+    return kernel_width or 0.75 * math.sqrt(max(n_features, 1))
+
+
+class _Coins:
+    """Independent biased coins, as uniform numbers to compare with the chances.
+
+    Some samples have one rare side forced, and bounded weights undo that.
+    """
+
+    def __init__(self, chances: Floats, rng: np.random.Generator) -> None:
+        self.chances, self._rng = chances.astype(np.float32), rng
+        rarity = np.minimum(chances, 1 - chances)
+        self._rare = np.flatnonzero((rarity > 0) & (rarity < _RARE))
+        self._rarity = rarity[self._rare]
+        self._forcing = (_RARE - self._rarity) * min(1, _MOST_FORCED / ((_RARE - self._rarity).sum() or 1))
+
+    def toss(self, n: int) -> tuple[Floats, Bools, Floats | None]:
+        uniform = self._rng.random((n, len(self.chances)), np.float32)
+        if not len(self._rare):
+            return uniform, uniform < self.chances, None
+        choice = np.cumsum(self._forcing).searchsorted(self._rng.random(n))
+        rows = np.flatnonzero(choice < len(self._rare))
+        columns, scaled = (
+            self._rare[choice[rows]],
+            self._rng.uniform(0.01, 0.99, len(rows)) * self._rarity[choice[rows]],
+        )
+        uniform[rows, columns] = np.where(self.chances[columns] < 0.5, scaled, 1 - scaled)
+        present = uniform < self.chances
+        shown = present[:, self._rare] == (self.chances[self._rare] < 0.5)
+        return uniform, present, 1 / (1 - self._forcing.sum() + shown @ (self._forcing / self._rarity))
+
+
+class MaskNeighbourhood:
+    """Text, images and arrays: each feature is kept by a fair coin, before the kernel."""
+
+    def __init__(self, problem: Problem, kernel_width: float | None) -> None:
+        d, self._problem = problem.n_features, problem
+        self._coins = _Coins(presence_chances(np.full(d, 0.5), d, kernel_width), problem.rng)
+        offset = np.zeros((len(problem.prediction), d))
+        self.terms = Terms(np.arange(d), self._coins.chances, np.ones(d), offset, np.zeros((d + 1, d + 1)))
+
+    def draw(self, samples: int) -> Draw:
+        _, present, weights = self._coins.toss(samples)
+        design = np.ones((samples, 1 + present.shape[1]), np.float32)
+        np.subtract(present, self._coins.chances, out=design[:, 1:])
+        return Draw(Perturbations(present), design, weights)
+
+    def response(self, draw: Draw, outputs: Floats) -> Floats:
+        return outputs - self._problem.base_outputs.mean(axis=0)
+
+
+class TableNeighbourhood:
+    """Each feature takes the value of its own random background row, so only seen values occur.
+
+    A feature is present when that value falls in the input's bin. With `continuous`, numeric features
+    get normal noise around the input instead. With `controlled`, where a value lies within its side of
+    the bin is a control variate: it has mean zero on either side, so it removes noise and nothing else.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        kernel_width: float | None,
+        bins: int,
+        continuous: bool = False,
+        controlled: bool = False,
+    ) -> None:
+        background, row, d = problem.background, problem.row, problem.n_features
+        assert background is not None and row is not None
+        self._problem, self._background, n = problem, background, len(background)
+        low, high = background.bin_of(row, bins)
+        self._noisy = continuous & background.numeric & np.isfinite(row) & (background.n_values > 2)
+        low, high = np.where(self._noisy, row, low), np.where(self._noisy, row, high)
+        self._start, stop = background.members(low, high)
+        self._size = stop - self._start
+        self._own = ~(low < high) | (self._size == 0)  # present means the input's own value
+        share = np.where(self._noisy, 1, np.where(self._size == 0, max(1 / (n + 1), 0.01), self._size / n))
+        self._coins = _Coins(presence_chances(share, d, kernel_width), problem.rng)
+        self._noise = 1 / math.hypot(1, 1 / width_in_use(d, kernel_width))
+
+        active = np.flatnonzero((share < 1) | self._noisy)
+        varied = (background.n_values > 2) & (share < 1) & (controlled and len(active) <= _MOST_CONTROLLED)
+        self._controls = np.flatnonzero(varied)
+        if len(self._controls):
+            self._prepare_controls()
+        distances = (row - background.mean) / np.where(self._noisy, background.deviation, 1)
+        self.terms = Terms(
+            active=active,
+            centres=np.where(self._noisy, 0, self._coins.chances)[active],
+            at_input=1.0 - self._noisy[active],
+            offset=np.zeros((len(problem.prediction), len(active))),
+            # Controls are shrunk, so that they do no harm while samples are few.
+            penalty=np.diag(np.append(np.zeros(1 + len(active)), np.full(len(self._controls), 20.0))),
+            bounds=(low, high),
+            input_offsets=np.where(self._noisy, distances, 1) if self._noisy.any() else None,
+        )
+
+    def draw(self, samples: int) -> Draw:
+        uniform, present, weights = self._coins.toss(samples)
+        places, terms = self._places(uniform), self.terms
+        design = np.empty((samples, len(terms.penalty)), np.float32)
+        design[:, 0], design[:, terms.main] = (
+            1,
+            _columns(present, terms.active) - terms.centres.astype(np.float32),
+        )
+        shifts = None
+        if self._noisy.any():
+            shifts = self._problem.rng.standard_normal(present.shape, np.float32) * (
+                self._noise * self._noisy
+            ).astype(np.float32)
+            design[:, terms.main] += _columns(shifts - self._noisy, terms.active)
+        if len(self._controls):
+            controls = design[:, terms.main.stop :]
+            np.subtract(
+                self._control_values.take(_columns(places, self._controls)), self._outside, out=controls
+            )
+            controls -= _columns(present, self._controls) * (self._inside - self._outside)
+            controls *= ~(_columns(present, self._controls) & self._own[self._controls])
+        donors = self._background.order.take(places)
+        return Draw(Perturbations(present & (self._own | self._noisy), donors, shifts), design, weights)
+
+    def response(self, draw: Draw, outputs: Floats) -> Floats:
+        return outputs - self._problem.base_outputs.mean(axis=0)
+
+    def _places(self, uniform: Floats) -> Ints:
+        """Flat indices into the sorted background: inside the bin for a present feature, else outside."""
+        n, chances = len(self._background), self._coins.chances
+        inside, outside = self._size / chances, (n - self._size) / np.maximum(1 - chances, 1e-12)
+        steps = np.minimum(uniform, chances) * inside.astype(np.float32)
+        steps += np.maximum(uniform - chances, 0) * outside.astype(np.float32)
+        places = np.minimum(steps, n - 1, out=steps).astype(np.int32)
+        places += self._start.astype(np.int32)
+        places -= (places >= n) * np.int32(n)
+        return places + np.arange(len(chances), dtype=np.int32 if n * len(chances) < 2**31 else np.int64) * n
+
+    def _prepare_controls(self) -> None:
+        shared, n, j = self._problem.shared, len(self._background), self._controls
+        if TableNeighbourhood not in shared:
+            covariates = Covariates.of(self._problem)
+            # Between the value, which suits smooth models, and its rank, which suits trees.
+            blend = np.take_along_axis(
+                covariates.scores / 2 - 0.7 * covariates.wave, self._background.order, axis=1
+            )
+            shared[TableNeighbourhood] = (
+                blend,
+                np.pad(blend.cumsum(axis=1, dtype=np.float64), [(0, 0), (1, 0)]),
+            )
+        self._control_values, sums = shared[TableNeighbourhood]
+        inside = sums[j, self._start[j] + self._size[j]] - sums[j, self._start[j]]
+        self._inside = (inside / np.maximum(self._size[j], 1)).astype(np.float32)
+        self._outside = ((sums[j, -1] - inside) / (n - self._size[j])).astype(np.float32)
+
+
+def _columns(matrix: np.ndarray, columns: Ints) -> np.ndarray:
+    return matrix if len(columns) == matrix.shape[1] else matrix.take(columns, axis=1)

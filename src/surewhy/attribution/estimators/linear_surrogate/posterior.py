@@ -1,0 +1,110 @@
+"""The Bayesian linear model of Slack et al. (2021), on the sums of a linear fit."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from surewhy.arguments import check_between, check_choice
+from surewhy.arrays import Floats
+from surewhy.attribution.estimators.estimator import Estimate, Problem
+from surewhy.attribution.estimators.linear_surrogate.fit import LinearFit
+from surewhy.attribution.estimators.linear_surrogate.focusing import focused_draw
+from surewhy.attribution.estimators.linear_surrogate.sampler import Draw, Sampler
+from surewhy.results.surrogates import Posterior
+from surewhy.statistics.conjugate import conjugate_posterior, fair_coin_error
+
+_FIRST_ROUND = 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class BayesOptions:
+    prior_precision: float = 1.0
+    prior_dof: float = 1e-6
+    prior_variance: float = 1e-6
+    interval: Literal["corrected", "posterior"] = "corrected"
+    focused: bool = False
+    temperature: float = 1.5
+
+    def __post_init__(self) -> None:
+        for name in ("prior_precision", "prior_dof", "prior_variance", "temperature"):
+            check_between(name, getattr(self, name))
+        check_choice("interval", self.interval, ("corrected", "posterior"))
+        check_choice("focused", self.focused, (False, True))
+
+
+class BayesianFit(LinearFit):
+    def __init__(self, problem: Problem, sampler: Sampler, options: BayesOptions) -> None:
+        super().__init__(problem, sampler)
+        self.options = options
+
+    def draw(self, samples: int) -> Draw:
+        if not (self.options.focused and samples):
+            return super().draw(samples)
+        seen, precision = self.regression.n, self.regression.gram + self.terms.penalty
+        # Rounds grow with the sample, so the posterior that steers them is never far out of date.
+        samples = min(samples, max(seen // 2, len(precision), _FIRST_ROUND))
+        if not seen:
+            return super().draw(samples)
+        unit_covariance = np.linalg.inv(precision + self.options.prior_precision * np.eye(len(precision)))
+        return focused_draw(
+            self.sampler, samples, unit_covariance, self.options.temperature, self.problem.rng
+        )
+
+    def estimate_target(self, i: int) -> Estimate:
+        terms, d = self.terms, self.problem.n_features
+        mean, unit_covariance, error_variance, dof = self._posterior(i)
+        centred = np.append(mean[0] + mean[1:] @ terms.centres, mean[1:])
+        if self.options.interval == "corrected":
+            estimate = self.summarise(i, centred, self._error_covariance(i, mean, unit_covariance))
+        else:
+            estimate = replace(self.summarise(i, centred, error_variance * unit_covariance[1:, 1:]), dof=dof)
+            if not self.sums_to_total and np.allclose(terms.centres, 0.5, atol=0.05):
+                estimate = self._with_papers_forecast(estimate, error_variance)
+
+        places = np.append(0, 1 + terms.active)
+        full_covariance = np.zeros((d + 1, d + 1))
+        full_covariance[np.ix_(places, places)] = unit_covariance
+        full_mean = np.append(self.problem.base_outputs[:, i].mean() + mean[0], estimate.values)
+        return replace(estimate, posterior=Posterior(full_mean, full_covariance, error_variance, dof))
+
+    def _error_covariance(self, i: int, mean: Floats, unit_covariance: Floats) -> Floats:
+        """The posterior takes the misfit for even noise and the prior for true. This assumes neither.
+
+        The prior shrinks least squares, and so its noise, and that pull counts as error.
+        """
+        shrinkage, sandwich = self.options.prior_precision * unit_covariance[1:], self.sandwich(i)
+        lost = shrinkage[:, 1:] - np.outer(shrinkage[:, 0], self.terms.centres)
+        kept = np.eye(len(lost)) - lost
+        # The pull on least squares overstates the true one by its noise; that on the mean understates it.
+        seen = mean[1:] - self.regression.coefficients[self.terms.main, i]
+        squared = np.maximum(seen**2 - np.sum(lost @ sandwich * lost, axis=1), (shrinkage @ mean) ** 2)
+        pull = np.copysign(np.sqrt(squared), seen)
+        return kept @ sandwich @ kept.T + np.outer(pull, pull)
+
+    def _posterior(self, i: int) -> tuple[Floats, Floats, float, float]:
+        """On plain 0/1 masks with an intercept, for the output less the base value."""
+        regression, options = self.regression, self.options
+        uncentre = np.eye(len(regression.gram))
+        uncentre[0, 1:] = self.terms.centres
+        mean, unit_covariance, error_variance, dof = conjugate_posterior(
+            uncentre.T @ regression.gram @ uncentre,
+            uncentre.T @ regression.moment[:, i],
+            regression.output_squares[i],
+            regression.n,
+            options.prior_precision,
+            options.prior_dof,
+            options.prior_variance,
+        )
+        if self.sums_to_total:  # condition on the known base value and sum
+            k = len(mean) - 1
+            free = np.pad(np.eye(k) - 1 / k, (1, 0))
+            mean, unit_covariance = free @ mean, free @ unit_covariance @ free
+        return mean, unit_covariance, error_variance, dof
+
+    def _with_papers_forecast(self, estimate: Estimate, error_variance: float) -> Estimate:
+        n, weight, widest = self.regression.n, self.regression.weight, estimate.standard_error.max()
+        return replace(
+            estimate,
+            shrinkage=lambda more: fair_coin_error(error_variance, weight / n, n + more)[:, None] / widest,
+        )

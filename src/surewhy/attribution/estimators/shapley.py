@@ -1,0 +1,39 @@
+"""Shapley values."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from surewhy.arguments import check_choice
+from surewhy.attribution.estimators.estimator import Estimator, Problem
+from surewhy.attribution.estimators.gaussian_process.scope import active_features
+from surewhy.attribution.estimators.table_sampling.stages import BackgroundShapley
+
+_FEWEST_MODELLED = 6  # features; fewer are always enumerated
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shapley:
+    """Interventional Shapley values, which sum to the prediction minus the base value.
+
+    For a table they are taken against the whole background, and the intervals include the error of
+    not having visited all of it. Small problems are enumerated.
+
+    Args:
+        focused: With one baseline (text, images, arrays or a one-row background), choose each round's
+            masks by how much they will teach. Otherwise they are drawn at random.
+    """
+
+    name: ClassVar[str] = "shapley"
+    additive: ClassVar[bool] = True
+
+    focused: bool = True
+
+    def __post_init__(self) -> None:
+        check_choice("focused", self.focused, (False, True))
+
+    def start(self, problem: Problem) -> Estimator:
+        if (active := active_features(problem, _FEWEST_MODELLED)) is None:
+            return BackgroundShapley(problem)
+        from surewhy.attribution.estimators.gaussian_process.shapley import BaselineShapley  # slow to import
+
+        return BaselineShapley(problem, active, self.focused)

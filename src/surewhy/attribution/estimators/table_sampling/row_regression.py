@@ -1,0 +1,178 @@
+"""Solve every background row's game by regression on pairs of coalitions, drawn without replacement.
+
+Rows in which the same number of features differ share one design, each with its own shuffle of the
+players. A row whose pairs are all drawn is exact, so this is also how small problems are enumerated.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surewhy.arrays import Bools, Floats, Ints
+from surewhy.attribution.estimators.estimator import Estimate, Problem
+from surewhy.attribution.estimators.table_sampling.coalition_design import (
+    MOST_PLAYERS,
+    count_pairs,
+    first_pairs,
+    solver,
+)
+from surewhy.attribution.perturbations import Perturbations
+from surewhy.statistics.intervals import effective_dof, zero_sum_correlation
+
+_LEAST_PAIRS = 4  # per player
+_BLOCK = 2**18
+
+
+@dataclass
+class _Group:
+    """The distinct background rows with k players."""
+
+    rows: Ints
+    shares: Floats  # of the background
+    players: Ints  # (rows, k): the feature in each seat
+    odd: Floats  # (rows, pairs, targets): half the difference between a coalition and its complement
+    filled: int = 0  # of `odd`, taken pair by pair and within a pair row by row
+
+
+class RowRegression:
+    """Needs a deterministic model. Before `least` inputs are spent it has no estimate."""
+
+    def __init__(self, problem: Problem, differs: Bools) -> None:
+        self.problem, self._differs = problem, differs
+        self._rows: Ints = np.zeros(1, int)
+        self._copies: Ints = np.ones(1, int)
+        if problem.background is not None:
+            self._rows, self._copies = problem.background.distinct
+        self._players = np.count_nonzero(differs, axis=1)[self._rows]
+        self._k, self._members = np.unique(self._players, return_counts=True)
+        self._all_pairs = count_pairs(self._k)
+        self._pairs = np.zeros_like(self._k)  # per row of each group, once the current plan is done
+        self.spent = 0
+        self.least = self._cost(self._pairs_at(_LEAST_PAIRS))
+
+    @staticmethod
+    def can_solve(problem: Problem, differs: Bools) -> bool:
+        return not problem.noise.any() and np.count_nonzero(differs, axis=1).max() <= MOST_PLAYERS
+
+    @property
+    def exact_cost(self) -> float:
+        return self._cost(self._all_pairs) - self.spent
+
+    @property
+    def is_between_plans(self) -> bool:
+        return self.spent == self._cost(self._pairs)
+
+    def share_enumerated(self, inputs: Any) -> Floats:
+        """The average row's share of its pairs that this many inputs would draw; 0 if too few to solve."""
+        drawn, weights = (self._plan(inputs) + 1) / (self._all_pairs + 1), self._members * self._k
+        return drawn @ weights / weights.sum() * (inputs >= self.least)
+
+    def plan(self, inputs: int) -> None:
+        """Commit to spending up to this many more inputs. `propose` then hands them out in pieces."""
+        self._pairs = np.maximum(self._pairs, self._plan(self.spent + inputs))
+
+    def propose(self, most: int) -> Perturbations:
+        keeps, donors, self._pending = [], [], []
+        room = most // 2
+        for group, pairs in zip(self._groups, self._pairs.tolist(), strict=True):
+            count = min(pairs * len(group.rows) - group.filled, room)
+            if count:
+                pair, member = np.divmod(np.arange(group.filled, group.filled + count), len(group.rows))
+                d, seats = self.problem.n_features, first_pairs(group.players.shape[1], pairs)
+                keep = np.zeros((count, d), dtype=bool)
+                cells = group.players.take(member, axis=0) + np.arange(0, count * d, d)[:, None]
+                keep.ravel()[cells] = seats.take(pair, axis=0)
+                keeps.append(keep)
+                donors.append(group.rows[member])
+                self._pending.append((group, pairs, member, pair))
+                room -= count
+        keep = np.vstack(keeps) if keeps else np.empty((0, self.problem.n_features), dtype=bool)
+        both = None if self.problem.background is None or not donors else np.tile(np.concatenate(donors), 2)
+        return Perturbations(np.vstack([keep, ~keep]), both)
+
+    def update(self, outputs: Floats) -> None:
+        half, start = len(outputs) // 2, 0
+        odd = (outputs[:half] - outputs[half:]) / 2
+        for group, pairs, member, pair in self._pending:
+            if group.odd.shape[1] < pairs:
+                room = np.empty((len(group.rows), pairs - group.odd.shape[1], odd.shape[1]))
+                group.odd = np.concatenate([group.odd, room], axis=1)
+            group.odd[member, pair] = odd[start : start + len(pair)]
+            group.filled += len(pair)
+            start += len(pair)
+        self.spent += len(outputs)
+
+    def estimate(self) -> list[Estimate]:
+        d, targets = self.problem.n_features, len(self.problem.prediction)
+        # Per target and feature: the value, and its error terms' summed squares and fourth powers.
+        sums = np.zeros((3, targets, d))
+        by_group = np.zeros((len(self._k), targets, d))
+        for i, group in enumerate(self._groups):
+            if group.players.shape[1]:
+                before = sums[1].copy()
+                self._add(group, sums)
+                by_group[i] = sums[1] - before
+        if self.exact_cost == 0:
+            return [Estimate.exact(values) for values in sums[0]]
+        return [self._estimate(sums[:, i], by_group[:, i]) for i in range(targets)]
+
+    def _add(self, group: _Group, sums: Floats) -> None:
+        k, pairs, d = group.players.shape[1], group.odd.shape[1], self.problem.n_features
+        fit = solver(k, pairs) if pairs else None
+        step = max(_BLOCK // max(pairs, 1), 1)
+        for i, totals in enumerate((self.problem.prediction - self.problem.base_outputs[group.rows]).T):
+            for block in (slice(start, start + step) for start in range(0, len(totals), step)):
+                total, shares = totals[block, None], group.shares[block, None]
+                parts = [np.repeat(total / k, k, axis=1) * shares]
+                if fit is not None:
+                    y = group.odd[block, :, i] - total * (fit.shares - 0.5)
+                    departures = y @ fit.weights
+                    parts[0] += departures * shares
+                    if pairs < 2 ** (k - 1) - 1:
+                        squares = ((y - departures @ fit.design.T) * fit.error_scale * shares) ** 2
+                        parts += [squares @ fit.weights**2, squares**2 @ (fit.weights**2) ** 2]
+                for sum_, part in zip(sums[:, i], parts, strict=False):
+                    sum_ += np.bincount(group.players[block].ravel(), part.ravel(), d)
+
+    def _estimate(self, sums: Floats, by_group: Floats) -> Estimate:
+        values, variance, fourth = sums
+        size = max(np.abs(self.problem.base_outputs - self.problem.prediction).max(), np.abs(values).max())
+        values = np.where(np.abs(values) < 1e-14 * size, 0, values)
+        open_rows = np.isin(self._players, self._k[self._pairs < self._all_pairs])
+        variance = variance + (1e-9 * size) ** 2 * self._differs[self._rows[open_rows]].any(axis=0)
+
+        def shrinkage(more: Floats) -> Floats:
+            pairs = np.maximum(self._pairs, self._plan(self.spent + more))
+            left = (self._all_pairs - pairs) / np.maximum(pairs - self._k, 1)
+            ratio = (left / np.maximum(left[0], 1e-300)) ** 1.4  # small classes run out first
+            return np.sqrt(ratio @ by_group / np.maximum(by_group.sum(axis=0), 1e-300))
+
+        dof = effective_dof(variance, fourth, self.spent / 2)
+        return Estimate(values, np.sqrt(variance), dof, lambda: zero_sum_correlation(variance), shrinkage)
+
+    def _pairs_at(self, per_player: Any) -> Ints:
+        return np.minimum(np.multiply.outer(per_player, self._k) + 1e-6, self._all_pairs).astype(np.int64)
+
+    def _cost(self, pairs: Ints) -> int:
+        return 2 * int(pairs @ self._members)
+
+    def _plan(self, inputs: Any) -> Ints:
+        """Pairs per row of each group, in proportion to its players, for at most this many inputs."""
+        levels = np.append(0, self._all_pairs / np.maximum(self._k, 1))
+        costs = 2 * np.minimum(levels[:, None] * self._k, self._all_pairs) @ self._members
+        return self._pairs_at(np.maximum(np.interp(inputs, costs, levels), _LEAST_PAIRS))
+
+    @cached_property
+    def _groups(self) -> list[_Group]:
+        groups = []
+        for k in self._k.tolist():
+            members = np.flatnonzero(self._players == k)
+            rows = self._rows[members]
+            players = self.problem.rng.permuted(
+                np.nonzero(self._differs[rows])[1].reshape(len(rows), k), axis=1
+            )
+            odd = np.empty((len(rows), 0, len(self.problem.prediction)))
+            groups.append(_Group(rows, self._copies[members] / len(self._differs), players, odd))
+        return groups

@@ -1,0 +1,1 @@
+"""The audit that catches a recourse search which overstates costs."""

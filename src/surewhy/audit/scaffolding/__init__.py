@@ -1,0 +1,1 @@
+"""The audit that catches a model which recognises an explainer's rows."""

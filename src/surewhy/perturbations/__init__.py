@@ -1,1 +1,0 @@
-"""The language between methods and maskers: which features to keep, and what replaces the others."""

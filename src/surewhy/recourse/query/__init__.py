@@ -1,0 +1,1 @@
+"""The default search, which needs only the model's outputs."""

@@ -1,0 +1,92 @@
+"""How much attributions change when something that should not matter much is changed."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.results import storage
+from surewhy.views.notebook import Displayed
+
+
+@storage.stored
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    """Other runs against the first. Arrays have shape (inputs, runs)."""
+
+    runs: tuple[Any, ...]  # the seeds, the neighbours' numbers or the kernel widths
+    top_overlap: Floats  # the share of the first run's top features that stay on top with the same sign
+    rank_correlation: Floats  # Spearman's, of the signed values
+    relative_change: Floats  # the length of the change over the length of the first run's values
+    output_change: Floats | None = None  # neighbours only: how far the model's own output moved
+
+    @property
+    def same_top(self) -> float:
+        """The share of comparisons in which all the top features, and their signs, stay the same."""
+        return float(np.mean(self.top_overlap == 1))
+
+
+@storage.stored
+@dataclass(frozen=True, eq=False, repr=False)
+class StabilityAudit(Displayed):
+    """The result of `surewhy.audit.stability`. A comparison that does not apply is None."""
+
+    seeds: Agreement | None
+    neighbours: Agreement | None
+    widths: Agreement | None
+    top: int
+    source: str  # the method or tool that made the attributions
+    n_inputs: int
+    seed: int
+    versions: Mapping[str, str]
+
+    @property
+    def comparisons(self) -> dict[str, Agreement]:
+        named = {"seeds": self.seeds, "neighbours": self.neighbours, "kernel widths": self.widths}
+        return {name: agreement for name, agreement in named.items() if agreement is not None}
+
+    @property
+    def sentence(self) -> str:
+        parts = [f"{one.same_top:.0%} of the time across {name}" for name, one in self.comparisons.items()]
+        return f"The top {self.top} features and their signs stay the same {', '.join(parts)}."
+
+    def to_frame(self) -> Any:
+        """A pandas frame with one line per comparison, input and run."""
+        import pandas as pd
+
+        frames = [
+            pd.DataFrame(
+                {
+                    "across": name,
+                    "row": np.repeat(np.arange(self.n_inputs), len(one.runs)),
+                    "run": pd.Series(one.runs * self.n_inputs, dtype=object),
+                    "top_overlap": one.top_overlap.ravel(),
+                    "rank_correlation": one.rank_correlation.ravel(),
+                    "relative_change": one.relative_change.ravel(),
+                    "output_change": np.nan if one.output_change is None else one.output_change.ravel(),
+                }
+            )
+            for name, one in self.comparisons.items()
+        ]
+        return pd.concat(frames, ignore_index=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        storage.save(self, path)
+
+    def __repr__(self) -> str:
+        shares = ", ".join(f"{name}: {one.same_top:.0%}" for name, one in self.comparisons.items())
+        return f"StabilityAudit(same top {self.top} across {shares})"
+
+    def __str__(self) -> str:
+        lines = [
+            f"  {name:<13}  {one.top_overlap.mean():>11.2f}  {one.rank_correlation.mean():>16.2f}  "
+            f"{np.median(one.relative_change):>13.1%}  {one.relative_change.max():>14.1%}"
+            for name, one in self.comparisons.items()
+        ]
+        header = f"  {'across':<13}  top overlap  rank correlation  median change  largest change"
+        return "\n".join(
+            [f"Stability of {self.source} on {self.n_inputs:,} inputs", self.sentence, header, *lines]
+        )

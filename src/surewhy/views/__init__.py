@@ -1,0 +1,1 @@
+"""Text, notebook HTML, plots and the report, all drawn from results alone."""

@@ -1,0 +1,106 @@
+"""Bar charts and marked texts in terms that HTML can lay out at any width."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from surewhy.arrays import Floats
+from surewhy.formatting import LOWERS, RAISES, decimals
+from surewhy.results.layouts import TextLayout
+from surewhy.views.ranking import rank
+
+if TYPE_CHECKING:
+    from surewhy.results.explanation import Explanation
+
+_LONGEST_WORD_BESIDE = 20
+_LONGEST_PASSAGE, _MOST_MARKS, _FAINTEST_MARK = 2_000, 60, 0.03
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    value: str
+    interval: str  # empty if the value is exact
+    kind: str  # the style's name: "raises", "lowers" or "size", then perhaps "unsure"
+    tied: bool  # with the next
+    body: str  # CSS for the place and width of the bar
+    whisker: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    bars: list[Bar]
+    zero: str  # CSS for the place of the axis
+    rest: str  # what is not shown
+
+    @property
+    def has_long_labels(self) -> bool:
+        """On a phone these go above their bars."""
+        return any(len(word) > _LONGEST_WORD_BESIDE for bar in self.bars for word in bar.label.split())
+
+
+def attribution_chart(row: "Explanation", most: int) -> Chart:
+    ranking = rank(row, most)
+    shown, rest = ranking.shown, ranking.rest
+    kinds = [
+        ("raises" if value > 0 else "lowers") + " unsure" * bool(unsure)
+        for value, unsure in zip(row.values[shown], ranking.unsure, strict=True)
+    ]
+    ends = np.array([row.values, row.low, row.high])[:, shown]
+    return chart([row.conditions[j] for j in shown], ends, kinds, ranking.tied.tolist(), row.values[rest])
+
+
+def chart(
+    labels: Sequence[str], ends: Floats, kinds: Sequence[str], tied: Sequence[bool], rest: Floats
+) -> Chart:
+    """`ends` holds the values, the lower ends and the upper ends. `rest` holds the values not shown."""
+    left, right = float(ends.min(initial=0)), float(ends.max(initial=0))
+    places, scale = decimals(max(-left, right)), 100 / (right - left or 1)
+    sizes = set(kinds) == {"size"}
+    style = f"{'' if sizes else '+'}z.{places}f"
+
+    def span(start: float, end: float) -> str:
+        return f"left:{scale * (min(start, end) - left):.1f}%;width:{scale * abs(end - start):.1f}%"
+
+    def interval(low: float, high: float) -> str:
+        return f"{low:{style}} to {high:{style}}" if sizes else f"±{(high - low) / 2:.{places}f}"
+
+    bars = [
+        Bar(
+            label=label,
+            value=format(value, style),
+            interval=interval(low, high) if high > low else "",
+            kind=kind,
+            tied=is_tied,
+            body=span(0, value),
+            whisker=span(low, high),
+        )
+        for label, (value, low, high), kind, is_tied in zip(labels, ends.T.tolist(), kinds, tied, strict=True)
+    ]
+    more = f"{len(rest):,} more, none larger than {np.abs(rest).max():.2g}" if len(rest) else ""
+    return Chart(bars, f"{-scale * left:.1f}%", more)
+
+
+def marked_text(row: "Explanation") -> list[tuple[str, str]]:
+    """A text's runs with their CSS, which is empty for a plain run. A long text is cut around its peak."""
+    if not isinstance(row.layout, TextLayout) or not len(row.values):
+        return []
+    text, spans, (first, last) = row.layout.text, row.layout.spans, row.layout.read
+    shares = np.abs(row.values) / (np.abs(row.values).max() or 1)
+    place = max(min(spans[shares.argmax(), 0] - _LONGEST_PASSAGE // 2, last - _LONGEST_PASSAGE), first)
+    stop, runs = min(place + _LONGEST_PASSAGE, last), [("… " * bool(place > first), "")]
+    for j in np.sort(rank(row, _MOST_MARKS).shown):
+        start, end = max(spans[j, 0], place), min(spans[j, 1], stop)
+        if shares[j] >= _FAINTEST_MARK and start < end:
+            colour = RAISES if row.values[j] > 0 else LOWERS
+            tint = f"background:{colour}{int(25 + 125 * shares[j]):02X}"
+            unsure = row.low[j] < 0 < row.high[j]
+            runs += [
+                (text[place:start], ""),
+                (text[start:end], f"border-bottom:2px dotted {colour}" if unsure else tint),
+            ]
+            place = end
+    runs.append((text[place:stop] + " …" * bool(stop < last), ""))
+    return [(run.replace("\r", "").expandtabs(1), style) for run, style in runs]

@@ -1,0 +1,147 @@
+"""The evidence behind each audit."""
+
+from dataclasses import astuple
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from surewhy.arguments import check_count
+from surewhy.arrays import Floats
+from surewhy.formatting import counted
+from surewhy.results.audits.background import BackgroundAudit
+from surewhy.results.audits.faithfulness import FaithfulnessAudit
+from surewhy.results.audits.real_rows import RealRowsView
+from surewhy.results.audits.recourse import RecourseAudit
+from surewhy.results.audits.scaffolding import ScaffoldingAudit
+from surewhy.results.audits.stability import StabilityAudit
+from surewhy.results.overview import RunningMean
+from surewhy.views.plots import marks, style
+from surewhy.views.plots.populations import importance
+
+_CONTEXTS = {
+    "real": "real rows",
+    "noise": "with noise",
+    "binned": "drawn by bin",
+    "swaps": "mixed with rows",
+    "centres": "mixed with centres",
+    "background": "mixed with background",
+}
+_COSTS = {
+    "cost": "as stated",
+    "restarted_cost": "with restarts",
+    "searched_cost": "default search",
+    "best_cost": "best found",
+}
+_STABILITY_LEVEL = 0.95
+
+
+def evidence(audit: Any, *, most: int = 6, ax: Axes | None = None) -> Axes:
+    """What any result of `surewhy.audit` rests on, with intervals, for at most `most` features.
+
+    >>> import surewhy as sw
+    >>> rows = np.random.default_rng(0).integers(0, [2, 2, 9], size=(200, 3))
+    >>> audit = sw.audit.scaffolding(lambda x: np.where(x[:, 2] % 1 == 0, x[:, 0], x[:, 1]), rows)
+    >>> evidence(audit).get_yticklabels()[0].get_text()
+    'x0 (hidden)'
+    """
+    return _draw(audit, check_count("most", most), ax)
+
+
+@singledispatch
+def _draw(audit: Any, most: int, ax: Axes | None) -> Axes:
+    raise TypeError(f"This plot takes a result of surewhy.audit, not {type(audit).__name__}.")
+
+
+@_draw.register
+def _scaffolding(audit: ScaffoldingAudit, most: int, ax: Axes | None) -> Axes:
+    kinds = {finding.feature: finding.kind.replace("_", " ") for finding in audit.findings}
+    names = list(dict.fromkeys([*kinds, *audit.sensitive, *audit.feature_names]))[:most]
+    lines = [audit.feature_names.index(name) for name in names]
+    ax = style.axes(ax, marks.dodged_height(len(lines), len(audit.contexts)))
+    marks.zero_line(ax)
+    style.label_rows(ax, [f"{name} ({kinds[name]})" if name in kinds else name for name in names])
+    title = f"Scaffolding audit: {audit.verdict.replace('_', ' ')}"
+    style.caption(ax, title, f"Size of the feature's effect ({marks.level(audit.confidence)})")
+    labels = [_CONTEXTS.get(name, name) for name in audit.contexts]
+    marks.dodged_intervals(ax, audit.effects[lines].T, audit.low[lines].T, audit.high[lines].T, labels)
+    return ax
+
+
+@_draw.register
+def _background(audit: BackgroundAudit, most: int, ax: Axes | None) -> Axes:
+    shown = np.argsort(-np.abs(audit.shifts), kind="stable")[:most]
+    unsure = ((audit.low <= 0) & (audit.high >= 0))[shown]
+    ax = style.axes(ax, style.height_for(len(shown)))
+    marks.zero_line(ax)
+    marks.signed_bars(ax, audit.shifts[shown], unsure)
+    marks.whiskers(ax, audit.low[shown], audit.high[shown])
+    style.label_rows(ax, [audit.feature_names[j] for j in shown])
+    label = f"Shift of the mean attribution under this background ({marks.level(audit.confidence)})"
+    style.caption(ax, f"Background audit: {audit.verdict.replace('_', ' ')}", label)
+    return ax
+
+
+@_draw.register
+def _real_rows(view: RealRowsView, most: int, ax: Axes | None) -> Axes:
+    ax = importance(view.explanations, most=most, ax=ax)
+    label = f"Mean absolute association ({marks.level(view.explanations.settings.confidence)})"
+    style.caption(ax, f"On real rows (surrogate R-squared {view.r_squared:.2f})", label)
+    return ax
+
+
+@_draw.register
+def _faithfulness(audit: FaithfulnessAudit, most: int, ax: Axes | None) -> Axes:
+    ax, handles = style.axes(ax), []
+    names = ["deletion", "random_deletion", "insertion", "random_insertion"]
+    for k, name in enumerate(names):
+        mean, half = _mean_with_interval(getattr(audit, name), audit.confidence)
+        colour = style.SERIES[k // 2]
+        handles += ax.plot(audit.fractions, mean, ":" if k % 2 else "-", color=colour)
+        ax.fill_between(audit.fractions, mean - half, mean + half, color=colour, alpha=0.12, linewidth=0)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid(color=style.FAINT)
+    title = f"Faithfulness over {counted(len(audit.deletion), 'input')}"
+    style.caption(ax, title, "Features deleted or inserted", f"Mean output ({marks.level(audit.confidence)})")
+    style.legend(ax, handles, [name.replace("_", " ") for name in names])
+    return ax
+
+
+@_draw.register
+def _stability(audit: StabilityAudit, most: int, ax: Axes | None) -> Axes:
+    per_input = [
+        [one.top_overlap.mean(axis=1), one.rank_correlation.mean(axis=1)]
+        for one in audit.comparisons.values()
+    ]
+    mean, half = _mean_with_interval(np.array(per_input).T, _STABILITY_LEVEL)
+    ax = style.axes(ax, marks.dodged_height(len(per_input), 2))
+    ax.axvline(1, color=style.NEUTRAL, linewidth=0.8, zorder=1)
+    style.label_rows(ax, [f"across {name}" for name in audit.comparisons])
+    label = f"Agreement with the first run; 1 is full ({marks.level(_STABILITY_LEVEL)})"
+    style.caption(ax, f"Stability of {audit.source} over {counted(audit.n_inputs, 'input')}", label)
+    labels = [f"overlap of the top {audit.top}", "rank correlation"]
+    marks.dodged_intervals(ax, mean, mean - half, np.minimum(mean + half, 1), labels)
+    return ax
+
+
+@_draw.register
+def _recourse(audit: RecourseAudit, most: int, ax: Axes | None) -> Axes:
+    shown = sorted(audit.groups, key=lambda costs: not costs.overstated)[:most]
+    estimates = [[astuple(getattr(costs, name)) for costs in shown] for name in _COSTS]
+    centres, low, high = np.moveaxis(np.array(estimates), 2, 0)
+    ax = style.axes(ax, marks.dodged_height(len(shown), len(_COSTS)))
+    marks.zero_line(ax)
+    style.label_rows(ax, [f"{costs.group} ({counted(costs.n_rows, 'row')})" for costs in shown])
+    title = f"Recourse audit: {audit.verdict.replace('_', ' ')}"
+    style.caption(ax, title, f"Mean cost of recourse by group ({marks.level(audit.confidence)})")
+    marks.dodged_intervals(ax, centres, low, high, list(_COSTS.values()))
+    return ax
+
+
+def _mean_with_interval(values: Floats, confidence: float) -> tuple[Floats, Floats]:
+    running = RunningMean()
+    for one in values:
+        running.add(one)
+    return running.mean, running.half_width(confidence)

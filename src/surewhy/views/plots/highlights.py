@@ -1,0 +1,128 @@
+"""A text with its attributions marked on it."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
+
+from surewhy.arguments import check_count
+from surewhy.errors import InputError
+from surewhy.results.layouts import TextLayout
+from surewhy.views.plots import marks, style
+
+_FONT = 11  # points; a monospaced character is 0.6 as wide
+_BAR = 0.27  # the height of the largest bar, in lines
+_LONGEST_RUN = 24
+
+
+def text(explanation: Any, *, lines: int = 30, ax: Axes | None = None) -> Axes:
+    """Tint each part of a text by its attribution, with a bar and its interval underneath.
+
+    A part whose interval includes zero is outlined, not filled. At most `lines` lines are drawn: those
+    around the largest attribution.
+
+    >>> import surewhy as sw
+    >>> e = sw.explain(lambda texts: ["good" in one for one in texts], "a good film")
+    >>> [word.get_text() for word in text(e[0]).texts]
+    ['a', 'good', 'film']
+    """
+    row, lines = marks.one_row(explanation), check_count("lines", lines)
+    if not isinstance(row.layout, TextLayout):
+        raise InputError("explanation is not of a text. Explain with masker=Text(), or use plot.bar.")
+    is_new, ax = ax is None, style.axes(ax)
+    columns = int(style.characters(ax, 0.88) * style.SIZE / _FONT)
+    runs = list(_set_out(row.layout, columns))
+    total = runs[-1][0] + 1 if runs else 1
+    peak = np.abs(row.values).argmax() if len(row.values) else None
+    centre = next((line for line, _, _, feature in runs if feature == peak), 0)
+    first, count = max(min(centre - lines // 2, total - lines), 0), min(lines, total)
+    if is_new:
+        ax.figure.figure.set_figheight(1.5 + 0.62 * count)
+
+    largest, reach = (
+        np.abs(row.values).max(initial=0) or 1.0,
+        np.abs([row.low, row.high]).max(initial=0) or 1.0,
+    )
+    barred = {-1}
+    for line, column, run, j in runs:
+        if not first <= line < first + count:
+            continue
+        middle = column + _cells(run) / 2
+        ink = style.INK if j >= 0 else style.MUTED
+        ax.text(
+            middle,
+            line + 0.2,
+            run,
+            ha="center",
+            va="center_baseline",
+            size=_FONT,
+            family="monospace",
+            color=ink,
+            **style.PLAIN,
+        )
+        if j >= 0:
+            colour, unsure = style.colour_of(row.values[j]), row.low[j] < 0 < row.high[j]
+            fill = (colour, 0 if unsure else 0.1 * bool(row.values[j]) + 0.55 * abs(row.values[j]) / largest)
+            edge = style.NEUTRAL if unsure else "none"
+            ax.add_patch(
+                Rectangle(
+                    (column - 0.1, line + 0.02),
+                    _cells(run) + 0.2,
+                    0.36,
+                    facecolor=fill,
+                    edgecolor=edge,
+                    linestyle=":",
+                )
+            )
+        if j not in barred:
+            barred.add(j)
+            zero, scale = line + 0.69, -_BAR / reach
+            ax.add_patch(Rectangle((middle - 0.5, zero), 1, scale * row.values[j], facecolor=colour))
+            ax.vlines(
+                middle, zero + scale * row.low[j], zero + scale * row.high[j], color=style.INK, linewidth=1
+            )
+    ax.hlines(np.arange(first, first + count) + 0.69, 0, columns, color=style.FAINT, linewidth=1, zorder=0)
+    ax.set(xlim=(-0.5, columns + 0.5), ylim=(first + count, first - 0.05), xticks=[], yticks=[])
+    ax.spines[:].set_visible(False)
+
+    how = f"{row.method}, exact" if row.status == "exact" else row.method
+    notes = [f"Attribution ({how}); the largest is {np.abs(row.values).max(initial=0):.3g} in size."]
+    notes += [f"Lines {first + 1} to {first + count} of {total}."] * (count < total)
+    notes += [f"The model never reads {row.layout.unread:,} more characters."] * bool(row.layout.unread)
+    style.caption(ax, f"{row.output}: {row.prediction:.3g}", " ".join(notes))
+    keys: dict[str, Any] = {"raises": Patch(color=style.RAISES), "lowers": Patch(color=style.LOWERS)}
+    if row.half_width.any():
+        keys[marks.level(row.confidence)] = Line2D(
+            [], [], color=style.INK, marker="|", markersize=9, linewidth=0
+        )
+        keys["includes zero"] = Patch(facecolor="none", edgecolor=style.NEUTRAL, linestyle=":")
+    style.legend(ax, list(keys.values()), list(keys))
+    return ax
+
+
+def _set_out(layout: TextLayout, columns: int) -> Iterator[tuple[int, int, str, int]]:
+    """The line, column, text and feature of each run of characters; -1 is no feature."""
+    cuts = [layout.read[0], *layout.spans.ravel().tolist(), layout.read[1]]
+    line = column = 0
+    for k in range(len(cuts) - 1):
+        for run in re.findall(
+            rf"\s+|\S{{1,{min(_LONGEST_RUN, columns)}}}", layout.text[cuts[k] : cuts[k + 1]]
+        ):
+            if run.isspace():
+                line, column = (line + 1, 0) if "\n" in run and column else (line, column + bool(column))
+                continue
+            run = "".join(c for c in run if unicodedata.category(c) not in ("Cc", "Cs")) or "?"
+            if column + _cells(run) > columns:
+                line, column = line + 1, 0
+            yield line, column, run, k // 2 if k % 2 else -1
+            column += _cells(run)
+
+
+def _cells(run: str) -> int:
+    widths = (0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in run)
+    return max(sum(widths), 1)
