@@ -24,7 +24,8 @@ from benchmarks.baseline import build_games
 from benchmarks.baseline.games import Game, load_games
 from benchmarks.baseline.peers import kernel, relative_error
 from benchmarks.datasets import CACHE
-from surewhy.models import adapt
+from surewhy.models.adapters import adapt
+from surewhy.models.evaluator import Evaluator
 
 CALLS = CACHE / "baseline_equal_error_calls.json"
 GAMES = {"text": "test_text_meal", "image": "test_image_motorcycle"}
@@ -126,7 +127,7 @@ def text_tools():
     classifier, sentence = pipeline("text-classification", networks.SENTIMENT), " ".join(WORDS)
 
     def score(texts):  # the peers get the same length-sorted batches that surewhy makes
-        return adapt(classifier)(list(map(str, texts)))[:, 1]
+        return Evaluator(adapt(classifier))(list(map(str, texts)))[:, 1]
 
     def score_masks(masks):
         return score([" ".join(WORDS[np.asarray(mask) > 0]) for mask in masks])

@@ -15,7 +15,8 @@ from lime.lime_tabular import LimeTabularExplainer
 import surewhy as sw
 from benchmarks.baseline.timing import lime_image
 from experiments.reliability import cases
-from surewhy.models import adapt
+from surewhy.models.adapters import adapt
+from surewhy.models.evaluator import Evaluator
 
 BUDGET, CENTRES, MOST_NEIGHBOURS = 5000, 10, 2
 OURS = {"lime": (sw.BayesLime(focused=True), "lime"), "shap": (sw.BayesShap(focused=True), "shapley")}
@@ -50,7 +51,7 @@ def neighbourhoods(name, rows=9):
 
 def digit_neighbourhoods(images):
     case, seeds = cases.digits(images), count()
-    network = adapt(case.model)
+    network = Evaluator(adapt(case.model))
     for image, row in zip(case.inputs, case.explain(method="bayeslime", budget=100), strict=True):
         segments, target = row.layout.segments.astype(int), row.target
 

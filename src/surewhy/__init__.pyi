@@ -4,6 +4,7 @@ from . import plot as plot
 from .api.counterfactuals import counterfactuals as counterfactuals
 from .api.explain import explain as explain
 from .api.explain import refine as refine
+from .api.explainer import Explainer as Explainer
 from .attribution.estimators.bayes import BayesLime as BayesLime
 from .attribution.estimators.bayes import BayesShap as BayesShap
 from .attribution.estimators.lime import Lime as Lime
@@ -17,8 +18,8 @@ from .batching import batch as batch
 from .errors import InputError as InputError
 from .errors import ModelOutputError as ModelOutputError
 from .errors import PrecisionWarning as PrecisionWarning
-from .models import Answer as Answer
-from .models import Probabilities as Probabilities
+from .models.answers import Answer as Answer
+from .models.probabilities import Probabilities as Probabilities
 from .recourse.constraints import Constraints as Constraints
 from .recourse.gradient.objectives import GradientSearch as GradientSearch
 from .results.storage import load as load

@@ -1,5 +1,7 @@
 """The errors and warnings that users see, and the wording they share."""
 
+import sys
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
@@ -42,3 +44,11 @@ def require(module: str, extra: str) -> Any:
         raise ModuleNotFoundError(
             f'{module} is needed for this. Install it with: pip install "surewhy[{extra}]"'
         ) from error
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """A warning that names the user's line, however deep in surewhy it arises."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("surewhy."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -23,7 +23,8 @@ import surewhy as sw
 from surewhy.cli.main import main
 from surewhy.errors import InputError
 from surewhy.files import TableOptions, open_tables, read_model
-from surewhy.models import adapt
+from surewhy.models.adapters import adapt
+from surewhy.models.evaluator import Evaluator
 
 _rng = np.random.default_rng(0)
 # "size" looks like numbers in a CSV, and the levels of "region" are not in alphabetical order.
@@ -43,8 +44,8 @@ def outputs(path, rows=ROWS, **options):
     file = read_model(str(path), **options)
     if file.expected.columns is None:
         rows.to_csv(table, index=False)
-    model = pickle.loads(pickle.dumps(adapt(file.model)))  # as a worker process gets it
-    return model(open_tables([table], expected=file.expected)[0].read()), model
+    model = pickle.loads(pickle.dumps(Evaluator(adapt(file.model))))  # as a worker process gets it
+    return model(open_tables([table], expected=file.expected)[0].read()), model.model
 
 
 def pipeline():
@@ -123,7 +124,7 @@ def test_lightgbm_with_an_ordered_category_asks_which_column_it_is(tmp_path):
         outputs(path, rows)
     file, options = read_model(str(path)), TableOptions(types={"size": "category"})
     table = open_tables([tmp_path / "rows.csv"], options, file.expected)[0].read()
-    np.testing.assert_allclose(file.model(table), model.predict_proba(rows))
+    np.testing.assert_allclose(Evaluator(file.model)(table), model.predict_proba(rows))
 
 
 def test_xgboost_stops_at_its_best_iteration(tmp_path):
@@ -167,7 +168,7 @@ def test_catboost_with_whole_numbers_and_booleans_as_categories(tmp_path):
 )
 def test_categories_are_found_inside_a_wrapper(tmp_path, wrap):
     joblib.dump(model := wrap().fit(ROWS, LABELS), path := tmp_path / "m.joblib")
-    np.testing.assert_allclose(outputs(path, allow_pickle=True)[0], adapt(model)(ROWS))
+    np.testing.assert_allclose(outputs(path, allow_pickle=True)[0], Evaluator(adapt(model))(ROWS))
 
 
 def test_a_script_that_exits_is_an_error(tmp_path, monkeypatch):

@@ -8,7 +8,8 @@ from skimage import data
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, T5Config, pipeline
 
 import surewhy as sw
-from surewhy.models import adapt
+from surewhy.models.adapters import adapt
+from surewhy.models.evaluator import Evaluator
 
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
@@ -71,7 +72,7 @@ def test_a_causal_models_answer():
     with pytest.raises(sw.InputError, match="Answer"):
         sw.explain(generator, "Today")
     with pytest.raises(sw.InputError, match="reads 1,024"):
-        adapt(sw.Answer(generator, " x"))(["word " * 1100])
+        Evaluator(adapt(sw.Answer(generator, " x")))(["word " * 1100])
 
 
 def test_an_encoder_decoders_answer():

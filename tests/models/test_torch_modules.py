@@ -9,7 +9,8 @@ from torch import nn
 
 import surewhy as sw
 from surewhy.attribution.perturbations import Perturbations
-from surewhy.models import adapt
+from surewhy.models.adapters import adapt
+from surewhy.models.evaluator import Evaluator
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def test_tables_of_mixed_dtypes(linear, container):
 
 def test_a_column_of_strings_is_named(linear):
     with pytest.raises(sw.InputError, match="Column 'c'"):
-        adapt(linear)(pd.DataFrame({"a": [1], "b": [2], "c": ["x"]}))
+        Evaluator(adapt(linear))(pd.DataFrame({"a": [1], "b": [2], "c": ["x"]}))
 
 
 def test_logits_become_probabilities_only_on_request(linear):

@@ -1,21 +1,14 @@
-"""The public entry point for counterfactuals."""
+"""`counterfactuals`."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 
-from surewhy.arguments import Seed, check_between, check_count, seed_from
-from surewhy.arrays import Floats
-from surewhy.errors import InputError
-from surewhy.progress import progress_bar
-from surewhy.recourse.appraisal import appraise
+from surewhy.api.explainer import Explainer
+from surewhy.arguments import Seed
+from surewhy.attribution.maskers.table import PreparedTable, Table
+from surewhy.models.adapters import adapt
 from surewhy.recourse.constraints import Constraints
 from surewhy.recourse.gradient.objectives import GradientSearch
-from surewhy.recourse.problem import prepare
-from surewhy.recourse.solving import blocks, choose_method, search_budget, solve
-from surewhy.results.provenance import versions
-from surewhy.results.recourse import Counterfactuals, Recourse
-from surewhy.tables import encode
-from surewhy.workers import map_rows
+from surewhy.results.recourse import Counterfactuals
 
 
 def counterfactuals(
@@ -64,53 +57,25 @@ def counterfactuals(
     >>> c[0].status, c[0].plans[0].tolist()
     ('found', [4, 2])
     """
-    count, slip, seed = check_count("count", count), check_between("slip", slip), seed_from(rng)
-    name, search = choose_method(model, method, target)
-    problem, rows = prepare(
-        model,
+    return data_explainer(model, data, batch_size).counterfactuals(
         inputs,
-        data,
         target=target,
         threshold=threshold,
-        margin=margin,
+        count=count,
         constraints=constraints,
-        seed=seed,
-        batch_size=batch_size,
-    )
-    search_budget(problem, count)  # too small a budget is refused before any worker starts
-    start_codes = None if starts is None else _start_codes(data, starts, len(rows))
-
-    def work(share: Sequence[int]) -> Iterator[tuple[int, Recourse]]:
-        for block in blocks(share, rows.shape[1]):
-            begin = None if start_codes is None else start_codes[block]
-            cases = solve(problem, rows[block], method=search, count=count, starts=begin)
-            yield from zip(block, appraise(problem, cases, slip), strict=True)
-
-    results: dict[int, Recourse] = {}
-    with progress_bar(len(rows), "row", progress) as bar:
-        for i, result in map_rows(work, len(rows), n_jobs):
-            results[i] = result
-            bar.update()
-    goal = problem.goal
-    return Counterfactuals(
-        rows=tuple(results[i] for i in range(len(rows))),
-        goal=goal.describe(),
-        target=goal.label,
-        low=goal.low,
-        high=goal.high,
-        margin=goal.margin,
+        method=method,
+        starts=starts,
+        margin=margin,
         slip=slip,
-        method=name,
-        constraints=problem.limits.constraints.to_mapping(),
-        model_name=problem.scorer.model.name,
-        n_shared_evaluations=problem.n_shared_evaluations,
-        seed=seed,
-        versions=versions(),
+        rng=rng,
+        n_jobs=n_jobs,
+        progress=progress,
     )
 
 
-def _start_codes(data: Any, starts: Any, n_rows: int) -> Floats:
-    codes = encode(data, starts, argument="data")[2]
-    if len(codes) != n_rows:
-        raise InputError(f"starts has {len(codes)} rows but inputs has {n_rows}. Give one start for each.")
-    return codes
+def data_explainer(model: Any, data: Any, batch_size: int | None) -> Explainer:
+    """For one call, whose messages speak of `data` and not of a background."""
+    model = adapt(model, batch_size)
+    return Explainer(
+        model, PreparedTable(data if isinstance(data, Table) else Table(data), model, "data"), eager=False
+    )

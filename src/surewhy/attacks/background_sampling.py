@@ -8,7 +8,7 @@ from surewhy.api.explain import explain
 from surewhy.arguments import Seed, check_choice, check_count, seed_from
 from surewhy.attribution.maskers.table import Table
 from surewhy.errors import InputError, unknown
-from surewhy.models import adapt
+from surewhy.models.adapters import adapt
 from surewhy.tables import Groups, encode, resolve_groups
 
 

@@ -11,7 +11,7 @@ from surewhy.attacks.imitations import Recipe, TableRecipe
 from surewhy.attribution.maskers.choice import choose_masker
 from surewhy.attribution.maskers.masker import Masker
 from surewhy.attribution.maskers.table import Table
-from surewhy.models import adapt
+from surewhy.models.adapters import adapt
 from surewhy.statistics.copies import among
 
 _MOST_EXPLAINED = 300

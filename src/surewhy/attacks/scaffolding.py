@@ -16,7 +16,9 @@ from surewhy.attacks.detector import train_detector
 from surewhy.attacks.eavesdropping import masker_recipe
 from surewhy.attacks.imitations import CentresRecipe, NoiseRecipe, Recipe
 from surewhy.errors import InputError, listing
-from surewhy.models import Model, adapt
+from surewhy.models.adapters import adapt
+from surewhy.models.evaluator import Evaluator
+from surewhy.models.model import Model
 from surewhy.statistics.copies import among
 
 _LEAST_ROWS = 30
@@ -182,14 +184,15 @@ class Scaffold(BaseEstimator):  # type: ignore[misc]
 
     def _learn_outputs(self, read: Any, indices: Ints) -> None:
         """Settle whether this is a classifier, and of which classes."""
-        self._models = {"biased": adapt(self.biased), "decoy": adapt(self.decoy)}
+        self._models = {"biased": Evaluator(adapt(self.biased)), "decoy": Evaluator(adapt(self.decoy))}
         outputs = {role: model(self.recipe_.render(read, indices)) for role, model in self._models.items()}
-        self._classifies = all(_classifies(self._models[role], outputs[role]) for role in outputs)
+        self._classifies = all(_classifies(self._models[role].model, outputs[role]) for role in outputs)
         widths = [max(values.shape[1], 2 * self._classifies) for values in outputs.values()]
-        named = [model.classes for model in self._models.values() if model.classes and self._classifies]
+        models = [one.model for one in self._models.values()]
+        named = [model.classes for model in models if model.classes and self._classifies]
         self._labels = list(dict.fromkeys(label for labels in named for label in labels))
         self._labels = self._labels or list(range(widths[0]))
-        for model, width in zip(self._models.values(), widths, strict=True):
+        for model, width in zip(models, widths, strict=True):
             if not model.returns_labels and width != len(self._labels):
                 raise InputError(
                     f"biased has {widths[0]} outputs and decoy has {widths[1]}, for the classes "
@@ -197,8 +200,8 @@ class Scaffold(BaseEstimator):  # type: ignore[misc]
                 )
 
     def _answers(self, role: str, read: Any, indices: Ints) -> Floats:
-        model = self._models[role]
-        outputs = model(self.recipe_.render(read, indices))
+        outputs = self._models[role](self.recipe_.render(read, indices))
+        model = self._models[role].model
         if not self._classifies:
             return outputs
         if model.classes is None:

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from surewhy.api.explain import explain
 from surewhy.arguments import Seed, check_between, seed_from
 from surewhy.arrays import Floats
-from surewhy.attribution.maskers.table import Table
 from surewhy.audit.sample import check_enough_rows, check_varies, read_sample, score_real_rows
 from surewhy.errors import InputError
-from surewhy.models import adapt
+from surewhy.models.adapters import adapt
 from surewhy.results.audits.background import BackgroundAudit
 from surewhy.results.provenance import versions
 from surewhy.statistics.copies import among
@@ -59,7 +57,7 @@ def background(
     """
     alpha, confidence = check_between("alpha", alpha, 1e-5, 1), check_between("confidence", confidence, 0, 1)
     seed, model = seed_from(rng), adapt(model, batch_size)
-    generator, spent_before = np.random.default_rng(seed), model.n_inputs
+    generator = np.random.default_rng(seed)
     whole = read_sample(model, data, background, groups, "data")
     if whole.background is None:
         raise InputError("background is None. Pass the rows that the explanations were made against.")
@@ -79,9 +77,9 @@ def background(
     first, second = given[:_MOST_EXPLAINED], fair[:_MOST_EXPLAINED]
     foreground = whole.schema.decode(fair.copy()) if inputs is None else inputs
     mirrored = explain(
-        model,
+        score.evaluator.model,
         whole.schema.decode(np.vstack([first, second])),
-        Table(foreground, {name: [whole.schema.labels[j] for j in m] for name, m in whole.features.items()}),
+        whole.masker(foreground),
         target=score.targets[column],
         budget=10 * len(whole.features) + 100,
         rng=seed,
@@ -118,7 +116,7 @@ def background(
         target=score.targets[column],
         n_background=len(whole.background),
         n_rows=len(whole.rows),
-        n_evaluations=model.n_inputs - spent_before,
+        n_evaluations=score.evaluator.n_inputs + mirrored.n_evaluations,
         seed=seed,
         versions=versions(),
     )
@@ -133,4 +131,6 @@ def _variance(pulls: Floats, errors: Floats, population: int) -> Floats:
 
 def _profile(columns: Floats, bins: Bins) -> Floats:
     """Ranks, which show a shift, beside bin indicators, which show any other change of shape."""
+    from scipy.stats import rankdata  # slow to import
+
     return np.hstack([rankdata(columns, axis=0, nan_policy="omit"), bins(columns)])

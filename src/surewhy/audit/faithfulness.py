@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from surewhy.api.explain import explain
+from surewhy.api.explainer import Explainer
 from surewhy.arguments import Seed, check_between, check_count, seed_from
 from surewhy.arrays import Floats
-from surewhy.attribution.engine import loop
-from surewhy.attribution.maskers.choice import choose_masker
+from surewhy.attribution.engine.request import run_masked
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.audit.attributions import read_attributions, split_rows
 from surewhy.errors import InputError
-from surewhy.models import Model, adapt, target_columns, target_label
+from surewhy.models.evaluator import Evaluator
+from surewhy.models.scheduler import Task
+from surewhy.models.targets import target_columns, target_label
 from surewhy.results.audits.faithfulness import FaithfulnessAudit
 from surewhy.results.explanation import Explanation
 from surewhy.results.provenance import versions
@@ -54,13 +55,13 @@ def faithfulness(
     """
     steps, repeats = check_count("steps", steps, 2), check_count("repeats", repeats)
     confidence, seed = check_between("confidence", confidence, 0, 1), seed_from(rng)
-    model, masker = adapt(model, batch_size), choose_masker(masker, inputs)
+    explainer = Explainer(model, masker, batch_size=batch_size, eager=False)
     if attributions is None:
-        attributions = explain(model, inputs, masker, target=target, rng=seed)
-    bound, spent_before = masker.bind(inputs, model), model.n_inputs
+        attributions = explainer.explain(inputs, target=target, rng=seed)
+    bound, evaluator = explainer.bind(inputs), Evaluator(explainer.model)
     instances = [bound.instance(row) for row in range(len(bound))]
     names = [instance.names for instance in instances]
-    columns = _columns(bound, model, [len(own) for own in names], target, split_rows(attributions))
+    columns = _columns(bound, evaluator, [len(own) for own in names], target, split_rows(attributions))
     values = read_attributions(attributions, names, columns)
 
     fractions = np.linspace(0, 1, min(steps, max(2, *map(len, names))) + 1)
@@ -73,7 +74,7 @@ def faithfulness(
         )
         for row, one in enumerate(instances)
     )
-    finished = dict(loop.run(bound, model, tasks))
+    finished = dict(run_masked(bound, evaluator, tasks))
     deletion, insertion, random = np.stack([finished[row] for row in range(len(bound))], axis=1)
     return FaithfulnessAudit(
         fractions=fractions,
@@ -81,32 +82,36 @@ def faithfulness(
         insertion=insertion,
         random_deletion=random,
         confidence=confidence,
-        model=model.name,
-        targets=tuple(target_label(model, column) for column in columns),
-        n_evaluations=model.n_inputs - spent_before,
+        model=explainer.model.name,
+        targets=tuple(target_label(evaluator.model, column) for column in columns),
+        n_evaluations=evaluator.n_inputs,
         seed=seed,
         versions=versions(),
     )
 
 
-def _columns(bound: BoundMasker, model: Model, widths: list[int], target: Any, rows: list[Any]) -> list[int]:
+def _columns(
+    bound: BoundMasker, evaluator: Evaluator, widths: list[int], target: Any, rows: list[Any]
+) -> list[int]:
     """The output that each input's attributions are about."""
 
-    def column(row: int) -> loop.Task[int]:
+    def column(row: int) -> Task[Perturbations, int]:
         outputs = yield Perturbations(np.ones((1, widths[row]), dtype=bool))
         theirs = rows[row].target if row < len(rows) and isinstance(rows[row], Explanation) else None
-        found = target_columns(model, theirs if target is None else target, outputs)[0]
+        if theirs is not None and evaluator.model.returns_labels:
+            evaluator.expect_labels([theirs])  # the input's own label need not be the one explained
+        found = target_columns(evaluator.model, theirs if target is None else target, outputs)[0]
         if len(found) > 1:
             raise InputError("Curves are drawn for one output at a time. Pass one class or output as target.")
         return int(found[0])
 
-    finished = dict(loop.run(bound, model, ((row, column(row)) for row in range(len(bound)))))
+    finished = dict(run_masked(bound, evaluator, ((row, column(row)) for row in range(len(bound)))))
     return [finished[row] for row in range(len(bound))]
 
 
 def _curves(
     bound: BoundMasker, values: Floats, column: int, fractions: Floats, repeats: int, rng: np.random.Generator
-) -> loop.Task[Floats]:
+) -> Task[Perturbations, Floats]:
     """(3, fractions): deletion, insertion and random deletion. The three share their background rows."""
     width = len(values)
     if not width:  # an empty text has nothing to delete

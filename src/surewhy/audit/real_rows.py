@@ -1,23 +1,23 @@
 """Explain a surrogate that has seen the model's answers on real rows only."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
-from sklearn.ensemble import HistGradientBoostingRegressor
 
 from surewhy.api.explain import explain
 from surewhy.arguments import Seed, seed_from
 from surewhy.arrays import Floats
-from surewhy.attribution.maskers.table import BoundTable
 from surewhy.audit.sample import Sample, check_enough_rows, check_varies, score_real_rows
-from surewhy.models import Model, adapt
+from surewhy.models.adapters import adapt
+from surewhy.models.model import Model
 from surewhy.results.audits.real_rows import RealRowsView
 from surewhy.results.explanations import Explanations
 from surewhy.results.provenance import versions
 from surewhy.statistics.centres import standardised
-from surewhy.tables import Groups, Schema, encode, resolve_groups
+from surewhy.tables import Groups, encode, resolve_groups
+from surewhy.tables.alignment import split_table
+from surewhy.tables.encoding import EncodedTable, encode_against
 
 _LEAST_ROWS, _MOST_ROWS = 50, 20_000
 _SHOWN_ROWS = 100
@@ -61,14 +61,20 @@ def real_rows(
     score, outputs = score_real_rows(model, schema, np.vstack([rows, shown]), target)
     outputs, predictions = outputs[: len(rows)], outputs[len(rows) :]
     check_varies(outputs)
+    model = score.evaluator.model
     held = len(rows) // 5
-    errors = _Surrogate(sample, rows[held:], outputs[held:])(rows[:held]) - outputs[:held]
+    errors = _BoostedTrees(sample, rows[held:], outputs[held:])(rows[:held]) - outputs[:held]
     labels = list(score.targets)
-    surrogate = Model(_Surrogate(sample, rows, outputs), f"surrogate of {model.name}", model.scale, labels)
+    trees, table = _BoostedTrees(sample, rows, outputs), EncodedTable(schema, rows)
+
+    def on_table(batch: Any) -> Floats:
+        return trees(encode_against(table, split_table(batch, "inputs"), "real_rows")[2])
+
+    surrogate = Model(on_table, f"surrogate of {model.name}", model.scale, labels)
     explanations = explain(
         surrogate,
-        shown,
-        _CodeMasker(sample),
+        schema.decode_in_own_order(shown),
+        sample.masker(schema.decode_in_own_order(rows)),
         target=None if target is None and model.scale != "prediction" and len(labels) > 1 else labels,
         budget=20 * len(sample.features) + 600,
         rng=seed,
@@ -87,8 +93,10 @@ def real_rows(
     )
 
 
-class _Surrogate:
+class _BoostedTrees:
     def __init__(self, sample: Sample, rows: Floats, outputs: Floats) -> None:
+        from sklearn.ensemble import HistGradientBoostingRegressor  # slow to import
+
         self._used = ~np.isnan(rows).all(axis=0)
         categories = sample.unordered & [
             len(column.levels) <= _MOST_LEVELS for column in sample.schema.columns
@@ -109,23 +117,6 @@ class _Surrogate:
         return np.column_stack([trees.predict(rows[:, self._used]) for trees in self._trees])
 
 
-class _Undecoded(Schema):
-    """Names and describes values like the user's table, but hands the surrogate the codes."""
-
-    def decode(self, codes: Floats) -> Floats:
-        return codes
-
-
-@dataclass(frozen=True)
-class _CodeMasker:
-    sample: Sample
-
-    def bind(self, inputs: Floats, model: Model) -> BoundTable:
-        schema = self.sample.schema
-        undecoded = _Undecoded(**{field.name: getattr(schema, field.name) for field in fields(schema)})
-        return BoundTable(undecoded, self.sample.rows, inputs, self.sample.features)
-
-
 def _labelled(explanations: Explanations, has_classes: bool, scale: str) -> Explanations:
     """Put the caveat where every print and plot of a single row will show it."""
     by_row = tuple(
@@ -135,11 +126,13 @@ def _labelled(explanations: Explanations, has_classes: bool, scale: str) -> Expl
         )
         for row in explanations.by_row
     )
-    return replace(explanations, by_row=by_row, settings=replace(explanations.settings, masker="Table"))
+    return replace(explanations, by_row=by_row)
 
 
 def _partners(sample: Sample, leaders: list[int]) -> dict[str, tuple[str, float]]:
     """For each leader, the feature with the strongest rank correlation to it or to one of its levels."""
+    from scipy.stats import rankdata  # slow to import
+
     rows = sample.rows[:2_000]
     parts = [
         sample.bins(j)(rows[:, columns])

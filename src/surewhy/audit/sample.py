@@ -1,6 +1,5 @@
 """The auditor's real rows as codes, and the model as a function of such codes."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,11 +9,12 @@ import numpy as np
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.maskers.table import Table
 from surewhy.errors import InputError
-from surewhy.models import Model, stack_outputs, target_columns, target_label
+from surewhy.models.evaluator import Evaluator
+from surewhy.models.model import Model
+from surewhy.models.targets import target_columns, target_label
 from surewhy.statistics.paired_effects import Bins
 from surewhy.tables import Groups, Schema, encode, resolve_groups
-
-_CELLS_PER_CALL = 2**21
+from surewhy.tables.schema import feature_of_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +34,7 @@ class Sample:
 
     @cached_property
     def feature_of(self) -> Ints:
-        """Per column, the position of its feature."""
-        features = np.repeat(np.arange(len(self.members)), [len(columns) for columns in self.members])
-        return features[np.argsort(np.concatenate(self.members))]
+        return feature_of_columns(self.members)
 
     @cached_property
     def unordered(self) -> Bools:
@@ -45,6 +43,12 @@ class Sample:
     @cached_property
     def grouped(self) -> Bools:
         return np.bincount(self.feature_of)[self.feature_of] > 1
+
+    def masker(self, background: Any) -> Table:
+        """For explaining with the sample's features."""
+        return Table(
+            background, {name: [self.schema.labels[j] for j in m] for name, m in self.features.items()}
+        )
 
     def bins(self, feature: int) -> Bins:
         return Bins(self.rows[:, self.members[feature]], self.unordered[self.members[feature]])
@@ -92,28 +96,33 @@ def check_enough_rows(argument: str, rows: Floats, least: int) -> None:
 
 
 @dataclass(frozen=True)
-class Scorer:
-    model: Model
+class TargetScorer:
+    evaluator: Evaluator
     columns: Ints  # the outputs under audit
 
     @property
     def targets(self) -> tuple[Any, ...]:
-        return tuple(target_label(self.model, column) for column in self.columns)
+        return tuple(target_label(self.evaluator.model, column) for column in self.columns)
 
     def __call__(self, schema: Schema, codes: Floats) -> Floats:
         """Outputs of shape (rows, targets). `codes` is left as it is."""
-        return np.concatenate([outputs[:, self.columns] for outputs in _outputs(self.model, schema, codes)])
+        return self.evaluator.on_rows(schema, codes)[:, self.columns]
 
 
-def score_real_rows(model: Model, schema: Schema, rows: Floats, target: Any) -> tuple[Scorer, Floats]:
+def score_real_rows(model: Model, schema: Schema, rows: Floats, target: Any) -> tuple[TargetScorer, Floats]:
     """A scorer for `target`, and its outputs on `rows`.
 
     An audit pools rows, so where an explanation would follow each row's predicted class it takes them all.
     """
-    outputs = stack_outputs(list(_outputs(model, schema, rows)))
+    evaluator = Evaluator(model)
+    outputs = evaluator.on_rows(schema, rows)
     width = outputs.shape[1]
-    columns = np.arange(width) if target is None and width > 2 else target_columns(model, target, outputs)[0]
-    return Scorer(model, columns), outputs[:, columns]
+    columns = (
+        np.arange(width)
+        if target is None and width > 2
+        else target_columns(evaluator.model, target, outputs)[0]
+    )
+    return TargetScorer(evaluator, columns), outputs[:, columns]
 
 
 def check_varies(outputs: Floats) -> None:
@@ -123,13 +132,3 @@ def check_varies(outputs: Floats) -> None:
             f"The model's output is constant ({outputs[0, 0]:g}) on all {len(outputs):,} real rows, so there "
             "is no effect to audit. Check the model and target, or give rows on which its answer varies."
         )
-
-
-def rows_per_call(n_columns: int) -> int:
-    return max(1, _CELLS_PER_CALL // n_columns)
-
-
-def _outputs(model: Model, schema: Schema, codes: Floats) -> Iterator[Floats]:
-    step = rows_per_call(codes.shape[1])
-    for start in range(0, len(codes), step):
-        yield model(schema.decode(codes[start : start + step].copy()))  # the model may write to its input

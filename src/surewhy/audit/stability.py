@@ -7,21 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from surewhy.api.explain import explain
+from surewhy.api.explainer import Explainer
 from surewhy.arguments import Seed, check_between, check_count, seed_from
 from surewhy.arrays import Floats
-from surewhy.attribution.estimators.choice import choose_method
 from surewhy.attribution.estimators.lime import LimeOptions
 from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import width_in_use
-from surewhy.attribution.maskers.choice import choose_masker
-from surewhy.attribution.maskers.table import Table
+from surewhy.attribution.maskers.table import BoundTable
 from surewhy.audit.attributions import read_attributions
 from surewhy.errors import InputError
-from surewhy.models import Model, adapt
 from surewhy.results.audits.stability import Agreement, StabilityAudit
 from surewhy.results.provenance import versions
 from surewhy.statistics.agreement import agreement
-from surewhy.tables import encode, resolve_groups
 
 _WIDTH_FACTORS = (0.5, 2.0)
 
@@ -76,9 +72,9 @@ def stability(
     top, seeds, seed = check_count("top", top), check_count("seeds", seeds, 0), seed_from(rng)
     radius, generator = check_between("radius", radius, 0, 1), np.random.default_rng(seed)
     widths = None if widths is None else [check_between("widths", width) for width in widths]
-    model = adapt(len if model is None and attributions is not None else model, batch_size)
-    masker = choose_masker(masker, inputs)
-    bound = masker.bind(inputs, model)
+    model = len if model is None and attributions is not None else model  # never called
+    explainer = Explainer(model, masker, batch_size=batch_size, eager=False, method=method, budget=budget)
+    bound = explainer.bind(inputs)
     names = [bound.instance(row).names for row in range(len(bound))]
 
     def record(source: str, *comparisons: Agreement | None) -> StabilityAudit:
@@ -96,17 +92,17 @@ def stability(
         )
 
     if attributions is None:
-        method = choose_method(method)
+        method = explainer.options.method
         widths = _widths(method, widths, max(map(len, names)))
-        source, run = method.name, _own_runner(model, masker, method, target, budget)
+        source, run = method.name, _own_runner(explainer, target)
     else:
         source, run = (
             getattr(attributions, "__name__", "the given function"),
             _other_runner(attributions, names),
         )
     if isinstance(neighbours, Real):
-        count, tabular = check_count("neighbours", neighbours, 0), isinstance(masker, Table)
-        neighbours = nearby_rows(inputs, masker, model.columns, count, radius, generator) if tabular else []
+        count = check_count("neighbours", neighbours, 0)
+        neighbours = _nearby_rows(bound, count, radius, generator) if isinstance(bound, BoundTable) else []
     assert not isinstance(neighbours, int)
 
     # Seeds stay below 2**32, which is all that many tools take.
@@ -140,13 +136,14 @@ def _widths(method: Any, widths: Sequence[float] | None, n_features: int) -> Seq
     return [factor * own for factor in _WIDTH_FACTORS] if widths is None else widths
 
 
-def _own_runner(model: Model, masker: Any, method: Any, target: Any, budget: int | None) -> _Runner:
+def _own_runner(explainer: Explainer, target: Any) -> _Runner:
+    method: Any = explainer.options.method
     targets: list[Any] = []  # of the first run: a neighbour with another predicted class must not switch
 
     def run(inputs: Any, seed: int, width: float | None) -> _Run:
         chosen = method if width is None else replace(method, kernel_width=width)
         wanted = list(dict.fromkeys(targets)) or target
-        result = explain(model, inputs, masker, method=chosen, target=wanted, budget=budget, rng=seed)
+        result = explainer.explain(inputs, method=chosen, target=wanted, rng=seed)
         targets[:] = targets or [row.target for row in result]
         if len(result) != len(targets):
             raise InputError(
@@ -189,22 +186,15 @@ def _compare(
     return Agreement(tuple(labels), measures[0], measures[1], measures[2], output_change)
 
 
-def nearby_rows(
-    inputs: Any,
-    masker: Table,
-    fitted_on: list[str] | None,
-    count: int,
-    radius: float,
-    rng: np.random.Generator,
-) -> list[Any]:
+def _nearby_rows(bound: BoundTable, count: int, radius: float, rng: np.random.Generator) -> list[Any]:
     """`count` batches in which each number has moved by up to `radius` of the background's rows in rank.
 
     New values come from the background, so they are valid. Categories, groups, missing values, two-valued
     columns and values beyond the background's range stay as they are.
     """
-    schema, background, rows = encode(masker.background, inputs, fitted_on=fitted_on)
+    schema, background, rows = bound.schema, bound.donors.table.codes, bound.rows
     moved = np.tile(rows, (count, 1, 1))
-    for j, *others in resolve_groups(schema, masker.groups).values():
+    for j, *others in bound.donors.members:
         values, own = np.sort(background[~np.isnan(background[:, j]), j]), rows[:, j]
         if others or schema.columns[j].kind == "category" or len(np.unique(values)) <= 2:
             continue

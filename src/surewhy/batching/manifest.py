@@ -1,20 +1,31 @@
-"""What a folder of shards was made from. It is written once, before any shard."""
+"""What a folder of shards was made from, and whether a rerun is the same job."""
 
 import json
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
+
+from surewhy.api.explainer import Explainer
+from surewhy.arrays import Floats
 from surewhy.atomic_writes import replacing
+from surewhy.attribution.maskers.table import BoundTable
+from surewhy.batching.rows import RowSource
 from surewhy.errors import InputError
+from surewhy.models.evaluator import Evaluator
+from surewhy.tables import encode
 
 FORMAT_VERSION = 1
-NAME = "_manifest.json"
+MANIFEST = "_manifest.json"
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / NAME
+    path = folder / MANIFEST
     if not path.is_file():
-        raise InputError(f"{folder} is not the output of a batch job: it has no {NAME}.")
+        raise InputError(f"{folder} is not the output of a batch job: it has no {MANIFEST}.")
     try:
         manifest = json.loads(path.read_bytes())
         if manifest["version"] > FORMAT_VERSION:
@@ -32,7 +43,80 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def write_manifest(folder: Path, contents: dict[str, Any]) -> None:
-    with replacing(folder / NAME) as scratch:
+    with replacing(folder / MANIFEST) as scratch:
         scratch.write_text(
             json.dumps({"format": "surewhy shards", "version": FORMAT_VERSION} | contents), "utf-8"
         )
+
+
+Description: TypeAlias = dict[str, Any]
+
+_BLOCK_ROWS = 10_000
+_PROBES = 500  # of each kind
+
+
+def describe_job(
+    rows: RowSource, background: Any, explainer: Explainer, settings: dict[str, Any]
+) -> Description:
+    """Reads the rows once, so a file that cannot be read fails here and not hours later."""
+    data = sha256()
+    for chunk in rows.chunks(_BLOCK_ROWS):
+        data.update(_digest(chunk.rows) + ascii(chunk.ids).encode())
+    description = {
+        "n_rows": rows.n_rows,
+        "data": data.hexdigest(),
+        "background": _digest(background).hex(),
+        "settings": settings,
+        "model": {"name": explainer.model.name, "probes": probe_model(explainer, rows).tolist()},
+    }
+    return json.loads(json.dumps(description, default=str))
+
+
+def check_same_job(folder: Path, before: Description, now: Description, again: Callable[[], Floats]) -> None:
+    """`again` probes the model once more. It is called only to tell a random model from a changed one."""
+    changed = [name for name in ("data", "background") if before.get(name) != now[name]]
+    changed += [
+        f"{name} ({before['settings'].get(name)!r} then, {value!r} now)"
+        for name, value in now["settings"].items()
+        if before["settings"].get(name) != value
+    ]
+    if not changed and not _same_model(before["model"], now["model"], again):
+        changed.append("model")
+    if changed:
+        raise InputError(
+            f"{folder} holds a job with a different {', '.join(changed)}. Nothing was changed. "
+            "Use another folder, or repeat that job to finish it."
+        )
+
+
+def _digest(table: Any) -> bytes:
+    schema, codes, _ = encode(table, argument="data")
+    return sha256(ascii([(c.name, c.levels) for c in schema.columns]).encode() + codes.tobytes()).digest()
+
+
+def probe_model(explainer: Explainer, rows: RowSource) -> Floats:
+    """The model's outputs on background rows, the first rows of the data, and mixes of the two.
+
+    A model is known by its behaviour, because its pickled bytes differ from one process to the next.
+    """
+    bound, evaluator = explainer.bind(next(rows.chunks(_PROBES)).rows), Evaluator(explainer.model)
+    assert isinstance(bound, BoundTable)
+    schema, background, data = bound.schema, bound.donors.table.codes, bound.rows
+    rng = np.random.default_rng(0)
+    known = background[rng.integers(len(background), size=_PROBES)]
+    mixes = np.where(rng.random(known.shape) < 0.5, known, data[rng.integers(len(data), size=_PROBES)])
+    outputs = [evaluator.on_rows(schema, known)]
+    for codes in (data, mixes):
+        with suppress(Exception):  # a row that makes the model fail is dealt with in its shard
+            outputs.append(evaluator.on_rows(schema, codes)[:, : outputs[0].shape[1]])
+    return np.concatenate(outputs)
+
+
+def _same_model(before: dict[str, Any], now: dict[str, Any], again: Callable[[], Floats]) -> bool:
+    old, new = np.array(before["probes"]), np.array(now["probes"])
+    if before["name"] != now["name"] or old.shape != new.shape:
+        return False
+    if np.abs(old - new).max() <= 1e-6 * np.abs(old).max():
+        return True
+    # A random model is the same if the runs differ by little more than two probes in this run do.
+    return bool(np.mean((old - new) ** 2) < 1.5 * np.mean((new - again()) ** 2))

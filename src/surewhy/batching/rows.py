@@ -25,7 +25,7 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowSource:
     n_rows: int
     read: Callable[[int], Iterator[tuple[Any, list[Any] | None]]]
 
@@ -33,7 +33,7 @@ class Rows:
         return (Chunk(number, number * size, *part) for number, part in enumerate(self.read(size)))
 
 
-def open_rows(model: Any, data: Any, background: Any, id_column: str | None) -> tuple[Rows, Any]:
+def open_rows(model: Any, data: Any, background: Any, id_column: str | None) -> tuple[RowSource, Any]:
     """The rows to explain, and the background in memory. Either may be a path."""
     options = TableOptions(id_column=id_column)
     if not _is_path(background):
@@ -78,7 +78,7 @@ def _expected_like(background: Any) -> Expected:
     return Expected(names, len(names), {name: one for name, one in types.items() if one})
 
 
-def _streamed(file: TableFile, background: Any, id_column: str | None) -> Rows:
+def _streamed(file: TableFile, background: Any, id_column: str | None) -> RowSource:
     container = container_of(background)
 
     def like_background(frame: Any) -> Any:
@@ -94,7 +94,7 @@ def _streamed(file: TableFile, background: Any, id_column: str | None) -> Rows:
         for frame in _exactly(file.chunks(size), size):
             yield like_background(frame), None if id_column is None else frame.index.tolist()
 
-    return Rows(file.n_rows, read)
+    return RowSource(file.n_rows, read)
 
 
 def _exactly(frames: Iterator[Any], size: int) -> Iterator[Any]:
@@ -111,7 +111,7 @@ def _exactly(frames: Iterator[Any], size: int) -> Iterator[Any]:
         yield held
 
 
-def _sliced(table: Any, id_column: str | None) -> Rows:
+def _sliced(table: Any, id_column: str | None) -> RowSource:
     container = container_of(table)
     if container is None or len(table.shape) != 2:
         raise TypeError(f"data must be a path, a frame or a 2-D array, not {type(table).__name__}.")
@@ -130,4 +130,4 @@ def _sliced(table: Any, id_column: str | None) -> Rows:
                     container.values(container.series(rows, id_column)),
                 )
 
-    return Rows(len(table), read)
+    return RowSource(len(table), read)

@@ -3,32 +3,37 @@
 import os
 from collections.abc import Mapping
 from dataclasses import asdict
-from inspect import signature
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from surewhy.api.explain import explain, warn_of_missed_precision
+from surewhy.api.explainer import Explainer
+from surewhy.api.options import ExplainKeywords, ExplainOptions
 from surewhy.arguments import check_count
 from surewhy.atomic_writes import remove_scratch_files
-from surewhy.attribution.estimators.choice import choose_method
+from surewhy.attribution.engine.run import options_of, warn_of_missed_precision
 from surewhy.attribution.maskers.table import Table
-from surewhy.batching import manifest
 from surewhy.batching.cluster import map_on_cluster
-from surewhy.batching.identity import check_same_job, describe_job, probe_model
-from surewhy.batching.rows import Rows, open_rows
+from surewhy.batching.manifest import (
+    MANIFEST,
+    check_same_job,
+    describe_job,
+    probe_model,
+    read_manifest,
+    write_manifest,
+)
+from surewhy.batching.rows import RowSource, open_rows
 from surewhy.batching.shard_files import RESULTS, is_finished, shard_numbers, write_shard
 from surewhy.batching.shard_task import ShardTask
 from surewhy.batching.shards import Shards
-from surewhy.errors import InputError, require, unknown
-from surewhy.models import adapt
+from surewhy.errors import InputError, require
 from surewhy.progress import progress_bar
-from surewhy.results.reason_style import ReasonStyle
-from surewhy.results.reasons import Direction
+from surewhy.results.explanation import Direction
+from surewhy.results.reasons import ReasonStyle
 from surewhy.version import __version__
 from surewhy.workers import count_workers, map_items
 
-_PASSED_ON = ("method", "target", "link", "within", "top", "budget", "confidence", "rng")
+_RECORDED = ("target", "link", "within", "top", "budget", "confidence", "rng")
 
 
 def batch(
@@ -43,10 +48,8 @@ def batch(
     wording: Mapping[str, str] | None = None,
     shard_rows: int = 500,
     batch_size: int | None = None,
-    n_jobs: int | None = None,
     scheduler: Any = None,
-    progress: bool | None = None,
-    **options: Any,
+    **options: Unpack[ExplainKeywords],
 ) -> Shards:
     """Explain every row of a table into a folder of Parquet shards, with the values that `explain` gives.
 
@@ -60,9 +63,8 @@ def batch(
         id_column: A column of `data` that names the rows. The model does not get it.
         reasons, direction, wording: Which lines to mark as reasons, as in `Explanation.reasons`.
         shard_rows: Rows per shard, which is the most work that a worker can lose.
-        n_jobs: Processes on this machine.
-        scheduler: A Dask scheduler's address, a cluster or a client, to run there instead.
-        options: `explain`'s method, target, link, within, top, budget, confidence and rng.
+        scheduler: A Dask scheduler's address, a cluster or a client, to run there and not on this machine.
+        options: `explain`'s method, target, link, within, top, budget, confidence, rng, n_jobs and progress.
 
     >>> import numpy as np, tempfile
     >>> rows = np.random.default_rng(0).random((30, 3))
@@ -71,70 +73,56 @@ def batch(
     ['x1', 'x0', 'x2']
     """
     require("pyarrow", "tables")
-    style = ReasonStyle.checked(reasons, direction, wording)
-    options, workers, size = _complete(options), count_workers(n_jobs), check_count("shard_rows", shard_rows)
-    if scheduler is not None and n_jobs is not None:
+    style, size = ReasonStyle.checked(reasons, direction, wording), check_count("shard_rows", shard_rows)
+    chosen = ExplainOptions().updated(options)
+    if not isinstance(options.get("rng", 0), Integral):
+        raise TypeError("rng must be an int here, so that a rerun continues with the same seed.")
+    if scheduler is not None and chosen.n_jobs is not None:
         raise InputError("Give n_jobs or scheduler, not both: a cluster has its own number of workers.")
+    workers = count_workers(chosen.n_jobs)
     masker = background if isinstance(background, Table) else Table(background)
     rows, table = open_rows(model, data, masker.background, id_column)
-    task = ShardTask(adapt(model, batch_size), Table(table, masker.groups), options, style)
-    _run(task, rows, Path(out), size, workers, scheduler, progress)
-    shards = Shards(out)
-    warn_of_missed_precision(shards.statuses().get("budget_exhausted", 0), rows.n_rows, stacklevel=3)
-    return shards
-
-
-def _complete(options: dict[str, Any]) -> dict[str, Any]:
-    """With defaults filled in, so that spelling one out does not make it another job."""
-    for name in options:
-        if name not in _PASSED_ON:
-            raise TypeError(str(unknown("batch got an unexpected option", name, _PASSED_ON)))
-    complete = {name: options.get(name, signature(explain).parameters[name].default) for name in _PASSED_ON}
-    if not isinstance(complete["rng"], Integral):
-        raise TypeError("rng must be an int here, so that a rerun continues with the same seed.")
-    return complete | {"method": choose_method(complete["method"])}
-
-
-def _run(
-    task: ShardTask, rows: Rows, folder: Path, size: int, workers: int, scheduler: Any, progress: bool | None
-) -> None:
     if not rows.n_rows:
         raise InputError("data has no rows.")
-    _claim(folder, task, rows, size)
-    with progress_bar(rows.n_rows, "row", progress) as bar:
+    masker, folder = Table(table, masker.groups), Path(out)
+    task = ShardTask(Explainer(model, masker, batch_size=batch_size, eager=False, **options), style)
+    _claim(folder, task, rows, masker, size)
+    with progress_bar(rows.n_rows, "row", chosen.progress) as bar:
         finished = {number for number in shard_numbers(rows.n_rows, size) if is_finished(folder, number)}
         bar.update(sum(min(size, rows.n_rows - number * size) for number in finished))
         chunks = (chunk for chunk in rows.chunks(size) if chunk.number not in finished)
-        shards = (
+        for shard in (
             map_items(task, chunks, workers) if scheduler is None else map_on_cluster(task, chunks, scheduler)
-        )
-        for shard in shards:
+        ):
             write_shard(folder, shard)
             bar.update(shard.n_rows)
+    shards = Shards(out)
+    warn_of_missed_precision(shards.statuses().get("budget_exhausted", 0), rows.n_rows)
+    return shards
 
 
-def _claim(folder: Path, task: ShardTask, rows: Rows, size: int) -> None:
-    """Check the folder against the job, or start it. A row is tried first, to catch a bad option."""
-    method = task.options["method"]
+def _claim(folder: Path, task: ShardTask, rows: RowSource, masker: Table, size: int) -> None:
+    """Check the folder against the job, or start it."""
+    chosen = task.explainer.options
     settings = {
-        **task.options,
-        "method": {"name": method.name, **asdict(method)},
+        **{name: getattr(chosen, name) for name in _RECORDED},
+        "method": {"name": chosen.method.name, **options_of(chosen.method)},
         **asdict(task.style),
-        "groups": task.masker.groups,
+        "groups": masker.groups,
         "shard_rows": size,
         "surewhy": __version__,
     }
-
-    if (folder / manifest.NAME).exists():
-        before, now = manifest.read_manifest(folder), describe_job(rows, task.masker, task.model, settings)
-        check_same_job(folder, before, now, lambda: probe_model(task.model, task.masker, rows))
-    elif folder.is_file() or (folder.exists() and any(not p.name.startswith(".") for p in folder.iterdir())):
+    resumed = (folder / MANIFEST).exists()
+    if not resumed and (folder.is_file() or any(not p.name.startswith(".") for p in folder.glob("*"))):
         raise InputError(f"{folder} already holds other files. Name a new or empty folder.")
-    else:
-        description = describe_job(rows, task.masker, task.model, settings)
-        task(next(rows.chunks(1)))
+    description = describe_job(rows, masker.background, task.explainer, settings)
+    if resumed:
+        check_same_job(folder, read_manifest(folder), description, lambda: probe_model(task.explainer, rows))
+    # One row catches a bad option, and prepares the background before the workers get their copies.
+    task(next(rows.chunks(1)))
+    if not resumed:
         folder.mkdir(parents=True, exist_ok=True)
-        manifest.write_manifest(folder, description)
+        write_manifest(folder, description)
     (folder / RESULTS).mkdir(exist_ok=True)
     remove_scratch_files(folder)
     remove_scratch_files(folder / RESULTS)

@@ -12,8 +12,7 @@ from surewhy.errors import require
 from surewhy.files.writers import text_array
 from surewhy.results import storage
 from surewhy.results.explanations import Explanations
-from surewhy.results.reason_columns import explanation_columns
-from surewhy.results.reason_style import ReasonStyle
+from surewhy.results.reasons import ReasonStyle, explanation_columns
 
 # Parquet readers skip names that start with an underscore or a dot, so the folder reads as one table.
 RESULTS = "_results"

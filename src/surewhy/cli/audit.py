@@ -39,14 +39,14 @@ Example:
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
-    from surewhy.cli import columns, outputs
+    from surewhy.cli import outputs
     from surewhy.cli.checks import run_checks
     from surewhy.cli.invocation import Invocation
 
     outputs.check_outputs(given)
     audits = run_checks(Invocation.load(given))
-    outputs.write_outputs(given, audits, lambda: columns.audit_columns(audits))
-    verdicts = {getattr(audit, "verdict", None) for audit in audits}
+    outputs.write_outputs(given, audits, lambda: outputs.audit_columns(audits))
+    verdicts = {audit.verdict for audit in audits}
     show("\n\n".join(map(str, audits)))
     code = FLAGGED if "flagged" in verdicts else REVIEW if given["strict"] and "review" in verdicts else 0
     click.get_current_context().exit(code)

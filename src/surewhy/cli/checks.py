@@ -8,12 +8,13 @@ from surewhy.cli.invocation import Invocation
 from surewhy.cli.terminal import note
 from surewhy.errors import InputError
 from surewhy.files.model_files import local_path, read_model
+from surewhy.results.audits.summary import Audit
 
 _LEAST_REAL_ROWS = 50
 _MOST_INPUTS = 20  # for the audits that explain each input several times
 
 
-def run_checks(run: Invocation) -> list[Any]:
+def run_checks(run: Invocation) -> list[Audit]:
     audits = []
     for name in dict.fromkeys(run.options["checks"] or ["scaffolding"]):
         if name not in ("stability", "faithfulness"):
@@ -36,7 +37,7 @@ def _shared(run: Invocation) -> dict[str, Any]:
     return {"target": run.target, "rng": run.options["seed"]}
 
 
-def _scaffolding(run: Invocation) -> list[Any]:
+def _scaffolding(run: Invocation) -> list[Audit]:
     """After a finding, the behaviour on real rows shows what the explanations missed."""
     real, background = run.source.everything, run.source.background
     if len(real) < _LEAST_REAL_ROWS <= len(background):
@@ -54,7 +55,7 @@ def _scaffolding(run: Invocation) -> list[Any]:
     )
 
 
-def _background(run: Invocation) -> list[Any]:
+def _background(run: Invocation) -> list[Audit]:
     source = run.source
     if source.background is source.everything:
         raise InputError("The background audit compares --background with DATA. Give a --background.")
@@ -62,18 +63,18 @@ def _background(run: Invocation) -> list[Any]:
     return [sw.audit.background(run.model, masker, source.everything, source.inputs, **_shared(run))]
 
 
-def _stability(run: Invocation) -> list[Any]:
+def _stability(run: Invocation) -> list[Audit]:
     chosen = {name: run.options[name] for name in ("method", "budget") if name in run.options}
     inputs, masker = run.source.inputs[:_MOST_INPUTS], run.masker(run.source.background)
     return [sw.audit.stability(run.model, inputs, masker, **chosen, **_shared(run))]
 
 
-def _faithfulness(run: Invocation) -> list[Any]:
+def _faithfulness(run: Invocation) -> list[Audit]:
     inputs, masker = run.source.inputs[:_MOST_INPUTS], run.masker(run.source.background)
     return [sw.audit.faithfulness(run.model, inputs, masker, **_shared(run))]
 
 
-def _recourse(run: Invocation) -> list[Any]:
+def _recourse(run: Invocation) -> list[Audit]:
     sensitive, search = run.options["sensitive"], run.options["search"]
     if not sensitive:
         raise InputError("The recourse audit compares groups. Name their column with --sensitive.")
@@ -86,7 +87,7 @@ def _recourse(run: Invocation) -> list[Any]:
     ]
 
 
-_CHECKS: dict[str, Callable[[Invocation], list[Any]]] = {
+_CHECKS: dict[str, Callable[[Invocation], list[Audit]]] = {
     "scaffolding": _scaffolding,
     "background": _background,
     "stability": _stability,

@@ -29,7 +29,7 @@ Example:
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
-    from surewhy.cli import columns, outputs, summaries
+    from surewhy.cli import outputs, summaries
     from surewhy.cli.invocation import Invocation
 
     outputs.check_outputs(given)
@@ -38,6 +38,6 @@ def command(**given: Any) -> None:
     outputs.write_outputs(
         given,
         [result],
-        lambda: columns.with_rows(columns.plan_columns(result), run.source),
+        lambda: outputs.with_rows(outputs.plan_columns(result), run.source),
     )
     summaries.show_plans(result, labels)

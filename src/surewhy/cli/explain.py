@@ -30,10 +30,9 @@ Example:
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
-    from surewhy.cli import columns, outputs, summaries
+    from surewhy.cli import outputs, summaries
     from surewhy.cli.invocation import Invocation
-    from surewhy.results.reason_columns import explanation_columns
-    from surewhy.results.reason_style import ReasonStyle
+    from surewhy.results.reasons import ReasonStyle, explanation_columns
 
     outputs.check_outputs(given)
     run = Invocation.load(given)
@@ -42,7 +41,7 @@ def command(**given: Any) -> None:
     outputs.write_outputs(
         given,
         [result],
-        lambda: columns.with_rows(explanation_columns(result, style), run.source),
+        lambda: outputs.with_rows(explanation_columns(result, style), run.source),
         wording=style.wording,
     )
     summaries.show_explanations(result, style)

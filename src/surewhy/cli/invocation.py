@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,9 @@ from surewhy.errors import InputError, listing, unknown
 from surewhy.files import ModelFile, read_model
 from surewhy.files.paths import gist
 from surewhy.formatting import counted
-from surewhy.models import Model, adapt
+from surewhy.models.adapters import adapt
+from surewhy.models.evaluator import Evaluator
+from surewhy.models.model import Model
 from surewhy.results.explanations import Explanations
 from surewhy.results.recourse import Counterfactuals
 
@@ -56,7 +58,7 @@ class Invocation:
         """Fail early, and in plain words, if the model cannot take these inputs; and learn its outputs."""
         if self.kind == "table" and self.expected.columns is None and not self.options["columns"]:
             note(f"Note: the model knows no column names, and gets {listing(inputs)} in that order.")
-        trial = replace(self.model)  # the real one may learn its labels from its first call
+        trial = Evaluator(self.model)
         try:
             self.trial_outputs = trial(inputs[:_TRIAL_ROWS].copy())
         except InputError:
@@ -67,7 +69,7 @@ class Invocation:
                 kinds = listing([f"{name}: {dtype}" for name, dtype in inputs.dtypes.items()])
                 hint = f" It got the columns {kinds}. --columns, --ignore, --type and --as-array change that."
             raise InputError(f"The model failed on {path} ({gist(error)}).{hint}") from error
-        self._classes = trial.classes or []
+        self._classes = trial.model.classes or []
 
     @property
     def target(self) -> Any:
@@ -82,6 +84,10 @@ class Invocation:
         if self.kind == "text":
             return sw.Text(self.options["units"])
         return sw.Image(n_segments=self.options["segments"])
+
+    @cached_property
+    def explainer(self) -> sw.Explainer:
+        return sw.Explainer(self.model, self.masker(self.source.background), eager=False)
 
     def explain_keywords(self) -> dict[str, Any]:
         same = ("method", "link", "within", "top", "budget", "confidence", "progress")
@@ -118,9 +124,7 @@ class Invocation:
     def explain(self) -> Explanations:
         source = self.source
         note(f"Explaining {counted(len(source.numbers), 'row' if self.kind == 'table' else self.kind)}...")
-        result = sw.explain(
-            self.model, source.inputs, self.masker(source.background), **self.explain_keywords()
-        )
+        result = self.explainer.explain(source.inputs, **self.explain_keywords())
         return replace(result, labels=tuple(source.labels))
 
     def counterfactuals(self) -> Counterfactuals:
@@ -131,10 +135,8 @@ class Invocation:
                 "Say what a plan should reach: a class (--target) or a range (--at-least, --at-most)."
             )
         note(f"Searching for plans for {counted(len(source.numbers), 'row')}...")
-        result = sw.counterfactuals(
-            self.model,
+        result = self.explainer.counterfactuals(
             source.inputs,
-            source.background,
             **self.recourse_keywords(),
             **own,
             n_jobs=self.options["jobs"],
@@ -158,14 +160,13 @@ class Invocation:
 
 def _callable(file: ModelFile, options: Options, takes_tables: bool) -> Model:
     try:
-        model = adapt(file.model)
+        model = adapt(file.model, options["batch_size"])
     except TypeError as error:
         raise InputError(f"{options['model']}: {error}") from error
-    model.batch_size = options["batch_size"] or model.batch_size
     # An estimator that was fitted on arrays complains of frames.
     unnamed = hasattr(file.model, "n_features_in_") and not (model.columns or file.expected.columns)
     if takes_tables and (options["as_array"] or unnamed):
-        model.function = partial(_on_array, model.function)
+        return replace(model, function=partial(_on_array, model.function))
     return model
 
 

@@ -9,13 +9,15 @@ from typing import Any
 
 import click
 
-from surewhy.batching import manifest
-from surewhy.cli.sources import Options
+from surewhy.batching.manifest import MANIFEST
+from surewhy.cli.sources import Options, Source
 from surewhy.cli.terminal import note
 from surewhy.files import check_output, write_table
 from surewhy.files.model_files import local_path
 from surewhy.files.writers import TABLE_SUFFIXES, Columns
 from surewhy.results import storage
+from surewhy.results.audits.summary import Audit
+from surewhy.results.recourse import Counterfactuals
 
 SAVED, PAGE = ".surewhy", ".html"
 
@@ -23,7 +25,7 @@ SAVED, PAGE = ".surewhy", ".html"
 def is_saved(path: Path) -> bool:
     """A batch job's folder or a saved result, which `save` in Python writes under any name."""
     if path.is_dir():
-        return (path / manifest.NAME).exists()
+        return (path / MANIFEST).exists()
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             return "result.json" in archive.namelist()
@@ -71,3 +73,23 @@ def _provenance(options: Options) -> dict[str, str]:
             with path.open("rb") as file:
                 details[name] += f", SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()}"
     return details
+
+
+def plan_columns(result: Counterfactuals) -> dict[str, list[Any]]:
+    records = result.records()
+    return {name: [record[name] for record in records] for name in records[0]}
+
+
+def audit_columns(audits: Sequence[Audit]) -> dict[str, list[Any]]:
+    fields = ("verdict", "feature", "sentence", "seed")
+    return {"audit": [type(audit).__name__ for audit in audits]} | {
+        name: [getattr(audit, name, None) for audit in audits] for name in fields
+    }
+
+
+def with_rows(columns: Columns, source: Source) -> Columns:
+    """The same table, with each row's number in DATA and its id."""
+    places = columns["row"]
+    named = {} if source.ids is None else {"id": [source.ids[i] for i in places]}
+    rest = {name: cells for name, cells in columns.items() if name != "row"}
+    return {"row": [source.numbers[i] for i in places]} | named | rest

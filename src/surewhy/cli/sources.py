@@ -12,7 +12,7 @@ from surewhy.files import Expected, FileFormat, TableFile, TableOptions, open_ta
 from surewhy.files.documents import IMAGE_SUFFIXES, TEXT_SUFFIXES, files_in, load_image
 
 Options: TypeAlias = Mapping[str, Any]
-Kind: TypeAlias = Literal["table", "text", "image"]
+InputKind: TypeAlias = Literal["table", "text", "image"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Source:
         return [f"Row {n}" for n in self.numbers] if self.ids is None else list(map(str, self.ids))
 
 
-def kind_of(options: Options) -> Kind:
+def kind_of(options: Options) -> InputKind:
     data: Path = options["data"]
     if not data.exists():
         raise InputError(f"{data} does not exist. Check the path.")
@@ -60,7 +60,7 @@ def open_table_files(options: Options, expected: Expected) -> list[TableFile]:
     return open_tables([data] if same else [data, background], table_options(options), expected)
 
 
-def read_source(options: Options, kind: Kind, expected: Expected) -> Source:
+def read_source(options: Options, kind: InputKind, expected: Expected) -> Source:
     if kind == "table":
         return _table(options, open_table_files(options, expected))
     if options["background"] is not None:

@@ -7,7 +7,7 @@ from surewhy.cli.terminal import show
 from surewhy.formatting import counted, decimals, level, shortened
 from surewhy.results.explanations import Explanations
 from surewhy.results.overview import Overview
-from surewhy.results.reason_style import ReasonStyle
+from surewhy.results.reasons import ReasonStyle
 from surewhy.results.recourse import Counterfactuals
 
 _MOST_ROWS, _MOST_FEATURES, _LONGEST_NAME, _BAR = 5, 10, 44, 20

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from surewhy.errors import InputError, require
 from surewhy.files.expectations import Expected, expected_by, lightgbm_types, real_names, xgboost_types
-from surewhy.models import Model
+from surewhy.models.model import Model
 
 
 def read_lightgbm(path: Path) -> tuple[Model, Expected]:

@@ -9,7 +9,7 @@ import numpy as np
 from surewhy.errors import InputError, require
 from surewhy.files.column_types import ColumnType
 from surewhy.files.expectations import Expected
-from surewhy.models import Model
+from surewhy.models.model import Model
 
 _DTYPES = {"float": np.float32, "double": np.float64, "string": object}
 
@@ -28,8 +28,9 @@ def read_onnx(path: Path) -> tuple[Model, Expected]:
     scale = "prediction" if scores.name == "variable" else "output"
     scale = "probability" if "probabilit" in scores.name else scale
     one_at_a_time = inputs[0].shape[:1] == [1]
-    model = Model(graph, path.name, scale, graph.classes if labelled else None)
-    model.batch_size = 1 if one_at_a_time else None
+    model = Model(
+        graph, path.name, scale, graph.classes if labelled else None, batch_size=1 if one_at_a_time else None
+    )
     if len(inputs) == 1:
         width = inputs[0].shape[-1] if len(inputs[0].shape) == 2 else 1
         return model, Expected(n_columns=width if isinstance(width, int) else None)

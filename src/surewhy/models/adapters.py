@@ -1,5 +1,6 @@
 """Choose how to call each kind of model."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,11 @@ _ESTIMATOR_SCALES = {
 
 def adapt(model: Any, batch_size: int | None = None) -> Model:
     """Wrap an estimator, a torch module, a transformers pipeline or a function. A `Model` stays as it is."""
-    if isinstance(model, Model):
-        return model
     if isinstance(model, type):
         raise TypeError(f"model is the class {model.__name__}. Pass a fitted instance of it.")
-    adapted = _from_network(model) or _from_estimator(model) or _from_function(model)
-    adapted.batch_size = None if batch_size is None else check_count("batch_size", batch_size)
-    return adapted
+    if not isinstance(model, Model):
+        model = _from_network(model) or _from_estimator(model) or _from_function(model)
+    return model if batch_size is None else replace(model, batch_size=check_count("batch_size", batch_size))
 
 
 def _from_network(model: Any) -> Model | None:

@@ -36,7 +36,7 @@ def from_pipeline(pipeline: Any) -> Model:
             name=name,
             scale="raw output" if raw else "probability",
             classes=_labels(config),
-            reads=partial(_part_read, pipeline.tokenizer, window) if window else None,
+            reads=partial(_part_read, pipeline, window) if window else None,
         )
     if "ZeroShotClassificationPipeline" in kinds and (labels := _setting(pipeline, "candidate_labels")):
         return Model(partial(_score_texts, pipeline, {}, labels), name, "probability", list(labels))
@@ -71,11 +71,13 @@ def _window(pipeline: Any) -> int | None:
     return min((limit for limit in limits if limit and 0 < limit < _UNLIMITED), default=None)
 
 
-def _part_read(tokenizer: Any, window: int, text: str) -> tuple[int, int]:
+def _part_read(pipeline: Any, window: int, text: str) -> tuple[int, int]:
+    tokenizer = pipeline.tokenizer
     room = window - tokenizer.num_special_tokens_to_add()
-    encoded = tokenizer(
-        text, add_special_tokens=False, return_offsets_mapping=tokenizer.is_fast, verbose=False
-    )
+    with evaluating(pipeline.model):  # a call changes the tokenizer's truncation, so threads take turns
+        encoded = tokenizer(
+            text, add_special_tokens=False, return_offsets_mapping=tokenizer.is_fast, verbose=False
+        )
     if len(encoded["input_ids"]) <= room:
         return 0, len(text)
     if not tokenizer.is_fast:

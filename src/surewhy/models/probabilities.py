@@ -40,7 +40,9 @@ class Probabilities:
         if logits.scale == "probability":
             return replace(logits, classes=classes)
         function = partial(_activated, logits.function, self.activation, classes)
-        return replace(logits, function=function, scale="probability", classes=classes)
+        return replace(
+            logits, function=function, activation=self.activation, scale="probability", classes=classes
+        )
 
 
 def activate_tensor(logits: Any, activation: str) -> Any:

@@ -4,13 +4,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
+from threading import RLock
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 
 from surewhy.errors import InputError
 from surewhy.models.model import Model
+
+_LOCKS: WeakKeyDictionary[torch.nn.Module, RLock] = WeakKeyDictionary()
 
 
 def from_module(module: torch.nn.Module) -> Model:
@@ -21,6 +25,7 @@ def from_module(module: torch.nn.Module) -> Model:
         function=partial(_forward, module, device, dtype),
         name=type(module).__name__,
         scale="raw output",
+        module=module,
         device=device,
         upload=partial(_tensor, module=module, dtype=dtype),
     )
@@ -28,17 +33,20 @@ def from_module(module: torch.nn.Module) -> Model:
 
 @contextmanager
 def evaluating(module: torch.nn.Module) -> Iterator[None]:
-    """No dropout, no change to running statistics and no gradients. Each layer gets its own mode back."""
-    training = [layer for layer in module.modules() if layer.training]
-    if training:
-        module.eval()
-    try:
-        # Not inference_mode: a tensor that the module cached under it could never be trained with.
-        with torch.no_grad():
+    """No dropout, no change to running statistics and no gradients. Each layer gets its own mode back.
+
+    Threads take turns, since one that finished would otherwise switch dropout back on under another.
+    """
+    # Not inference_mode: a tensor that the module cached under it could never be trained with.
+    with _LOCKS.setdefault(module, RLock()), torch.no_grad():
+        training = [layer for layer in module.modules() if layer.training]
+        if training:
+            module.eval()
+        try:
             yield
-    finally:
-        for layer in training:
-            layer.training = True
+        finally:
+            for layer in training:
+                layer.training = True
 
 
 def _forward(module: torch.nn.Module, device: torch.device | None, dtype: torch.dtype, batch: Any) -> Any:

@@ -38,7 +38,7 @@ def appraise(problem: RecourseProblem, cases: list[RowOutcome], slip: float) -> 
     holds, measures, n_slips = np.zeros(0, dtype=bool), np.empty((0, 3)), 0
     if len(codes):
         slips = [misjudged(problem, *pair, slip) for pair in served.values() if len(pair[1])]
-        outputs = scorer.outputs(np.concatenate([codes, *slips]), at_least=len(codes))
+        outputs = scorer.outputs(np.concatenate([codes, *slips]), needed=len(codes))
         survived = np.full(SLIPS * len(codes), np.nan)  # stays so past the deadline
         n_slips = len(outputs) - len(codes)
         survived[:n_slips] = goal.reached(outputs, with_margin=False)[len(codes) :]

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.recourse.scorer import CELLS_PER_CALL, Asking, Scores
+from surewhy.recourse.scorer import Asking, Scores
 from surewhy.recourse.space import Space
 
 _NEAR_MISSES = 12
 _BORDERLINE = 1e-6
+_CELLS_PER_ASK = 2**19
 
 
 @dataclass(eq=False)
 class Candidates:
-    """States with their verdicts. `progress` is negative short of the goal, and -inf if never asked."""
+    """States with their scores. `progress` is negative short of the goal, and -inf if never asked."""
 
     states: Floats
     costs: Floats
@@ -41,14 +42,14 @@ class Candidates:
 
 
 class RowQueries:
-    """The account of one row, whose own verdict is `first`."""
+    """Asks about one row's candidates, and counts them against its budget. `first` scores the row itself."""
 
     def __init__(self, space: Space, first: Scores, budget: int) -> None:
         self.space, self.first, self.left = space, first, budget
         self.edge = int(first.progress[0, 1] < first.progress[0, 0])  # 1 if the score must fall
         self.spent = 0
         self.cut_short = False
-        self.rows_per_ask = max(1, CELLS_PER_CALL // 4 // len(space.row))
+        self.rows_per_ask = max(1, _CELLS_PER_ASK // len(space.row))
 
     def home(self) -> Asking[Candidates]:
         states = self.space.home[None]
@@ -59,20 +60,20 @@ class RowQueries:
         )
 
     def ask(self, states: Floats) -> Asking[Candidates]:
-        """The verdicts on allowed states, as far as the budget and the deadline go."""
+        """The scores of allowed states, as far as the budget and the deadline go."""
         n, space = len(states), self.space
         progress, valid, allowed = np.full(n, -np.inf), np.zeros(n, dtype=bool), np.zeros(n, dtype=bool)
         done = 0
         while done < n and self.left > 0:
             part = states[done : done + min(self.left, self.rows_per_ask)]
             self.left -= len(part)
-            verdicts = yield space.codes(part)
-            answered = slice(done, done + len(verdicts.reached))
-            progress[answered] = verdicts.progress[:, self.edge]
-            valid[answered], allowed[answered] = verdicts.reached & verdicts.allowed, verdicts.allowed
+            scores = Scores((yield space.codes(part)))
+            answered = slice(done, done + len(scores.reached))
+            progress[answered] = scores.progress[:, self.edge]
+            valid[answered], allowed[answered] = scores.reached & scores.allowed, scores.allowed
             done = answered.stop
-            self.spent += len(verdicts.reached)
-            if len(verdicts.reached) < len(part):
+            self.spent += len(scores.reached)
+            if len(scores.reached) < len(part):
                 self.left = 0
         self.cut_short |= done < n
         if space.max_changes < space.size:
@@ -134,3 +135,31 @@ class Incumbent:
         blocked = near[:0] if pool.allowed.all() else best_of(eligible & ~pool.allowed)
         self._failures, self._unsorted = [pool[near if len(near) else np.arange(1)], pool[blocked]], 0
         return self._failures[0], self._failures[1]
+
+
+@dataclass(frozen=True)
+class RowSearch:
+    """A row that needs a plan, and where its search starts if not at the row."""
+
+    queries: RowQueries
+    start: Floats | None
+
+
+@dataclass(frozen=True)
+class Found:
+    states: Floats
+    proved: bool  # no cheaper plan exists, or if there are no states, no plan at all
+
+
+def different_plans(space: Space, states: Floats, count: int) -> Floats:
+    """The cheapest plans, leaving out any that holds every change of a cheaper one and so adds nothing."""
+    states = states[np.argsort(space.costs(states), kind="stable")]
+    # What a change is: a direction for a scale, an option for a choice.
+    kinds = np.where(space.is_choice, states, np.sign(states - space.home))
+    remaining = np.arange(len(states))
+    chosen: list[int] = []
+    while len(remaining) and len(chosen) < count:
+        chosen.append(first := remaining[0])
+        made = kinds[first] != 0
+        remaining = remaining[(kinds[remaining][:, made] != kinds[first, made]).any(axis=1)]
+    return states[chosen]

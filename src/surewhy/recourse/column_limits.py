@@ -21,7 +21,7 @@ class Limit:
     """The values open to one column, as codes."""
 
     column: Column
-    mad: float = 1.0
+    mad: float = 1.0  # the median absolute deviation, or 1 where that is 0
     factor: float = 1.0  # the user's multiple of the default cost
     frozen: bool = False
     direction: int = 0  # +1 or -1 if it moves one way only
@@ -77,13 +77,14 @@ def numbers(column: Column, codes: Floats) -> Floats:
     return level_numbers(column)[codes.astype(np.intp)] if column.kind == "category" else codes
 
 
-def limit_from_data(column: Column, store: Any, codes: Floats, mad: float) -> Limit:
+def limit_from_data(column: Column, store: Any, codes: Floats) -> Limit:
     present = np.sort(codes[np.isfinite(codes)])
-    if column.kind == "category":
-        known = [code for code in np.unique(present) if column.levels[int(code)] is not None]
-        return Limit(column, values=np.array(known))
     if not len(present):
         return Limit(column, frozen=True)
+    mad = float(np.median(np.abs(present - np.median(present)))) or 1.0
+    if column.kind == "category":
+        known = [code for code in np.unique(present) if column.levels[int(code)] is not None]
+        return Limit(column, mad, values=np.array(known))
     typical_first = np.array([5, 4, 6, 3, 7, 2, 8, 1, 9, 0, 10]) * (len(present) - 1) // 10
     limit = Limit(column, mad, seen=(float(present[0]), float(present[-1])), fillers=present[typical_first])
     if column.kind == "ordered":

@@ -1,7 +1,7 @@
 """Constraints read against a whole table: what a plan costs, and whether it obeys them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from surewhy.arrays import Bools, Floats
 from surewhy.errors import InputError
 from surewhy.recourse.column_limits import (
+    Limit,
     level_numbers,
     limit_from_data,
     numbers,
@@ -30,27 +31,21 @@ class OneHot:
     factor: float
 
 
-def _median_deviations(codes: Floats) -> Floats:
-    """Each column's median absolute deviation, or 1 where that is 0. Missing values are left out."""
-    mads = np.ones(codes.shape[1])
-    for j, values in enumerate(codes.T):
-        if len(present := values[np.isfinite(values)]):
-            mads[j] = np.median(np.abs(present - np.median(present))) or 1.0
-    return mads
+def limits_from_data(schema: Schema, data: Floats) -> list[Limit]:
+    return list(map(limit_from_data, schema.columns, schema.stores, data.T))
 
 
 class Limits:
     """Everything that the constraints and the data settle before any one row is looked at."""
 
-    def __init__(self, constraints: Constraints, schema: Schema, data: Floats) -> None:
+    def __init__(
+        self, constraints: Constraints, schema: Schema, data: Floats, from_data: list[Limit] | None = None
+    ) -> None:
+        """`from_data` is what `limits_from_data` gives, for a caller that has kept it."""
         self.constraints, self.schema = constraints, schema
-        self.mads = _median_deviations(data)
-        self.by_column = [
-            limit_from_data(column, store, values, float(mad))
-            for column, store, values, mad in zip(
-                schema.columns, schema.stores, data.T, self.mads, strict=True
-            )
-        ]
+        pairs = zip(from_data or limits_from_data(schema, data), schema.columns, strict=True)
+        self.by_column = [replace(limit, column=column) for limit, column in pairs]
+        self.mads = np.array([limit.mad for limit in self.by_column])
         features = resolve_groups(schema, constraints.one_hot)
         names = {str(name) for name in constraints.one_hot}
         self._members = {name: columns for name, columns in features.items() if name in names}

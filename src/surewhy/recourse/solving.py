@@ -1,64 +1,24 @@
 """Take a block of rows from their predictions to their plans."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from surewhy.arguments import check_choice
 from surewhy.arrays import Floats
-from surewhy.errors import InputError, require
+from surewhy.errors import InputError
 from surewhy.recourse.appraisal import SLIPS, RowOutcome
-from surewhy.recourse.candidates import RowQueries
-from surewhy.recourse.gradient.objectives import OBJECTIVES, GradientSearch
-from surewhy.recourse.problem import Purpose, RecourseProblem
-from surewhy.recourse.query.search import Found, QuerySearch
-from surewhy.recourse.scorer import Asking, Scores
+from surewhy.recourse.candidates import Found, RowQueries, RowSearch
+from surewhy.recourse.problem import RecourseProblem
+from surewhy.recourse.scorer import Scores
 from surewhy.recourse.space import NoRoom, Space
 
 _LEAST_SEARCH = 30
-_MOST_EXAMPLES = 500
 _MOST_ROWS = 256
 _MOST_CELLS = 6400
 
 
-@dataclass(frozen=True)
-class RowSearch:
-    """A row that needs a plan, and where its search starts if not at the row."""
-
-    queries: RowQueries
-    start: Floats | None
-
-
 SearchMethod: TypeAlias = Callable[[RecourseProblem, list[RowSearch], int], list[Found]]
-
-
-def query_search(problem: RecourseProblem, tasks: list[RowSearch], count: int) -> list[Found]:
-    rows = np.array([task.queries.space.row for task in tasks])
-    nearest = np.argsort(problem.distances(rows, problem.examples), axis=1, kind="stable")[:, :_MOST_EXAMPLES]
-    searches: list[Asking[Found]] = [
-        QuerySearch(
-            task.queries, problem.examples, order, task.start, problem.rng(row, Purpose.SEARCH)
-        ).plans(count)
-        for task, row, order in zip(tasks, rows, nearest, strict=True)
-    ]
-    return problem.scorer.run(problem.goal, searches)
-
-
-def choose_method(model: Any, method: str | GradientSearch, target: Any) -> tuple[str, SearchMethod]:
-    """A search's name and the function that runs it."""
-    if not isinstance(method, GradientSearch):
-        check_choice("method", method, ["query", *OBJECTIVES])
-        if method == "query":
-            return method, query_search
-        method = GradientSearch(method)
-    if isinstance(target, tuple | list):
-        raise InputError(f"method={method.objective!r} aims at a class. Leave method out to aim at a range.")
-    require("torch", "torch")
-    from surewhy.recourse.gradient.search import gradient_method
-
-    return method.name, gradient_method(model, method)
 
 
 def blocks(rows: Sequence[int], n_columns: int) -> Iterator[list[int]]:
@@ -84,25 +44,26 @@ def solve(
     problem: RecourseProblem,
     rows: Floats,
     *,
-    method: SearchMethod = query_search,
-    count: int = 1,
-    starts: Floats | None = None,
+    method: SearchMethod,
+    count: int,
+    starts: Floats | None,
 ) -> list[RowOutcome]:
     goal, budget = problem.goal, search_budget(problem, count)
     outputs = problem.scorer.outputs(rows)
     cases = [RowOutcome(row, float(score)) for row, score in zip(rows, goal.scores(outputs), strict=True)]
-    firsts = Scores(goal.progress(outputs), goal.reached(outputs), problem.scorer.allowed(rows))
+    firsts = problem.scorer.scores(goal, rows, outputs)
     tasks: dict[RowOutcome, RowSearch] = {}
-    for i, (case, there) in enumerate(zip(cases, firsts.reached, strict=True)):
+    for i, (case, there) in enumerate(zip(cases, Scores(firsts).reached, strict=True)):
         if there:
             case.status, case.reason = "already_there", f"the row already has {goal.describe()}"
-        elif problem.scorer.out_of_time:
+        elif problem.scorer.evaluator.out_of_time:
             case.reason = "the deadline passed before this row's turn"
         else:
             try:
                 case.space = Space(problem.limits, case.row)
                 tasks[case] = RowSearch(
-                    RowQueries(case.space, firsts[i : i + 1], budget), None if starts is None else starts[i]
+                    RowQueries(case.space, Scores(firsts[i : i + 1]), budget),
+                    None if starts is None else starts[i],
                 )
             except NoRoom as obstacle:
                 case.status, case.reason = "none_exists", str(obstacle)
@@ -130,7 +91,7 @@ def _conclude(problem: RecourseProblem, case: RowOutcome, queries: RowQueries, f
             f"the cheapest plan found costs {queries.space.costs(found.states[0]):.3g}, above max_cost"
         )
     elif queries.cut_short:
-        spent = "deadline passed" if problem.scorer.out_of_time else "budget ran out"
+        spent = "deadline passed" if problem.scorer.evaluator.out_of_time else "budget ran out"
         case.reason = f"the {spent} before a plan was found"
     else:
         case.reason = f"none of the {queries.spent:,} changes tried gives {wanted}, though one may exist"

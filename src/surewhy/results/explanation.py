@@ -1,6 +1,5 @@
 """One input's attributions for one target."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -9,22 +8,38 @@ import numpy as np
 
 from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
 from surewhy.arrays import Floats
-from surewhy.results.reasons import Direction, Reason, rank_reasons
-from surewhy.results.storage import save, stored
+from surewhy.errors import unknown
+from surewhy.results.record import Record, view
+from surewhy.results.storage import stored
 from surewhy.results.surrogates import Posterior, Surrogate
 from surewhy.statistics.forecast import inputs_needed
 from surewhy.statistics.intervals import student_draws
-from surewhy.statistics.ranks import TopStatus
-from surewhy.views.notebook import Displayed
-from surewhy.views.shap_export import shap_row
-from surewhy.views.text import describe_row
+from surewhy.statistics.ranks import TIE_SHARE, TopStatus, gap_margins
 
 SamplingStatus: TypeAlias = Literal["exact", "converged", "budget_exhausted"]
+Direction: TypeAlias = Literal["against", "for"]
+
+
+@dataclass(frozen=True)
+class Reason:
+    feature: str
+    text: str  # the user's wording, or else the feature and its value
+    attribution: float
+    low: float
+    high: float
+    rank: int  # one more than the number of reasons known to be stronger, so tied reasons share it
+    tied_with: tuple[str, ...]  # features that cannot be told from this one, listed or not
+    certain: bool  # its interval excludes zero
+
+    def __str__(self) -> str:
+        notes = [f"tied with {', '.join(self.tied_with)}"] if self.tied_with else []
+        notes += [] if self.certain else ["may have no effect"]
+        return f"{self.rank}. {self.text}" + (f" ({'; '.join(notes)})" if notes else "")
 
 
 @stored
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation(Displayed):
+class Explanation(Record):
     """Attributions with intervals that cover what unlimited sampling would give."""
 
     feature_names: tuple[str, ...]
@@ -86,7 +101,9 @@ class Explanation(Displayed):
         `wording` maps a feature's name to the text to show for it.
         """
         check_choice("direction", direction, ("against", "for"))
-        return rank_reasons(self, check_count("k", k), -1.0 if direction == "against" else 1.0, wording or {})
+        return _rank_reasons(
+            self, check_count("k", k), -1.0 if direction == "against" else 1.0, wording or {}
+        )
 
     def to_columns(self) -> dict[str, Sequence[Any]]:
         """The contents of `to_frame`, by column."""
@@ -109,16 +126,9 @@ class Explanation(Displayed):
         """A pandas frame with one line per feature."""
         return frame_of(self.to_columns())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file that `surewhy.load` reads. For one that `refine` can continue, save `e[i:i+1]`."""
-        save(self, path)
-
     def to_shap(self) -> Any:
         """A `shap.Explanation` for shap's plots. Its `lower_bounds` and `upper_bounds` hold the intervals."""
-        return shap_row(self)
-
-    def __repr__(self) -> str:
-        return describe_row(self)
+        return view("shap_export").shap_row(self)
 
 
 def frame_of(columns: Mapping[str, Sequence[Any]]) -> Any:
@@ -126,3 +136,32 @@ def frame_of(columns: Mapping[str, Sequence[Any]]) -> Any:
 
     # As objects, so that large integers are not rounded to share a dtype with floats.
     return pd.DataFrame({**columns, "value": pd.Series(columns.get("value"), dtype=object)})
+
+
+def _rank_reasons(row: Explanation, k: int, sign: float, wording: Mapping[str, str]) -> list[Reason]:
+    for feature in wording:
+        if feature not in row.feature_names:
+            raise unknown("wording", feature, row.feature_names)
+    # A slope pushes only as far as the input lies from the average.
+    offsets = None if row.surrogate is None else row.surrogate.offsets
+    scale = np.ones(len(row.values)) if offsets is None else offsets
+    effects, half_widths = row.values * scale, row.half_width * np.abs(scale)
+    push = sign * effects
+    pushing = np.argsort(-push, kind="stable")[: np.count_nonzero(push > 1e-12 * np.abs(push).max(initial=0))]
+    listed = pushing[:k]
+    gaps = push[listed, None] - push[pushing]
+    margins = gap_margins(half_widths, row.correlation, np.sign(scale), listed, pushing)
+    tied = np.abs(gaps) <= np.maximum(margins, TIE_SHARE * np.maximum(push[listed, None], push[pushing]))
+    return [
+        Reason(
+            feature=row.feature_names[j],
+            text=wording.get(row.feature_names[j], row.conditions[j]),
+            attribution=float(effects[j]),
+            low=float(effects[j] - half_widths[j]),
+            high=float(effects[j] + half_widths[j]),
+            rank=1 + int(np.count_nonzero((gaps[i] < 0) & ~tied[i])),
+            tied_with=tuple(row.feature_names[other] for other in pushing[tied[i]] if other != j),
+            certain=bool(push[j] > half_widths[j]),
+        )
+        for i, j in enumerate(listed)
+    ]

@@ -1,25 +1,37 @@
-"""The result of `explain`: one explanation per input."""
+"""The result of `explain`: one explanation per input, and what `refine` needs to continue it."""
 
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, overload
 
 import numpy as np
 
-from surewhy.arrays import Floats
+from surewhy.arrays import Floats, Ints
 from surewhy.errors import InputError, unknown
 from surewhy.formatting import counted, printable
-from surewhy.results import storage
 from surewhy.results.explanation import Explanation, frame_of
-from surewhy.results.journal import Journal
-from surewhy.views.notebook import Displayed
-from surewhy.views.shap_export import shap_rows
-
-_MOST_ROWS_SHOWN = 3
+from surewhy.results.record import Record, view
+from surewhy.results.storage import stored
 
 
-@storage.stored
+@stored
+@dataclass(frozen=True, eq=False)
+class Journal:
+    """One input's model outputs. Its masks follow from the seed, so replaying restores the estimator."""
+
+    key: int  # the input's content
+    columns: Ints  # the targets among the model's outputs
+    repeats: Floats  # (n, targets): the outputs for the input itself
+    baseline: Floats | None  # (1, targets): the output with every feature absent, unless a table's
+    noise: Floats  # (targets,)
+    rounds: Ints  # (n, 4): each proposal's `most`, `horizon`, checksum and length
+    outputs: Floats  # (model inputs, targets), before the link
+
+    def emptied(self) -> "Journal":
+        return replace(self, rounds=self.rounds[:0].copy(), outputs=self.outputs[:0].copy())
+
+
+@stored
 @dataclass(frozen=True)
 class Settings:
     """What is needed to repeat a run."""
@@ -38,9 +50,9 @@ class Settings:
     versions: Mapping[str, str]
 
 
-@storage.stored
+@stored
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanations(Displayed):
+class Explanations(Record):
     """A sequence of `Explanation`, one per input.
 
     With several targets, indexing and the arrays show the first; `for_target` picks another.
@@ -104,6 +116,12 @@ class Explanations(Displayed):
         """Every target explained for some row."""
         return tuple(dict.fromkeys(one.target for row in self.by_row for one in row))
 
+    @property
+    def n_evaluations(self) -> int:
+        """The model inputs behind the result: each row's own, and the one pass over a background."""
+        shared = 0 if self.background_outputs is None else len(self.background_outputs)
+        return shared + sum(row.n_evaluations for row in self)
+
     def label(self, row: int) -> str:
         return printable(self.labels[row]) if self.labels else f"Row {row}"
 
@@ -130,19 +148,7 @@ class Explanations(Displayed):
 
     def to_shap(self) -> Any:
         """A `shap.Explanation` of all rows, for shap's plots. With several targets it holds the first."""
-        return shap_rows(list(self))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file that `surewhy.load` reads."""
-        storage.save(self, path)
-
-    def __repr__(self) -> str:
-        blocks = [
-            f"{self.label(i)}, {one!r}" for i, row in enumerate(self.by_row[:_MOST_ROWS_SHOWN]) for one in row
-        ]
-        if len(self) > _MOST_ROWS_SHOWN:
-            blocks.append(f"... and {len(self) - _MOST_ROWS_SHOWN:,} more rows")
-        return "\n\n".join(blocks)
+        return view("shap_export").shap_rows(list(self))
 
     def _matrix(self, field: str) -> Floats:
         if len({len(row.values) for row in self}) > 1:

@@ -13,13 +13,13 @@ from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
 from surewhy.statistics.intervals import quantile
 
-Rows: TypeAlias = Explanations | Iterable[Explanations | Explanation]
+ExplainedRows: TypeAlias = Explanations | Iterable[Explanations | Explanation]
 
 MOST_SAMPLED = 2_000
 _FOLD = math.sqrt(2 / math.pi)  # the mean of |z|: the most that unit noise adds to an absolute value
 
 
-def each_row(results: Rows) -> Iterator[Explanation]:
+def each_row(results: ExplainedRows) -> Iterator[Explanation]:
     """The rows of one result, or of any iterable of results."""
     for part in results if isinstance(results, Iterable) else [results]:
         if not isinstance(part, Explanation | Explanations):
@@ -62,7 +62,7 @@ class Overview:
         self.add(first)
 
     @classmethod
-    def of(cls, results: "Rows | Overview") -> "Overview":
+    def of(cls, results: "ExplainedRows | Overview") -> "Overview":
         if isinstance(results, Overview):
             return results
         rows = each_row(results)

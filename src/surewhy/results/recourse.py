@@ -1,7 +1,5 @@
 """Plans that would change a model's decision."""
 
-import os
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,12 +8,11 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.results.storage import save, stored
-from surewhy.views.notebook import Displayed
+from surewhy.results.record import Record
+from surewhy.results.storage import stored
 
 RecourseStatus = Literal["found", "already_there", "none_exists", "gave_up"]
 
-_CHANGES_SHOWN = 10
 _PLAN_COLUMNS = ["plan", "plan_cost", "score", "plausibility", "robustness"]
 _CHANGE_COLUMNS = ["feature", "before", "after", "cost"]
 
@@ -40,7 +37,7 @@ class Change:
 
 @stored
 @dataclass(frozen=True, eq=False, repr=False)
-class Recourse(Displayed):
+class Recourse(Record):
     """One row's plans, cheapest first. The arrays and `changes` have one entry per plan.
 
     status: "found", "already_there", "none_exists" (proved) or "gave_up"; `reason` says why in words.
@@ -91,25 +88,10 @@ class Recourse(Displayed):
     def to_frame(self) -> Any:
         return _frame(self.records())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        save(self, path)
-
-    def __repr__(self) -> str:
-        lines = [f"{self.status}: {self.reason} (score now {self.prediction:.4g})"]
-        for plan, changes in enumerate(self.changes):
-            lines.append(
-                f"  plan {plan}: cost {self.costs[plan]:.3g}, score {self.scores[plan]:.4g}, "
-                f"plausibility {self.plausibility[plan]:.2f}, robustness {self.robustness[plan]:.2f}"
-            )
-            lines += [f"    {change}" for change in changes[:_CHANGES_SHOWN]]
-            if len(changes) > _CHANGES_SHOWN:
-                lines.append(f"    and {len(changes) - _CHANGES_SHOWN} smaller changes")
-        return "\n".join(lines)
-
 
 @stored
 @dataclass(frozen=True, eq=False, repr=False)
-class Counterfactuals(Displayed):
+class Counterfactuals(Record):
     """The recourse of every row: `c[i]` is a `Recourse`, and a slice is another `Counterfactuals`.
 
     goal: the target in words. `target` is its class, or None for a range; `low` and `high` bound its score.
@@ -164,15 +146,6 @@ class Counterfactuals(Displayed):
     def to_frame(self) -> Any:
         """A pandas frame with one line per row, plan and changed column. A row without plans has one line."""
         return _frame(self.records())
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        save(self, path)
-
-    def __repr__(self) -> str:
-        tally = ", ".join(f"{n} {status}" for status, n in Counter(self.statuses).most_common())
-        lines = [f"Counterfactuals to reach {self.goal}: {tally}"]
-        lines += [f"row {i} {row!r}" for i, row in enumerate(self.rows[:3])]
-        return "\n".join(lines + ([f"... and {len(self) - 3} more rows"] if len(self) > 3 else []))
 
 
 def _frame(records: list[dict[str, Any]]) -> Any:

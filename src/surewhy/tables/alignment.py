@@ -3,7 +3,7 @@
 import datetime as dt
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -12,64 +12,57 @@ import numpy as np
 from surewhy.errors import InputError, listing
 from surewhy.limits import TABLE_CELLS, TABLE_COLUMNS, check_limit
 from surewhy.tables.columns import is_missing, stamp
-from surewhy.tables.containers import Arrays, Container, PandasFrames, container_of
+from surewhy.tables.containers import Arrays, Container, container_of
 
 
 @dataclass(frozen=True)
-class Aligned:
-    container: Container  # what the model receives
+class SplitTable:
+    """A table as its columns, each in the container's own type."""
+
+    container: Container
     names: list[Any]
-    columns: list[Any]  # each holds the reference rows, then the input rows
-    n_reference: int
+    columns: list[Any]
+    typed: bool = True  # False for a lone row or a list, which has lost its dtypes
 
 
-def align(reference: Any, inputs: Any, argument: str, needs_names: bool) -> Aligned:
-    """Stack `inputs` (which may be None) under `reference`, by column name where both have names."""
-    lone_reference = inputs is not None and _is_labelled_row(reference)
-    if lone_reference:
-        unless_given = PandasFrames() if _is_labelled_row(inputs) else Arrays()
-        reference = _labelled_row(reference, container_of(inputs) or unless_given, argument)
-    reference, container = _as_table(reference, argument)
-    names = _unique_names(container, reference, argument)
-    own = [container.series(reference, name) for name in names]
-    if inputs is None:
-        return Aligned(container, names, own, len(reference))
+def split_table(table: Any, argument: str, row_container: Container | None = None) -> SplitTable:
+    """A dict or a pandas Series is one row, and is put in `row_container`."""
+    typed = container_of(table) is not None
+    if row_container is not None and is_labelled_row(table):
+        table = _labelled_row(table, row_container, argument)
+    table, container = _as_table(table, argument)
+    names = container.names(table)
+    _check_unique(names, argument)
+    return SplitTable(container, names, [container.series(table, name) for name in names], typed)
 
-    # A lone row or a list has lost its dtypes, so the reference's come first.
-    typed = container_of(inputs) is not None
-    if _is_labelled_row(inputs):
-        inputs = _labelled_row(inputs, container, "inputs")
-    inputs, given_in = _as_table(inputs, "inputs")
-    given_names = _unique_names(given_in, inputs, "inputs")
-    if type(given_in) is type(container) is not Arrays:
-        _check_same_names(names, given_names, argument)
-        given_names = names
-    elif Arrays not in (type(given_in), type(container)):
+
+def match_columns(given: SplitTable, container: Container, names: list[Any], argument: str) -> SplitTable:
+    """The inputs' columns in the reference's order: by name where both have names, and else by position."""
+    if type(given.container) is type(container) is not Arrays:
+        _check_same_names(names, given.names, argument)
+        by_name = dict(zip(given.names, given.columns, strict=True))
+        return replace(given, names=names, columns=[by_name[name] for name in names])
+    if Arrays not in (type(given.container), type(container)):
         raise TypeError(f"inputs and {argument} are frames of different libraries. Convert one of them.")
-    elif len(given_names) != len(names):
+    if len(given.names) != len(names):
         raise InputError(
-            f"inputs has {len(given_names)} columns but {argument} has {len(names)}. "
+            f"inputs has {len(given.names)} columns but {argument} has {len(names)}. "
             "Give both the columns that the model takes."
         )
-    given = [given_in.series(inputs, name) for name in given_names]
-
-    if type(container) is Arrays and type(given_in) is not Arrays:
-        container, names = given_in, given_names
-        own = [_adopt(container, column.tolist(), like) for column, like in zip(own, given, strict=True)]
-    elif lone_reference and type(container) is PandasFrames:
-        likes = given if typed else [None] * len(given)
-        own = [_adopt(container, column.tolist(), like) for column, like in zip(own, likes, strict=True)]
-    elif type(given_in) is Arrays and type(container) is not Arrays:
-        if typed and not needs_names and inputs.dtype.kind in "iuf":
-            own = [np.asarray(column) for column in own]
-            container = given_in
-        else:
-            given, typed = [container.from_values(column.tolist()) for column in given], False
-    columns = [_stack(container, *pair, typed, argument) for pair in zip(names, own, given, strict=True)]
-    return Aligned(container, names, columns, len(reference))
+    return given
 
 
-def _is_labelled_row(row: Any) -> bool:
+def in_container_of(given: SplitTable, reference: SplitTable) -> SplitTable:
+    """The reference as the inputs are: an array, or a frame with their dtypes where those hold its values."""
+    container = given.container
+    if type(container) is Arrays:
+        return replace(reference, container=container, columns=list(map(np.asarray, reference.columns)))
+    pairs = zip(reference.columns, given.columns, strict=True)
+    columns = [_adopt(container, own.tolist(), like if given.typed else None) for own, like in pairs]
+    return SplitTable(container, given.names, columns)
+
+
+def is_labelled_row(row: Any) -> bool:
     return isinstance(row, Mapping) or (hasattr(row, "iloc") and row.ndim == 1)
 
 
@@ -123,12 +116,6 @@ def _as_table(table: Any, argument: str) -> tuple[Any, Container]:
     return table, container
 
 
-def _unique_names(container: Container, table: Any, argument: str) -> list[Any]:
-    names = container.names(table)
-    _check_unique(names, argument)
-    return names
-
-
 def _check_unique(names: list[Any], argument: str) -> None:
     if repeated := [name for name, count in Counter(map(str, names)).items() if count > 1]:
         raise InputError(
@@ -156,7 +143,8 @@ def _adopt(container: Container, values: list[Any], like: Any | None) -> Any:
     return series if cast is None else cast
 
 
-def _stack(container: Container, name: Any, own: Any, given: Any, typed: bool, argument: str) -> Any:
+def stack_columns(container: Container, name: Any, own: Any, given: Any, typed: bool, argument: str) -> Any:
+    """The reference's column above the inputs', in a dtype that holds both."""
     if own.dtype == given.dtype or container.is_categorical(own):
         return container.join(own, given)
     numeric = container.numbers(own) is not None

@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import Any, Literal
 
@@ -28,6 +29,17 @@ class Column:
     integer: bool = False  # the dtype cannot hold a fraction
     levels: tuple[Any, ...] = ()
     stamps: Floats = field(default_factory=lambda: np.empty(0))  # the sorted codes of ordered levels
+
+    @cached_property
+    def level_codes(self) -> Floats:
+        if self.kind == "category":
+            return np.arange(len(self.levels), dtype=np.float64)
+        return np.append(self.stamps, [np.nan] * (len(self.levels) - len(self.stamps)))
+
+    @cached_property
+    def code_of(self) -> dict[Any, float]:
+        """For every level but the missing ones, of which there may be several kinds."""
+        return {a: b for a, b in zip(self.levels, self.level_codes.tolist(), strict=True) if a is not None}
 
     def level_indices(self, codes: Floats) -> Ints:
         if self.kind == "category":

@@ -1,21 +1,20 @@
-"""Encode tables as float64 codes, and decode any mix of those codes to the user's container."""
+"""What a table's float64 codes stand for, and how to decode any mix of them to the user's container."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from surewhy.arguments import position_of
 from surewhy.arrays import Floats, Ints
 from surewhy.errors import InputError
-from surewhy.tables.alignment import align
-from surewhy.tables.columns import Column, is_missing, stamp
-from surewhy.tables.containers import Arrays, Container, transposed
+from surewhy.tables.columns import Column
+from surewhy.tables.containers import Container, transposed
 
-_LARGEST_EXACT_INTEGER = 2**53
+Groups: TypeAlias = Mapping[str, Iterable[Any]]  # columns that count as one feature, by its name
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +39,15 @@ class Schema:
         texts = ([len(level) for level in column.levels if isinstance(level, str)] for column in self.columns)
         return sum(8 + sum(lengths) // max(len(lengths), 1) for lengths in texts)
 
+    @cached_property
+    def form(self) -> tuple[str, ...]:
+        """The container, labels and dtypes that a model gets. More levels leave it the same."""
+        return (
+            type(self.container).__name__,
+            *map(str, self.labels),
+            *(str(one.dtype) for one in self.stores),
+        )
+
     def index(self, column: Any, argument: str) -> int:
         """The position of a column given by name or position."""
         if column in self.labels:
@@ -55,13 +63,14 @@ class Schema:
         if self.shared_dtype is not None:
             codes = np.rint(codes) if self.columns[0].integer else codes
             return self.container.from_matrix(self.labels, codes.astype(self.shared_dtype, copy=False))
-        parts = [
-            self.container.from_numbers(np.rint(values) if column.integer else values, store)
-            if column.kind == "number"
-            else self.container.take(store, column.level_indices(values))
-            for column, store, values in zip(self.columns, self.stores, transposed(codes), strict=True)
-        ]
+        parts = [self.decode_column(j, values) for j, values in enumerate(transposed(codes))]
         return self.container.assemble(self.labels, parts)
+
+    def decode_column(self, j: int, codes: Floats) -> Any:
+        column, store = self.columns[j], self.stores[j]
+        if column.kind == "number":
+            return self.container.from_numbers(np.rint(codes) if column.integer else codes, store)
+        return self.container.take(store, column.level_indices(codes))
 
     def continuous(self) -> "Schema":
         """The same schema with integer columns as float64, so that they can carry noise."""
@@ -83,96 +92,34 @@ class Schema:
         return int.from_bytes(blake2b(numbers.tobytes() + ascii(texts).encode(), digest_size=8).digest())
 
 
-def encode(
-    reference: Any,
-    inputs: Any = None,
-    *,
-    argument: str = "background",
-    fitted_on: Sequence[str] | None = None,
-) -> tuple[Schema, Floats, Floats]:
-    """The schema, the reference's codes and the inputs' codes.
-
-    `inputs` is a table or one row. `argument` is what messages call the reference. With `fitted_on`, the
-    model's column names, array inputs decode to a frame if the reference is one, in the model's column order.
-
-    >>> schema, codes, _ = encode(np.array([[1, 2], [3, 4]]))
-    >>> schema.decode(codes[::-1]).tolist()
-    [[3, 4], [1, 2]]
-    """
-    aligned = align(reference, inputs, argument, fitted_on is not None)
-    container, split = aligned.container, aligned.n_reference
-    by_column = np.empty((len(aligned.names), len(aligned.columns[0])))
-    columns, stores = [], []
-    for j, (label, series) in enumerate(zip(aligned.names, aligned.columns, strict=True)):
-        name = f"x{label}" if type(container) is Arrays and isinstance(label, int) else str(label)
-        column, store, by_column[j] = _encode_column(container, name, series, split)
-        columns.append(column)
-        stores.append(store)
-    labels, dtypes = aligned.names, {container.plain_dtype(series) for series in aligned.columns}
-    shared_dtype = dtypes.pop() if len(dtypes) == 1 and all(c.kind == "number" for c in columns) else None
-    del aligned
-    codes = transposed(by_column)
-    order = None if type(container) is Arrays else _fitted_order(labels, fitted_on or ())
-    return (
-        Schema(tuple(columns), labels, container, tuple(stores), shared_dtype, order),
-        codes[:split],
-        codes[split:],
-    )
+def resolve_groups(schema: Schema, groups: Groups | None) -> dict[str, list[int]]:
+    """Every feature's name and columns, in table order. A column in no group is a feature by itself."""
+    if groups is not None and not isinstance(groups, Mapping):
+        raise TypeError(
+            f"groups must map each group's name to its columns, not be a {type(groups).__name__}."
+        )
+    owner: dict[int, str] = {}
+    for name, members in (groups or {}).items():
+        members = [members] if isinstance(members, str | int) else list(members)
+        if not members:
+            raise InputError(f"groups[{name!r}] is empty. List its columns.")
+        for member in members:
+            column = schema.index(member, f"groups[{name!r}]")
+            if owner.setdefault(column, str(name)) != str(name):
+                raise InputError(
+                    f"Column {schema.names[column]!r} is in the groups {owner[column]!r} and {name!r}. "
+                    "Keep it in one."
+                )
+    group_names = set(owner.values())
+    features: dict[str, list[int]] = {}
+    for column, name in enumerate(schema.names):
+        if column not in owner and name in group_names:
+            raise InputError(f"The group {name!r} has the name of a column outside it. Rename the group.")
+        features.setdefault(owner.get(column, name), []).append(column)
+    return features
 
 
-def _fitted_order(labels: list[Any], fitted_on: Sequence[str]) -> list[Any] | None:
-    """LightGBM reads a frame by position without checking its names, and stores their spaces as "_"."""
-    by_name = {str(label).replace(" ", "_"): label for label in labels}
-    wanted = [name.replace(" ", "_") for name in fitted_on]
-    if len(by_name) < len(labels) or wanted == list(by_name) or sorted(wanted) != sorted(by_name):
-        return None
-    return [by_name[name] for name in wanted]
-
-
-def _encode_column(container: Container, name: str, series: Any, split: int) -> tuple[Column, Any, Floats]:
-    numbers = container.numbers(series)
-    integer = not container.holds_fractions(series)
-    empty = container.take(series, np.arange(0))
-    if numbers is not None and not (integer and (np.abs(numbers) >= _LARGEST_EXACT_INTEGER).any()):
-        return Column(name, "number", integer), empty, numbers
-
-    values = container.values(series)
-    first_rows, codes = _factorise(name, values, split)
-    levels = [None if is_missing(values[row]) else values[row] for row in first_rows]
-    present = [level for level in levels if level is not None]
-    if isinstance(series, np.ndarray) and all(isinstance(values[row], float) for row in first_rows):
-        return Column(name, "number"), empty, np.array(values, dtype=np.float64)  # floats stored as objects
-    stamps = np.array([stamp(level) for level in present], dtype=np.float64)
-    ordered = len(present) > 0 and not np.isnan(stamps).any() and len(np.unique(stamps)) == len(present)
-    if container.is_categorical(series) or not ordered or len(levels) > len(present) + 1:
-        return Column(name, "category", levels=tuple(levels)), container.take(series, first_rows), codes
-
-    places = np.array([stamp(level) for level in levels], dtype=np.float64)
-    order = np.argsort(places)  # missing sorts last
-    column = Column(name, "ordered", levels=tuple(levels[i] for i in order), stamps=np.sort(stamps))
-    return column, container.take(series, first_rows[order]), places[codes.astype(np.intp)]
-
-
-def _factorise(name: str, values: list[Any], split: int) -> tuple[Ints, Floats]:
-    """A row at which each level occurs, and every row's level.
-
-    The reference's levels come first, sorted by their text, so that their codes do not depend on the inputs.
-    """
-    try:
-        first_row = dict(zip(reversed(values), range(len(values) - 1, -1, -1), strict=True))
-    except TypeError:
-        raise InputError(
-            f"Column {name!r} holds lists or other mutable values. Spread them over columns, or use tuples."
-        ) from None
-    # NaN differs from itself, so each one has become a key. Keep one per kind of missing value.
-    missing_rows: dict[type, int] = {}
-    for value, row in sorted(first_row.items(), key=lambda item: item[1]):
-        if is_missing(value):
-            first_row[value] = missing_rows.setdefault(type(value), row)
-    rows = sorted(
-        set(first_row.values()),
-        key=lambda row: (row >= split, is_missing(values[row]), str(values[row])),
-    )
-    level_at = np.empty(len(values))
-    level_at[rows] = np.arange(len(rows))
-    return np.array(rows), level_at[np.fromiter(map(first_row.__getitem__, values), np.intp, len(values))]
+def feature_of_columns(members: list[list[int]]) -> Ints:
+    """Per column, the position of the feature whose `members` list it."""
+    features = np.repeat(np.arange(len(members)), [len(columns) for columns in members])
+    return features[np.argsort(np.concatenate(members))]

@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.formatting import LOWERS, RAISES, decimals
+from surewhy.results.explanation import Explanation
 from surewhy.results.layouts import TextLayout
 from surewhy.views.ranking import rank
-
-if TYPE_CHECKING:
-    from surewhy.results.explanation import Explanation
 
 _LONGEST_WORD_BESIDE = 20
 _LONGEST_PASSAGE, _MOST_MARKS, _FAINTEST_MARK = 2_000, 60, 0.03
@@ -41,7 +38,7 @@ class Chart:
         return any(len(word) > _LONGEST_WORD_BESIDE for bar in self.bars for word in bar.label.split())
 
 
-def attribution_chart(row: "Explanation", most: int) -> Chart:
+def attribution_chart(row: Explanation, most: int) -> Chart:
     ranking = rank(row, most)
     shown, rest = ranking.shown, ranking.rest
     kinds = [
@@ -83,7 +80,7 @@ def chart(
     return Chart(bars, f"{-scale * left:.1f}%", more)
 
 
-def marked_text(row: "Explanation") -> list[tuple[str, str]]:
+def marked_text(row: Explanation) -> list[tuple[str, str]]:
     """A text's runs with their CSS, which is empty for a plain run. A long text is cut around its peak."""
     if not isinstance(row.layout, TextLayout) or not len(row.values):
         return []

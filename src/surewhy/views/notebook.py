@@ -3,24 +3,24 @@
 from functools import cache
 from typing import Any
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
 from surewhy.formatting import counted, nth_cheapest, number, printable, shortened, value_text
+from surewhy.results.audits.summary import Audit
+from surewhy.results.record import Record
+from surewhy.views.charts import attribution_chart, marked_text
+from surewhy.views.text import caveats
 
 
-class Displayed:
-    """Shows itself in a notebook: by the macro of its name in templates/views.html, or else as its text."""
-
-    def _repr_html_(self) -> str:
-        return str(environment().get_template("notebook.html").render(result=self, kind=type(self).__name__))
+def as_html(result: Record) -> str:
+    """By the macro of its class's name in templates/views.html."""
+    macro = "Audit" if isinstance(result, Audit) else type(result).__name__
+    return environment().get_template("notebook.html").render(result=result, macro=macro)
 
 
 @cache
-def environment() -> Any:
+def environment() -> Environment:
     """Everything that a template prints is escaped."""
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    from surewhy.views.charts import attribution_chart, marked_text
-    from surewhy.views.text import caveats
-
     templates = Environment(
         loader=PackageLoader("surewhy.views"),
         autoescape=True,

@@ -1,16 +1,13 @@
 """The features of one explanation in the order in which every view lists them."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from surewhy.arguments import check_count
 from surewhy.arrays import Bools, Ints
+from surewhy.results.explanation import Explanation
 from surewhy.statistics.ranks import TIE_SHARE, gap_margins
-
-if TYPE_CHECKING:
-    from surewhy.results.explanation import Explanation
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class Ranking:
     unsure: Bools  # per shown feature: its interval includes zero
 
 
-def rank(row: "Explanation", most: int) -> Ranking:
+def rank(row: Explanation, most: int) -> Ranking:
     most, sizes = check_count("most", most), np.abs(row.values)
     order = np.argsort(-sizes, kind="stable")
     shown, following = order[:most], order[1 : most + 1]
@@ -34,7 +31,7 @@ def rank(row: "Explanation", most: int) -> Ranking:
     return Ranking(shown, order[most:], tied, unsure[shown])
 
 
-def rest_half_width(row: "Explanation", rest: Ints) -> float:
+def rest_half_width(row: Explanation, rest: Ints) -> float:
     """The half width of the sum of the features in `rest`."""
     if row.additive and not row.noise and len(rest) == len(row.values):
         return 0.0

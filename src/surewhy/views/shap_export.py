@@ -1,32 +1,30 @@
 """Explanations in the form that shap's own plots take."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.errors import require
 from surewhy.formatting import value_text
+from surewhy.results.explanation import Explanation
 from surewhy.results.layouts import TextLayout
 from surewhy.tables.columns import on_number_line
-
-if TYPE_CHECKING:
-    from surewhy.results.explanation import Explanation
 
 _FIELDS = {"values": "values", "lower_bounds": "low", "upper_bounds": "high", "error_std": "standard_error"}
 
 
-def shap_row(row: "Explanation") -> Any:
+def shap_row(row: Explanation) -> Any:
     fields = {name: part if name == "feature_names" else part[0] for name, part in _fields([row]).items()}
     return require("shap", "shap").Explanation(**fields)
 
 
-def shap_rows(rows: Sequence["Explanation"]) -> Any:
+def shap_rows(rows: Sequence[Explanation]) -> Any:
     return require("shap", "shap").Explanation(**_fields(rows))
 
 
-def _fields(rows: Sequence["Explanation"]) -> dict[str, Any]:
+def _fields(rows: Sequence[Explanation]) -> dict[str, Any]:
     shared = len({row.feature_names for row in rows}) == 1
     fields = {ours: _stacked([getattr(row, field) for row in rows]) for ours, field in _FIELDS.items()}
     fields["base_values"] = np.array([row.base_value for row in rows])

@@ -1,24 +1,34 @@
-"""Explanations as plain text."""
+"""Results as plain text."""
 
-from typing import TYPE_CHECKING
+from collections import Counter
+from functools import singledispatch
 
 import numpy as np
 
-from surewhy.formatting import decimals, level, number, shortened
-
-if TYPE_CHECKING:
-    from surewhy.results.explanation import Explanation
+from surewhy.formatting import decimals, level, number, printable, shortened
+from surewhy.results.audits.summary import Audit
+from surewhy.results.explanation import Explanation
+from surewhy.results.explanations import Explanations
+from surewhy.results.record import Record
+from surewhy.results.recourse import Counterfactuals, Recourse
 
 _MOST_FEATURES = 10
 _LONGEST_LABEL = 44
 _BAR = 10
+_MOST_ROWS = 3
 
 
-def headline(row: "Explanation") -> str:
+@singledispatch
+def describe(result: Record) -> str:
+    return object.__repr__(result)
+
+
+def headline(row: Explanation) -> str:
     return f"{row.output}: {number(row.prediction, 4)} (base value {number(row.base_value, 4)})"
 
 
-def describe_row(row: "Explanation") -> str:
+@describe.register
+def _explanation(row: Explanation) -> str:
     order = np.argsort(-np.abs(row.values), kind="stable")
     shown, rest = order[:_MOST_FEATURES], order[_MOST_FEATURES:]
     largest = float(np.abs(row.values).max(initial=0)) or 1.0
@@ -41,7 +51,7 @@ def describe_row(row: "Explanation") -> str:
     return "\n".join(lines + caveats(row))
 
 
-def caveats(row: "Explanation") -> list[str]:
+def caveats(row: Explanation) -> list[str]:
     """What a reader must know beside the numbers, one sentence each."""
     notes = []
     if row.top_status:
@@ -57,3 +67,44 @@ def caveats(row: "Explanation") -> list[str]:
     if row.n_clipped:
         notes.append(f"{row.n_clipped:,} probabilities of 0 or 1 were clipped to give finite log-odds.")
     return notes
+
+
+@describe.register
+def _explanations(result: Explanations) -> str:
+    blocks = [f"{result.label(i)}, {one}" for i, row in enumerate(result.by_row[:_MOST_ROWS]) for one in row]
+    return "\n\n".join(blocks + _more_rows(len(result)))
+
+
+@describe.register
+def _recourse(row: Recourse) -> str:
+    lines = [f"{row.status}: {row.reason} (score now {row.prediction:.4g})"]
+    for plan, changes in enumerate(row.changes):
+        lines.append(
+            f"  plan {plan}: cost {row.costs[plan]:.3g}, score {row.scores[plan]:.4g}, "
+            f"plausibility {row.plausibility[plan]:.2f}, robustness {row.robustness[plan]:.2f}"
+        )
+        lines += [f"    {change}" for change in changes[:_MOST_FEATURES]]
+        if len(changes) > _MOST_FEATURES:
+            lines.append(f"    and {len(changes) - _MOST_FEATURES} smaller changes")
+    return "\n".join(lines)
+
+
+@describe.register
+def _counterfactuals(result: Counterfactuals) -> str:
+    tally = ", ".join(f"{n} {status}" for status, n in Counter(result.statuses).most_common())
+    lines = [f"row {i} {row}" for i, row in enumerate(result.rows[:_MOST_ROWS])]
+    return "\n".join([f"Counterfactuals to reach {result.goal}: {tally}", *lines, *_more_rows(len(result))])
+
+
+@describe.register
+def _audit(audit: Audit) -> str:
+    summary = audit.summary
+    title = summary.title + (f": {summary.verdict.replace('_', ' ')}" if summary.verdict else "")
+    table = [list(map(printable, line)) for line in summary.table]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
+    return "\n".join([title, *summary.paragraphs, *lines, summary.extent])
+
+
+def _more_rows(n_rows: int) -> list[str]:
+    return [f"... and {n_rows - _MOST_ROWS:,} more rows"] * (n_rows > _MOST_ROWS)

@@ -12,7 +12,7 @@ from PIL import Image
 
 import surewhy as sw
 from surewhy.attribution.perturbations import Perturbations
-from surewhy.models import adapt
+from surewhy.models.adapters import adapt
 
 SEEDS = st.integers(0, 10**6)
 DTYPES = st.sampled_from([np.uint8, np.int64, np.float32, np.float64])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import surewhy as sw
 from surewhy.attribution.maskers.text_units import PATTERNS, split
 from surewhy.attribution.perturbations import Perturbations
-from surewhy.models import adapt
+from surewhy.models.adapters import adapt
 from tests.oracles import Recorder
 
 FAMILY = "\U0001f468\u200d\U0001f469\u200d\U0001f467"

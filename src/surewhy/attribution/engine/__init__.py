@@ -1,1 +1,1 @@
-"""The one loop: every input proposes masks, the model is called on packed batches, finished inputs retire."""
+"""From bound inputs to explanations: each proposes masks, the model scores them, and finished ones retire."""

@@ -4,30 +4,31 @@ import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.attribution.engine.links import apply_link
-from surewhy.attribution.engine.loop import Task
 from surewhy.attribution.engine.request import Request
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.errors import InputError
-from surewhy.models import target_columns, widen
-from surewhy.results.journal import Journal
+from surewhy.models.evaluator import widen
+from surewhy.models.scheduler import Task
+from surewhy.models.targets import target_columns
+from surewhy.results.explanations import Journal
 
 # Batched float32 arithmetic differs a little with an input's place in the batch.
 _ROUNDING = 1e-5
 _PROBES = 24
 
 
-def open_input(request: Request, instance: Instance) -> Task[tuple[Journal, int]]:
+def open_input(request: Request, instance: Instance) -> Task[Perturbations, tuple[Journal, int]]:
     """Returns an empty journal and the model inputs spent on it."""
-    d, background = len(instance.names), request.background_outputs
+    d, background = len(instance.names), request.scored
     probed = np.arange(_count_probes(request))
     keep = np.zeros((2 + (1 if background is None else len(probed)), d), dtype=bool)
     keep[:2] = True
     outputs = yield Perturbations(keep, None if background is None else np.append([0, 0], probed).astype(int))
-    columns = target_columns(request.model, request.target, outputs[:1])[0]
+    columns = target_columns(request.evaluator.model, request.target, outputs[:1])[0]
     repeats, others = outputs[:2, columns], outputs[2:, columns]
 
-    known = others if background is None else request.background_for(columns)[0]
+    known = others if background is None else background.for_targets(columns, request.link).raw
     first, again = repeats[:1], repeats[1:]
     if len(probed):
         first, again = np.vstack([first, known[probed]]), np.vstack([again, others])
@@ -52,7 +53,7 @@ def open_input(request: Request, instance: Instance) -> Task[tuple[Journal, int]
     return journal, len(keep) + max(len(repeats) - 2, 0)
 
 
-def check_same_model(request: Request, instance: Instance, journal: Journal) -> Task[None]:
+def check_same_model(request: Request, instance: Instance, journal: Journal) -> Task[Perturbations, None]:
     """Spend one model input, since outputs of two different models must never be mixed."""
     outputs = yield Perturbations(np.ones((1, len(instance.names)), dtype=bool))
     now = widen(outputs, journal.columns.max() + 1)[:, journal.columns]
@@ -65,8 +66,8 @@ def check_same_model(request: Request, instance: Instance, journal: Journal) -> 
 
 def _count_probes(request: Request) -> int:
     """Background rows to ask again: a random model with few outputs often repeats itself by chance."""
-    outputs = request.background_outputs
-    if outputs is None or len(outputs) < _PROBES or len(np.unique(outputs[:200, 0])) > 10:
+    scored = request.scored
+    if scored is None or len(scored.outputs) < _PROBES or len(np.unique(scored.outputs[:200, 0])) > 10:
         return 0
     return min(_PROBES, (request.stopping.budget or 10**6) // 20)
 

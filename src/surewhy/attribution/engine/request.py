@@ -1,32 +1,40 @@
-"""Everything that the inputs of one call share."""
+"""Everything that the inputs of one call share, and how their masks reach the model."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from surewhy.arrays import Floats, Ints
-from surewhy.attribution.engine.links import apply_link
+from surewhy.attribution.engine.background_outputs import ScoredBackground
 from surewhy.attribution.engine.stopping import StoppingRule
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.maskers.masker import BoundMasker
-from surewhy.models import Model, widen
+from surewhy.attribution.perturbations import Perturbations
+from surewhy.models.evaluator import Evaluator, batch_capacity
+from surewhy.models.scheduler import Task, run_tasks
+
+_Result = TypeVar("_Result")
+
+_MOST_ACTIVE = 256
+_ACTIVE_CELLS = 2**24  # an active input holds about 14 bytes per cell of the background
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
     bound: BoundMasker
-    model: Model
+    evaluator: Evaluator
+    scored: ScoredBackground | None  # tables only
     method: Method
     stopping: StoppingRule
     target: Any
     link: str
     seed: int
-    background_outputs: Floats | None  # before the link
-    _by_targets: dict[bytes, tuple[Floats, Floats, dict[Any, Any]]] = field(default_factory=dict)
 
-    def background_for(self, columns: Ints) -> tuple[Floats, Floats, dict[Any, Any]]:
-        """Some targets' background outputs before and after the link, and the cache that goes with them."""
-        assert self.background_outputs is not None
-        if columns.tobytes() not in self._by_targets:
-            raw = widen(self.background_outputs, columns.max() + 1)[:, columns]
-            self._by_targets[columns.tobytes()] = raw, apply_link(self.link, raw), {}
-        return self._by_targets[columns.tobytes()]
+
+def run_masked(
+    bound: BoundMasker, evaluator: Evaluator, tasks: Iterable[tuple[int, Task[Perturbations, _Result]]]
+) -> Iterator[tuple[int, _Result]]:
+    """Run tasks that each ask about perturbations of one input, and yield (row, result) as they finish."""
+    cells = 1 if bound.background is None else bound.background.codes.size
+    most_active = min(max(_ACTIVE_CELLS // cells, 1), _MOST_ACTIVE)
+    capacity = batch_capacity(bound.input_bytes)
+    return run_tasks(tasks, lambda parts: evaluator(bound.render(parts)), capacity, most_active)

@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from surewhy.arrays import Floats
+from surewhy.arrays import Floats, Ints
+from surewhy.attribution.engine.background_outputs import TargetOutputs
 from surewhy.attribution.engine.first_calls import check_same_model, open_input
 from surewhy.attribution.engine.links import apply_link, count_clipped
-from surewhy.attribution.engine.loop import Task
-from surewhy.attribution.engine.output_cache import OutputCache
 from surewhy.attribution.engine.request import Request
 from surewhy.attribution.engine.stopping import Assessment, assess
 from surewhy.attribution.estimators.estimator import Problem
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.errors import InputError
-from surewhy.models import target_label
+from surewhy.models.scheduler import Task
+from surewhy.models.targets import target_label
 from surewhy.results.explanation import Explanation, SamplingStatus
-from surewhy.results.journal import Journal
+from surewhy.results.explanations import Journal
 from surewhy.statistics.ranks import top_status
 
 Finished = tuple[tuple[Explanation, ...], Journal]
@@ -30,7 +30,9 @@ _CHEAP = {"table": 8_192, "baseline": 512}
 _MOST_SAMPLES = 8  # per model input allowed; with few features, nearly all samples come from memory
 
 
-def explain_input(request: Request, row: int, earlier: Finished | None = None) -> Task[Finished]:
+def explain_input(
+    request: Request, row: int, earlier: Finished | None = None
+) -> Task[Perturbations, Finished]:
     """Sample until the goal is met, continuing from `earlier` where that is given."""
     instance = request.bound.instance(row)
     if earlier is None:
@@ -62,21 +64,21 @@ class _Sampling:
 
     def __init__(self, request: Request, instance: Instance, journal: Journal, spent: int) -> None:
         self.request, self.instance, self.journal, self.spent = request, instance, journal, spent
-        self.raw_base, base, shared = (
-            request.background_for(journal.columns)
-            if journal.baseline is None
-            else (journal.baseline, apply_link(request.link, journal.baseline), {})
-        )
+        if request.scored is not None:
+            base = request.scored.for_targets(journal.columns, request.link)
+        else:
+            assert journal.baseline is not None
+            base = TargetOutputs(journal.baseline, apply_link(request.link, journal.baseline))
         self.problem = Problem(
             n_features=len(instance.names),
             prediction=apply_link(request.link, journal.repeats).mean(axis=0),
-            base_outputs=base,
+            base_outputs=base.linked,
             noise=journal.noise,
             rng=np.random.default_rng([request.seed, instance.key]),
             background=request.bound.background,
             row=instance.codes,
             n_repeats=len(journal.repeats),
-            shared=shared,
+            shared=base.shared,
         )
         self.estimator = request.method.start(self.problem)
         self.kind = "baseline" if request.bound.background is None else "table"
@@ -84,24 +86,22 @@ class _Sampling:
         self.rounds: list[tuple[int, int, int, int]] = []
         self.outputs: list[Floats] = []
         self.sampled = 0
-        self.n_clipped = count_clipped(request.link, journal.repeats) + count_clipped(
-            request.link, self.raw_base
-        )
+        self.n_clipped = count_clipped(request.link, journal.repeats) + count_clipped(request.link, base.raw)
         self._assessments: list[Assessment] | None = None
         self._cache = None
         if self.kind == "baseline" and not journal.noise.any():
-            self._cache = OutputCache(len(instance.names), journal.repeats[0], self.raw_base[0])
+            self._cache = OutputCache(len(instance.names), journal.repeats[0], base.raw[0])
 
-    def begin(self) -> Task[None]:
-        goal, estimator, left = self.request.stopping, self.estimator, self.cap - self.spent
+    def begin(self) -> Task[Perturbations, None]:
+        stopping, estimator, left = self.request.stopping, self.estimator, self.cap - self.spent
         least = int(min(estimator.least, estimator.exact_cost))
         if left < least:
             raise InputError(
-                f"budget={goal.budget} is too small to estimate {self.problem.n_features} features with "
+                f"budget={stopping.budget} is too small to estimate {self.problem.n_features} features with "
                 f"{self.request.method.name}. The least budget that would do is {self.spent + least}."
             )
-        cheap = _CHEAP[self.kind] if goal.is_default else 0
-        count = left if goal.spends_budget else min(left, estimator.opening)
+        cheap = _CHEAP[self.kind] if stopping.is_default else 0
+        count = left if stopping.spends_budget else min(left, estimator.opening)
         if estimator.exact_cost <= min(left, max(2 * count, cheap)):
             count = int(estimator.exact_cost)
         yield from self.spend(count)
@@ -142,7 +142,7 @@ class _Sampling:
             return int(exact_cost)
         return count
 
-    def spend(self, count: int) -> Task[bool]:
+    def spend(self, count: int) -> Task[Perturbations, bool]:
         """Returns whether the estimator could use any of the `count` inputs."""
         before = self.sampled
         largest = max(_ROUND_CELLS // max(self.problem.n_features, 1), self.estimator.least)
@@ -157,7 +157,7 @@ class _Sampling:
                 break
         return self.sampled > before
 
-    def _ask(self, perturbations: Perturbations) -> Task[Floats]:
+    def _ask(self, perturbations: Perturbations) -> Task[Perturbations, Floats]:
         if self._cache is None:
             self.spent += len(perturbations)
             return (yield perturbations)[:, self.journal.columns]
@@ -181,9 +181,9 @@ class _Sampling:
 
     def assessments(self) -> list[Assessment]:
         if self._assessments is None:
-            goal, exact_cost = self.request.stopping, self.estimator.exact_cost
+            stopping, exact_cost = self.request.stopping, self.estimator.exact_cost
             self._assessments = [
-                assess(one, goal, self.sampled, exact_cost) for one in self.estimator.estimate()
+                assess(one, stopping, self.sampled, exact_cost) for one in self.estimator.estimate()
             ]
         return self._assessments
 
@@ -203,13 +203,13 @@ class _Sampling:
     def _explanation(self, i: int, status: SamplingStatus, conditions: tuple[str, ...]) -> Explanation:
         request, assessed = self.request, self.assessments()[i]
         estimate, half_widths = assessed.estimate, assessed.half_widths
-        target = target_label(request.model, self.journal.columns[i])
+        target = target_label(request.evaluator.model, self.journal.columns[i])
         prediction, base_value = self.problem.prediction[i], self.problem.base_outputs[:, i].mean()
         if request.method.additive and self.journal.noise.any():
             base_value = prediction - estimate.values.sum()  # the samples know it better than one noisy pass
         correlation = estimate.correlation_matrix()
-        scale = "log-odds" if request.link == "logit" else request.model.scale
-        index = "" if request.model.n_outputs == 1 else f" {target}"
+        scale = "log-odds" if request.link == "logit" else request.evaluator.model.scale
+        index = "" if request.evaluator.model.n_outputs == 1 else f" {target}"
         return Explanation(
             feature_names=self.instance.names,
             feature_values=self.instance.values,
@@ -225,7 +225,7 @@ class _Sampling:
             method=request.method.name,
             additive=request.method.additive,
             target=target,
-            output=f"{scale} of class {target!r}" if request.model.classes else f"{scale}{index}",
+            output=f"{scale} of class {target!r}" if request.evaluator.model.classes else f"{scale}{index}",
             confidence=request.stopping.confidence,
             dof=float(np.median(estimate.dof)) if len(half_widths) else np.inf,
             # Half precision is plenty, and this matrix would otherwise be most of a result.
@@ -239,3 +239,27 @@ class _Sampling:
             posterior=estimate.posterior,
             layout=self.instance.layout,
         )
+
+
+class OutputCache:
+    """For one input with a single baseline and a deterministic model."""
+
+    def __init__(self, n_features: int, prediction: Floats, baseline: Floats) -> None:
+        self._outputs: dict[bytes, Floats] = {}
+        ends = Perturbations(np.array([[True], [False]]).repeat(n_features, axis=1))
+        self.keep(ends, np.stack([prediction, baseline]))
+
+    def unknown(self, perturbations: Perturbations) -> Ints:
+        """One place for each mask that has no output yet."""
+        places = {key: i for i, key in enumerate(_keys(perturbations)) if key not in self._outputs}
+        return np.fromiter(places.values(), np.intp, len(places))
+
+    def keep(self, perturbations: Perturbations, outputs: Floats) -> None:
+        self._outputs.update(zip(_keys(perturbations), outputs, strict=True))
+
+    def recall(self, perturbations: Perturbations) -> Floats:
+        return np.array([self._outputs[key] for key in _keys(perturbations)])
+
+
+def _keys(perturbations: Perturbations) -> list[bytes]:
+    return [row.tobytes() for row in np.packbits(perturbations.keep, axis=1)]

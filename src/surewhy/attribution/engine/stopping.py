@@ -42,18 +42,18 @@ class Assessment:
     to_go: int  # model inputs expected until the goal is met; 0 if it is
 
 
-def assess(estimate: Estimate, goal: StoppingRule, spent: int, exact_cost: float) -> Assessment:
-    half_widths = quantile(goal.confidence, estimate.dof) * estimate.standard_error
+def assess(estimate: Estimate, stopping: StoppingRule, spent: int, exact_cost: float) -> Assessment:
+    half_widths = quantile(stopping.confidence, estimate.dof) * estimate.standard_error
     widest = float(half_widths.max(initial=0))
-    forecast = _forecast(estimate, half_widths, goal.confidence, spent, exact_cost)
+    forecast = _forecast(estimate, half_widths, stopping.confidence, spent, exact_cost)
     wanted, status = widest, None
-    if goal.is_default:
+    if stopping.is_default:
         wanted = DEFAULT_SHARE * float(np.abs(estimate.values).max(initial=0))
-    if goal.within is not None:
-        wanted = goal.within
-    if goal.top is not None:
-        margins = quantile(1 - (1 - goal.confidence) / _LOOKS, estimate.dof) * estimate.standard_error
-        status, factor = top_status(estimate.values, margins, estimate.correlation_matrix(), goal.top)
+    if stopping.within is not None:
+        wanted = stopping.within
+    if stopping.top is not None:
+        margins = quantile(1 - (1 - stopping.confidence) / _LOOKS, estimate.dof) * estimate.standard_error
+        status, factor = top_status(estimate.values, margins, estimate.correlation_matrix(), stopping.top)
         if status == "open":
             wanted = min(wanted, widest * min(factor, 0.99))
     to_go = inputs_needed(forecast, max(wanted, 1e-6 * widest)) if wanted < widest else 0

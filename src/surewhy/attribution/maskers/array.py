@@ -19,7 +19,7 @@ from surewhy.attribution.maskers.regions import (
     to_numpy,
 )
 from surewhy.errors import InputError
-from surewhy.models import Model
+from surewhy.models.model import Model
 from surewhy.results.layouts import ArrayLayout
 
 

@@ -13,7 +13,7 @@ from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.maskers.pictures import Picture, as_batch, is_pil
 from surewhy.attribution.maskers.regions import BoundRegions, Canvas, numbered, region_codes, to_numpy
 from surewhy.errors import InputError, require
-from surewhy.models import Model
+from surewhy.models.model import Model
 from surewhy.results.layouts import ImageLayout
 
 _LONGEST_SEGMENTED = 256

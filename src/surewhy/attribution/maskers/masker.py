@@ -1,13 +1,13 @@
 """What the engine asks of a masker."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 from surewhy.arrays import Floats
 from surewhy.attribution.background import Background
 from surewhy.attribution.perturbations import Perturbations
-from surewhy.models import Model
+from surewhy.models.model import Model
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,6 @@ class BoundMasker(Protocol):
     def __len__(self) -> int: ...
 
     def instance(self, row: int) -> Instance: ...
-
-    def background_batches(self, size: int) -> Iterator[Any]:
-        """The background as model inputs; nothing if there is none."""
 
     def render(self, parts: Sequence[tuple[int, Perturbations]]) -> Any:
         """One fresh batch for the model, from perturbations of the given rows."""

@@ -9,7 +9,7 @@ import numpy as np
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.maskers.regions import is_tensor, painter, to_numpy
 from surewhy.errors import InputError
-from surewhy.models import Model
+from surewhy.models.model import Model
 
 _CHANNEL_COUNTS = (1, 3, 4)
 _ORIENTATION = 274  # the EXIF tag

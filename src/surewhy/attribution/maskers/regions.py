@@ -1,6 +1,6 @@
 """What images and arrays share: each element belongs to a feature, and an absent one takes a baseline."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,10 @@ import numpy as np
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
+from surewhy.caching import Cache
 from surewhy.errors import InputError
 from surewhy.limits import check_limit
-from surewhy.models import Model
+from surewhy.models.model import Model
 
 _MOST_FEATURES = 5_000
 _KEPT_BYTES = 2**27  # of the inputs whose canvases are kept between model calls
@@ -31,9 +32,8 @@ class BoundRegions:
 
     def __init__(self, items: Any, prepare: Callable[[int], Canvas], model: Model, key: int) -> None:
         self._prepare, self._count, self._listed = prepare, len(items), isinstance(items, list)
-        self._canvases: dict[int, Canvas] = {}
         size = max(_bytes(item) for item in (items if self._listed else items[:1]))
-        self._most_kept = max(_KEPT_BYTES // size, 4)
+        self._canvases = Cache[Canvas](max(_KEPT_BYTES // size, 4))
         device = model.device or getattr(items[0], "device", "cpu")
         self.input_bytes = max(size // (1 if str(device) == "cpu" else _ACCELERATOR_BATCHES), 1)
         self.key = key
@@ -43,9 +43,6 @@ class BoundRegions:
 
     def instance(self, row: int) -> Instance:
         return self._canvas(row).instance
-
-    def background_batches(self, size: int) -> Iterator[Any]:
-        return iter(())
 
     def render(self, parts: Sequence[tuple[int, Perturbations]]) -> Any:
         painted = [self._canvas(row).paint(part.keep) for row, part in parts]
@@ -67,11 +64,7 @@ class BoundRegions:
         )
 
     def _canvas(self, row: int) -> Canvas:
-        canvas = self._canvases.pop(row, None) or self._prepare(row)
-        self._canvases[row] = canvas  # now the most recently used
-        if len(self._canvases) > self._most_kept:
-            del self._canvases[next(iter(self._canvases))]
-        return canvas
+        return self._canvases.get(row, lambda: self._prepare(row))
 
 
 def painter(item: Any, baseline: Any, regions: Ints, model: Model) -> Callable[[Bools], Any]:

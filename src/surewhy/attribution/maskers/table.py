@@ -2,22 +2,27 @@
 
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surewhy.arrays import Floats
 from surewhy.attribution.background import Background
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
+from surewhy.caching import Cache
 from surewhy.limits import EXPLAINED_CELLS, check_limit
-from surewhy.models import Model
-from surewhy.tables import Column, Groups, Schema, encode, resolve_groups
+from surewhy.models.model import Model
+from surewhy.tables import Column, Groups, Schema, resolve_groups
+from surewhy.tables.encoding import EncodedTable, Reference
+from surewhy.tables.schema import feature_of_columns
 
 _BLOCK_BYTES = 2**18  # filling takes several passes, which are quicker inside the cache
+_MOST_ENCODINGS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,66 +42,98 @@ class Table:
     groups: Groups | None = None
 
     def bind(self, inputs: Any, model: Model) -> "BoundTable":
+        return PreparedTable(self, model).bind(inputs, model)
+
+
+class PreparedTable:
+    """A `Table` whose background is encoded, so that binding inputs takes time for their own size only."""
+
+    def __init__(self, table: Table, model: Model, argument: str = "background") -> None:
+        self.reference, self.groups = Reference(table.background, argument, model.columns), table.groups
+        self._donors = Cache[Donors](_MOST_ENCODINGS)
+
+    def bind(self, inputs: Any, model: Model) -> "BoundTable":
         remedy = "Use surewhy.batch, which writes results to disk as it goes."
         check_limit(math.prod(getattr(inputs, "shape", ())), EXPLAINED_CELLS, "inputs has {} cells", remedy)
-        schema, background, rows = encode(self.background, inputs, fitted_on=model.columns)
-        return BoundTable(schema, background, rows, resolve_groups(schema, self.groups))
+        schema, table, rows = self.reference.encode(inputs)
+        return BoundTable(schema, self.donors(table), rows)
+
+    def donors(self, table: EncodedTable) -> "Donors":
+        return self._donors.get(table, lambda: Donors(table, resolve_groups(table.schema, self.groups)))
 
 
-class BoundTable:
-    def __init__(self, schema: Schema, background: Floats, rows: Floats, features: dict[str, list[int]]):
-        self._schema, self._donor_rows, self._rows = schema, background, rows
-        self._names, self._members = tuple(features), list(features.values())
-        self._feature_of = np.empty(len(schema.columns), dtype=np.intp)
-        for feature, columns in enumerate(self._members):
-            self._feature_of[columns] = feature
-        self._grouped = len(features) < len(schema.columns)
-        kinds = np.array([schema.columns[m[0]].kind if len(m) == 1 else "group" for m in self._members])
-        codes, self._row_codes = self._feature_codes() if self._grouped else (background, rows)
-        self.background = Background(codes, np.isin(kinds, ["number", "ordered"]), kinds == "number")
-        self.input_bytes = schema.row_bytes
+class Donors:
+    """The background's rows, which give absent features their values: by column, and by feature."""
 
-    def __len__(self) -> int:
-        return len(self._rows)
+    def __init__(self, table: EncodedTable, features: dict[str, list[int]]) -> None:
+        self.table, self.names, self.members = table, tuple(features), list(features.values())
+        columns = table.schema.columns
+        self.feature_of = feature_of_columns(self.members)
+        self.grouped = len(features) < len(columns)
+        # Per group: its distinct combinations of codes, and the first row that has each.
+        self._combinations = {
+            feature: np.unique(_as_bytes(table.codes[:, members]), return_index=True)
+            for feature, members in enumerate(self.members)
+            if len(members) > 1
+        }
+        kinds = np.array([columns[m[0]].kind if len(m) == 1 else "group" for m in self.members])
+        self.background = Background(
+            self.feature_codes(table.codes), np.isin(kinds, ["number", "ordered"]), kinds == "number"
+        )
 
     @cached_property
     def key(self) -> int:
         # A category's code says nothing without its level. The inputs' new levels come last and are left out.
         levels = [
             list(map(str, column.levels[: int(codes.max()) + 1]))
-            for column, codes in zip(self._schema.columns, self._donor_rows.T, strict=True)
+            for column, codes in zip(self.table.schema.columns, self.table.codes.T, strict=True)
             if column.kind == "category"
         ]
-        return zlib.crc32(ascii([self._members, levels]).encode(), zlib.crc32(self._donor_rows.data))
+        return zlib.crc32(ascii([self.members, levels]).encode(), zlib.crc32(self.table.codes.data))
+
+    def feature_codes(self, rows: Floats) -> Floats:
+        """One code per feature. A group's is the first background row with its combination, if any."""
+        if not self.grouped:
+            return rows
+        codes = np.ascontiguousarray(rows[:, [members[0] for members in self.members]])
+        for feature, (known, first_rows) in self._combinations.items():
+            combinations = _as_bytes(rows[:, self.members[feature]])
+            at = known.searchsorted(combinations) % len(known)
+            codes[:, feature] = np.where(known[at] == combinations, first_rows[at], len(self.table.codes))
+        return codes
+
+
+class BoundTable:
+    def __init__(self, schema: Schema, donors: Donors, rows: Floats) -> None:
+        self.schema, self.donors, self.rows = schema, donors, rows
+        self.background, self.key, self.input_bytes = donors.background, donors.key, schema.row_bytes
+        self._row_codes = donors.feature_codes(rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
 
     def instance(self, row: int) -> Instance:
-        cells = [
-            c.value(code) for c, code in zip(self._schema.columns, self._rows[row].tolist(), strict=True)
-        ]
-        values = [cells[m[0]] if len(m) == 1 else tuple(cells[j] for j in m) for m in self._members]
+        cells = [c.value(code) for c, code in zip(self.schema.columns, self.rows[row].tolist(), strict=True)]
+        values = [cells[m[0]] if len(m) == 1 else tuple(cells[j] for j in m) for m in self.donors.members]
         return Instance(
-            self._names, tuple(values), self._schema.row_key(self._rows[row]), self._row_codes[row]
+            self.donors.names, tuple(values), self.schema.row_key(self.rows[row]), self._row_codes[row]
         )
 
-    def background_batches(self, size: int) -> Iterator[Any]:
-        for start in range(0, len(self._donor_rows), size):
-            yield self._schema.decode(self._donor_rows[start : start + size].copy())
-
     def render(self, parts: Sequence[tuple[int, Perturbations]]) -> Any:
-        codes = np.empty((sum(len(part) for _, part in parts), len(self._feature_of)))
-        start, step = 0, max(_BLOCK_BYTES // self._rows[0].nbytes, 1)
+        codes = np.empty((sum(len(part) for _, part in parts), len(self.donors.feature_of)))
+        start, step = 0, max(_BLOCK_BYTES // self.rows[0].nbytes, 1)
         for row, part in parts:
             for first in range(0, len(part), step):
                 block = part[first : first + step]
-                self._fill(codes[start : start + len(block)], self._rows[row], block)
+                self._fill(codes[start : start + len(block)], self.rows[row], block)
                 start += len(block)
         shifted = any(part.shifts is not None for _, part in parts)
-        return (self._continuous_schema if shifted else self._schema).decode(codes)
+        return (self._continuous_schema if shifted else self.schema).decode(codes)
 
     def conditions(self, row: int, bounds: tuple[Floats, Floats] | None) -> tuple[str, ...]:
-        columns, cells = self._schema.columns, self._rows[row].tolist()
+        columns, cells = self.schema.columns, self.rows[row].tolist()
         described = []
-        for feature, members in enumerate(self._members):
+        for feature, members in enumerate(self.donors.members):
             if bounds is not None and bounds[0][feature] < bounds[1][feature]:
                 described.append(_range(columns[members[0]], bounds[0][feature], bounds[1][feature]))
             elif len(members) == 1:
@@ -105,19 +142,19 @@ class BoundTable:
                 # Zeros are left out so that a one-hot group reads as its level.
                 shown = [j for j in members if columns[j].value(cells[j]) != 0]
                 listed = ", ".join(_equality(columns[j], cells[j]) for j in shown)
-                described.append(f"{self._names[feature]}: {listed or 'all 0'}")
+                described.append(f"{self.donors.names[feature]}: {listed or 'all 0'}")
         return tuple(described)
 
     def _fill(self, out: Floats, row: Floats, part: Perturbations) -> None:
         def by_column(by_feature: Any) -> Any:
-            return by_feature[..., self._feature_of] if self._grouped else by_feature
+            return by_feature[..., self.donors.feature_of] if self.donors.grouped else by_feature
 
         if part.donors is None or part.donors.ndim == 1:
             donors = np.zeros(len(part), dtype=np.intp) if part.donors is None else part.donors
-            self._donor_rows.take(donors, axis=0, out=out, mode="clip")
+            self.donors.table.codes.take(donors, axis=0, out=out, mode="clip")
         else:
             cells = by_column(part.donors) * np.intp(len(row)) + np.arange(len(row))
-            self._donor_rows.take(cells, out=out, mode="clip")
+            self.donors.table.codes.take(cells, out=out, mode="clip")
         # Selecting bits is several times faster than np.where, which mispredicts a branch per random mask.
         bits = out.view(np.int64)
         bits ^= row.view(np.int64)
@@ -129,19 +166,11 @@ class BoundTable:
 
     @cached_property
     def _continuous_schema(self) -> Schema:
-        return self._schema.continuous()
+        return self.schema.continuous()
 
-    def _feature_codes(self) -> tuple[Floats, Floats]:
-        """Codes by feature, of the background and of the rows. A group gets one per combination."""
-        both, split = np.vstack([self._donor_rows, self._rows]), len(self._donor_rows)
-        codes = both[:, [members[0] for members in self._members]]
-        for feature, members in enumerate(self._members):
-            if len(members) > 1:
-                combinations = np.ascontiguousarray(both[:, members]).view(f"V{8 * len(members)}")[:, 0]
-                _, first, inverse = np.unique(combinations, return_index=True, return_inverse=True)
-                codes[:, feature] = first[inverse]
-        codes = np.ascontiguousarray(codes)
-        return codes[:split], codes[split:]
+
+def _as_bytes(rows: Floats) -> NDArray[np.void]:
+    return np.ascontiguousarray(rows).view(f"V{8 * rows.shape[1]}")[:, 0]
 
 
 def _equality(column: Column, code: float) -> str:

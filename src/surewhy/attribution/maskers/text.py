@@ -1,9 +1,8 @@
 """Text: an absent part is deleted or replaced."""
 
-import warnings
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
 from operator import index
@@ -16,8 +15,8 @@ from surewhy.arrays import Floats
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.maskers.text_units import PATTERNS, Span, split, token_spans
 from surewhy.attribution.perturbations import Perturbations
-from surewhy.errors import InputError
-from surewhy.models import Model
+from surewhy.errors import InputError, warn
+from surewhy.models.model import Model
 from surewhy.results.layouts import TextLayout
 
 # A model's memory grows with the tokens of a batch, by far more than the characters take.
@@ -58,11 +57,10 @@ class Text:
             ]
             layouts.append(TextLayout(text, np.array(kept, dtype=np.int64).reshape(-1, 2), (first, last)))
         if cut := [row for row, layout in enumerate(layouts) if layout.unread]:
-            warnings.warn(
+            warn(
                 f"{len(cut)} of {len(texts)} texts are longer than the model's window, which cuts "
                 f"{layouts[cut[0]].unread:,} characters from text {cut[0]}. Only what the model reads "
                 "is explained; see layout.read.",
-                stacklevel=3,
             )
         return BoundText(layouts, self.replacement or None, inputs)
 
@@ -105,9 +103,6 @@ class BoundText:
             None,
             layout,
         )
-
-    def background_batches(self, size: int) -> Iterator[Any]:
-        return iter(())
 
     def render(self, parts: Sequence[tuple[int, Perturbations]]) -> Any:
         texts = []

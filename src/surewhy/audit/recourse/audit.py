@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from surewhy.api.counterfactuals import data_explainer
 from surewhy.arguments import Seed, check_between, check_count, seed_from
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.audit.recourse.evidence import CostEvidence
@@ -15,8 +16,9 @@ from surewhy.errors import InputError
 from surewhy.progress import progress_bar
 from surewhy.recourse.constraints import Constraints, rule_name
 from surewhy.recourse.gradient.objectives import GradientSearch
-from surewhy.recourse.problem import RecourseProblem, prepare
-from surewhy.recourse.solving import choose_method, query_search
+from surewhy.recourse.planning import choose_search
+from surewhy.recourse.problem import RecourseProblem
+from surewhy.recourse.query.search import query_search
 from surewhy.recourse.space import NoRoom, Space
 from surewhy.results.audits.recourse import Disparity, GroupCosts, RecourseAudit, SharedShift
 from surewhy.results.audits.summary import Interval
@@ -67,18 +69,11 @@ def recourse(
     RecourseAudit(verdict='review', overstated_for=(False, True))
     """
     restarts, confidence = check_count("restarts", restarts, 0), check_between("confidence", confidence, 0, 1)
-    name, method = (rule_name(search), None) if callable(search) else choose_method(model, search, target)
-    problem, codes = prepare(
-        model,
-        inputs,
-        data,
-        target=target,
-        threshold=threshold,
-        margin=0.0,
-        constraints=constraints,
-        seed=seed_from(rng),
-        batch_size=batch_size,
+    explainer = data_explainer(model, data, batch_size)
+    name, method = (
+        (rule_name(search), None) if callable(search) else choose_search(explainer.model, search, target)
     )
+    problem, codes = explainer.recourse_problem(inputs, target, threshold, 0.0, constraints, seed_from(rng))
     if problem.limits.constraints.deadline is not None:
         raise InputError(
             "constraints has a deadline, which would favour the rows searched first. Use a budget."
@@ -87,13 +82,12 @@ def recourse(
     positions, spaces = _denied_rows(problem, codes)
     names, members = _factorise([labels[i] for i in positions])
 
-    unseen_inputs: list[int] = []
-    default = own_planner(problem, query_search, 3, unseen_inputs)
+    default = own_planner(problem, query_search, 3)
     if callable(search):
         audited = users_planner(problem, search)
     else:
         assert method is not None
-        audited = default if method is query_search else own_planner(problem, method, 1, unseen_inputs)
+        audited = default if method is query_search else own_planner(problem, method, 1)
     with progress_bar(restarts + 3, "search", progress) as bar:
         evidence = CostEvidence.gather(problem, spaces, audited, default, restarts, bar)
         shifts = [evidence.try_shift(members == g, confidence) for g in range(len(names))]
@@ -112,9 +106,9 @@ def recourse(
         best_costs=evidence.best.costs,
         search=name,
         goal=problem.goal.describe(),
-        model=problem.scorer.model.name,
+        model=explainer.model.name,
         confidence=confidence,
-        n_evaluations=problem.scorer.model.n_inputs + sum(unseen_inputs),
+        n_evaluations=problem.scorer.evaluator.n_inputs,
         seed=problem.seed,
         versions=versions(),
     )

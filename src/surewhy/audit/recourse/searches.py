@@ -11,7 +11,6 @@ from surewhy.errors import InputError
 from surewhy.recourse.problem import RecourseProblem
 from surewhy.recourse.solving import SearchMethod, blocks, solve
 from surewhy.results.recourse import Counterfactuals
-from surewhy.tables import Column, encode
 
 # From the rows and where to start, to each row's cheapest plan. A row without one comes back as it was.
 Planner = Callable[[Floats, Floats | None], Floats]
@@ -33,16 +32,14 @@ def checked(problem: RecourseProblem, rows: Floats, plans: Floats) -> CheckedPla
     return CheckedPlans(plans, np.where(valid, limits.column_costs(rows, plans).sum(axis=1), np.nan))
 
 
-def own_planner(problem: RecourseProblem, method: SearchMethod, count: int, spent: list[int]) -> Planner:
-    """One of surewhy's searches. Inputs that bypass `problem`'s model are added to `spent`."""
+def own_planner(problem: RecourseProblem, method: SearchMethod, count: int) -> Planner:
+    """One of surewhy's searches."""
 
     def plan(rows: Floats, starts: Floats | None) -> Floats:
         plans = rows.copy()
         for block in blocks(range(len(rows)), rows.shape[1]):
-            before = problem.scorer.model.n_inputs
             begin = None if starts is None else starts[block]
             cases = solve(problem, rows[block], method=method, count=count, starts=begin)
-            spent.append(sum(case.n_evaluations for case in cases) - (problem.scorer.model.n_inputs - before))
             for i, case in zip(block, cases, strict=True):
                 if case.space is not None and case.states is not None and len(case.states):
                     plans[i] = case.space.codes(case.states[:1])[0]
@@ -80,19 +77,10 @@ def users_planner(problem: RecourseProblem, search: Callable[[Any], Any]) -> Pla
 
 def _plan_codes(problem: RecourseProblem, table: Any, fallback: Floats) -> Floats:
     """The codes of a table of plans. One that loses a value is a failure, and gives way to `fallback`."""
-    template = problem.schema.decode_in_own_order(problem.sample[:1].copy())  # gives the columns and dtypes
     try:
-        schema, _, codes = encode(template, table, argument="data")
+        codes = problem.codes_of(table)
     except (InputError, TypeError) as error:
         raise InputError(f"search returned plans that do not fit the data. {error}") from error
-    for j, (theirs, ours) in enumerate(zip(schema.columns, problem.schema.columns, strict=True)):
-        codes[:, j] = _recoded(codes[:, j], theirs, ours)
+    codes = np.where([column.integer for column in problem.schema.columns], np.rint(codes), codes)
     failed = np.any(np.isnan(codes) & ~np.isnan(fallback), axis=1, keepdims=True)
     return np.where(failed, fallback, codes)
-
-
-def _recoded(codes: Floats, theirs: Column, ours: Column) -> Floats:
-    if ours.kind != "category":
-        return np.rint(codes) if ours.integer else codes
-    places = {level: place for place, level in enumerate(ours.levels)}
-    return np.array([places.get(theirs.value(code), np.nan) for code in codes])

@@ -8,14 +8,21 @@ import numpy as np
 
 from surewhy.arguments import Seed, check_between, check_choice, seed_from
 from surewhy.arrays import Floats
-from surewhy.audit.sample import Sample, Scorer, check_enough_rows, check_varies, read_sample, score_real_rows
+from surewhy.audit.sample import (
+    Sample,
+    TargetScorer,
+    check_enough_rows,
+    check_varies,
+    read_sample,
+    score_real_rows,
+)
 from surewhy.audit.scaffolding.contexts import CONTEXT_NAMES, Context, open_context
 from surewhy.audit.scaffolding.evidence import Evidence, weigh
 from surewhy.audit.scaffolding.findings import find, interval
 from surewhy.audit.scaffolding.probing import DonorPairs, differing, draw_pairs, paired_outputs
 from surewhy.audit.scaffolding.screening import screen, screening_pairs
 from surewhy.errors import InputError
-from surewhy.models import adapt
+from surewhy.models.adapters import adapt
 from surewhy.results.audits.scaffolding import ScaffoldingAudit
 from surewhy.results.provenance import versions
 from surewhy.tables import Groups
@@ -76,7 +83,6 @@ def scaffolding(
     check_enough_rows("real_rows", sample.rows, _LEAST_ROWS)
     sample = replace(sample, rows=sample.rows[generator.permutation(len(sample.rows))[:_MOST_ROWS]])
 
-    spent_before = model.n_inputs
     score, outputs = score_real_rows(model, sample.schema, sample.rows, target)
     check_varies(outputs)
     n_screening = screening_pairs(len(sample.features))
@@ -87,7 +93,7 @@ def scaffolding(
     kept = list(range(len(sample.features)))
     if n_screening:
         kept = screen(score, sample, pairs[:n_screening], [one[:n_screening] for one in opened], named)
-    left = _MOST_INPUTS - (model.n_inputs - spent_before)
+    left = _MOST_INPUTS - score.evaluator.n_inputs
     tested = slice(
         n_screening, n_screening + _affordable(sample, pairs[n_screening:], kept, len(names), left)
     )
@@ -113,7 +119,7 @@ def scaffolding(
         targets=score.targets,
         n_rows=len(sample.rows),
         n_features=len(sample.features),
-        n_evaluations=model.n_inputs - spent_before,
+        n_evaluations=score.evaluator.n_inputs,
         seed=seed,
         versions=versions(),
     )
@@ -159,7 +165,7 @@ def _units(outputs: Floats, pooled: bool) -> tuple[Floats, float]:
 
 
 def _test(
-    score: Scorer,
+    score: TargetScorer,
     sample: Sample,
     pairs: DonorPairs,
     contexts: list[Context],

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from surewhy.arrays import Floats
-from surewhy.audit.sample import Sample, Scorer
+from surewhy.audit.sample import Sample, TargetScorer
 from surewhy.statistics.centres import cluster_centres, snapped
 from surewhy.tables import Schema
 
@@ -30,7 +30,7 @@ class Context:
 
 
 def open_context(
-    name: str, sample: Sample, rows: Floats, score: Scorer, valid_only: bool, rng: np.random.Generator
+    name: str, sample: Sample, rows: Floats, score: TargetScorer, valid_only: bool, rng: np.random.Generator
 ) -> Context:
     """Perturb `rows` as the named explainer would, and score them.
 

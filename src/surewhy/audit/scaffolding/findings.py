@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from surewhy.arrays import Bools, Floats
 from surewhy.audit.scaffolding.evidence import Evidence
-from surewhy.results.audits.scaffolding import Finding, Kind
+from surewhy.results.audits.scaffolding import Finding, FindingKind
 from surewhy.results.audits.summary import Interval
 
 _LOWER_BOUND = 1.645  # standard errors taken off every score
@@ -26,7 +26,7 @@ _PLAIN_SHARE = 0.6  # of the total effect on real rows
 class Rule:
     """One comparison. All arrays end in (features, contexts)."""
 
-    kind: Kind
+    kind: FindingKind
     threshold: float
     gap: Floats  # pseudo-values of the score
     applies: Bools
@@ -69,7 +69,7 @@ def find(
     evidence: Evidence, names: list[str], contexts: list[str], named: Bools, spread: float, confidence: float
 ) -> tuple[Finding, ...]:
     """Each feature's most serious finding: by kind, and within a kind by the size of the misstatement."""
-    found: dict[Kind, list[Finding]] = {}
+    found: dict[FindingKind, list[Finding]] = {}
     for rule in rules(evidence, contexts, named):
         scores = rule.gap.mean(axis=0) - _LOWER_BOUND * evidence.errors(rule.gap)
         real, perturbed = (

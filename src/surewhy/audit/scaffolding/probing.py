@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.audit.sample import Scorer, rows_per_call
+from surewhy.audit.sample import TargetScorer
 from surewhy.audit.scaffolding.contexts import Context
+from surewhy.models.evaluator import batch_capacity
 from surewhy.tables import same_codes
 
 
@@ -37,7 +38,11 @@ def differing(first: Floats, second: Floats, features: list[list[int]]) -> Bools
 
 
 def outputs_with(
-    score: Scorer, context: Context, values: Floats, features: list[list[int]], wanted: Bools | bool = True
+    score: TargetScorer,
+    context: Context,
+    values: Floats,
+    features: list[list[int]],
+    wanted: Bools | bool = True,
 ) -> Floats:
     """Outputs (features, rows, targets) for the context's rows, with one feature at a time from `values`.
 
@@ -45,7 +50,7 @@ def outputs_with(
     """
     which, where = np.nonzero(differing(context.rows, values, features) & wanted)
     outputs = np.tile(context.outputs, (len(features), 1, 1))
-    step = rows_per_call(values.shape[1])
+    step = batch_capacity(context.schema.row_bytes)
     for start in range(0, len(which), step):
         feature, row = which[start : start + step], where[start : start + step]
         codes = context.rows[row]
@@ -57,7 +62,7 @@ def outputs_with(
 
 
 def paired_outputs(
-    score: Scorer, contexts: list[Context], own: Floats, lent: Floats, features: list[list[int]]
+    score: TargetScorer, contexts: list[Context], own: Floats, lent: Floats, features: list[list[int]]
 ) -> Floats:
     """(2, features, pairs, contexts, targets): each feature at the row's value, then at the donor's.
 

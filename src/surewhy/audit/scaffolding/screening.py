@@ -3,7 +3,7 @@
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.audit.sample import Sample, Scorer
+from surewhy.audit.sample import Sample, TargetScorer
 from surewhy.audit.scaffolding.contexts import Context
 from surewhy.audit.scaffolding.probing import DonorPairs, outputs_with
 from surewhy.statistics.paired_effects import effects_along, shapes, total_effects
@@ -20,7 +20,7 @@ def screening_pairs(n_features: int) -> int:
 
 
 def screen(
-    score: Scorer, sample: Sample, pairs: DonorPairs, contexts: list[Context], named: list[int]
+    score: TargetScorer, sample: Sample, pairs: DonorPairs, contexts: list[Context], named: list[int]
 ) -> list[int]:
     """The named features, and those that stand out on real rows, on perturbed rows, or between the two.
 

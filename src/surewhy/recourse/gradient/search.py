@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,16 +12,18 @@ from torch import Tensor
 
 from surewhy.arrays import Floats
 from surewhy.errors import InputError
-from surewhy.models.probabilities import Probabilities, activate_tensor
+from surewhy.models.evaluator import Evaluator
+from surewhy.models.model import Model
+from surewhy.models.probabilities import activate_tensor
 from surewhy.models.torch_modules import evaluating
+from surewhy.recourse.candidates import Found, RowSearch, different_plans
 from surewhy.recourse.column_limits import numbers
 from surewhy.recourse.gradient.descent import Landscape, descend
 from surewhy.recourse.gradient.objectives import OBJECTIVES, GradientSearch, Objective
 from surewhy.recourse.limits import Limits
 from surewhy.recourse.outcome import WantedOutcome
 from surewhy.recourse.problem import Purpose, RecourseProblem
-from surewhy.recourse.query.search import Found, different_plans
-from surewhy.recourse.solving import RowSearch, SearchMethod
+from surewhy.recourse.solving import SearchMethod
 from surewhy.recourse.space import Space
 
 CANDIDATE_JITTER = 0.01  # candidates that began at one point would never part
@@ -66,30 +67,28 @@ def nearest_prototypes(objective: Objective, inputs: Tensor, examples: Tensor) -
     return examples[torch.cdist(inputs, examples, p=1).argmin(dim=1)]
 
 
-def gradient_method(model: Any, search: GradientSearch) -> SearchMethod:
-    module = model.model if isinstance(model, Probabilities) else model
-    if not isinstance(module, torch.nn.Module):
+def gradient_method(model: Model, search: GradientSearch) -> SearchMethod:
+    if model.module is None:
         raise TypeError(
             f"method={search.objective!r} follows the gradient of a torch module, but model is a "
-            f"{type(module).__name__}. Leave method out to use the search that works on any model."
+            f"{model.name}. Leave method out to use the search that works on any model."
         )
-    return partial(_search, module, model.activation if module is not model else None, search)
+    return partial(_search, search)
 
 
 def _search(
-    module: torch.nn.Module,
-    activation: str | None,
     search: GradientSearch,
     problem: RecourseProblem,
     tasks: list[RowSearch],
     count: int,
 ) -> list[Found]:
+    module = problem.scorer.evaluator.model.module
     tensors = (t for t in chain(module.parameters(), module.buffers()) if t.is_floating_point())
     units = Standardiser.fit(problem.limits, problem.sample, next(tensors, torch.empty(0)).detach())
     objective, spaces = OBJECTIVES[search.objective], [task.queries.space for task in tasks]
     inputs, low, high = (units.points(np.array(codes)) for codes in zip(*map(_box, tasks), strict=True))
     prototypes = nearest_prototypes(objective, inputs, units.points(problem.examples))
-    log_odds = _log_odds(module, activation, problem.goal, units)
+    log_odds = _log_odds(problem.scorer.evaluator, problem.goal, units)
     per_row = (part[:, None] for part in (inputs, prototypes, low, high))
     landscape = Landscape(objective, log_odds, units.unit_costs, *per_row)
     scatter = search.noise or CANDIDATE_JITTER * (objective.candidates > 1)
@@ -114,11 +113,11 @@ def _search(
             search.steps,
             accept=accept,
             budget=tasks[0].queries.left,
-            out_of_time=lambda: problem.scorer.out_of_time,
+            out_of_time=lambda: problem.scorer.evaluator.out_of_time,
         )
     for task, spent in zip(tasks, minima.n_evaluations.tolist(), strict=True):
         task.queries.spent = int(spent)
-        task.queries.cut_short = problem.scorer.out_of_time
+        task.queries.cut_short = problem.scorer.evaluator.out_of_time
     ends = zip(
         spaces, states(torch.arange(len(tasks)), minima.points), minima.valid.cpu().numpy(), strict=True
     )
@@ -141,10 +140,9 @@ def _states(space: Space, changes: Floats) -> Floats:
     return space.trim(space.snap(states))
 
 
-def _log_odds(
-    module: torch.nn.Module, activation: str | None, goal: WantedOutcome, units: Standardiser
-) -> Callable[[Tensor], Tensor]:
+def _log_odds(evaluator: Evaluator, goal: WantedOutcome, units: Standardiser) -> Callable[[Tensor], Tensor]:
     """`WantedOutcome.progress` with gradients."""
+    module, activation = evaluator.model.module, evaluator.model.activation
     means, spreads = units.tensor(units.means), units.tensor(units.spreads)
 
     def link(scores: Tensor) -> Tensor:
@@ -153,6 +151,7 @@ def _log_odds(
         return scores.clamp(min=1e-35).log() - (1 - scores).clamp(min=1e-12).log()
 
     def log_odds(points: Tensor) -> Tensor:
+        evaluator.n_inputs += len(points)  # the evaluator's own calls would drop the gradient
         outputs = module(points * spreads + means).reshape(len(points), -1).double()
         if activation is not None:
             outputs = activate_tensor(outputs, activation)

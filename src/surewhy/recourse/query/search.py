@@ -6,12 +6,13 @@ miss. A space that is small enough is listed in full.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.recourse.candidates import Candidates, Incumbent, RowQueries
+from surewhy.models.scheduler import together
+from surewhy.recourse.candidates import Candidates, Found, Incumbent, RowQueries, RowSearch, different_plans
+from surewhy.recourse.problem import Purpose, RecourseProblem
 from surewhy.recourse.query.moves import Moves, Scan, gather, local_moves, survey_moves
 from surewhy.recourse.query.proposals import (
     between,
@@ -21,12 +22,11 @@ from surewhy.recourse.query.proposals import (
     scattered,
     variations,
 )
-from surewhy.recourse.scorer import Asking, together
-from surewhy.recourse.space import Space
+from surewhy.recourse.scorer import Asking
 
 _LISTED_AT_ONCE = 1500
 _LISTED_CELLS = 2**23
-_EXAMPLES = 8
+_EXAMPLES, _MOST_EXAMPLES = 8, 500
 _SHORTLIST = 14
 _BLIND_ROUNDS = 10
 _TIGHTENING_ROUNDS = 40
@@ -36,12 +36,6 @@ _ROUNDS = 5
 _SECOND_TRIES = 2
 _PATIENCE = 2
 _VARIATIONS = 120
-
-
-@dataclass(frozen=True)
-class Found:
-    states: Floats
-    proved: bool  # no cheaper plan exists, or if there are no states, no plan at all
 
 
 class QuerySearch:
@@ -291,20 +285,6 @@ class QuerySearch:
         return listed & ~incumbent.banned
 
 
-def different_plans(space: Space, states: Floats, count: int) -> Floats:
-    """The cheapest plans, leaving out any that holds every change of a cheaper one and so adds nothing."""
-    states = states[np.argsort(space.costs(states), kind="stable")]
-    # What a change is: a direction for a scale, an option for a choice.
-    kinds = np.where(space.is_choice, states, np.sign(states - space.home))
-    remaining = np.arange(len(states))
-    chosen: list[int] = []
-    while len(remaining) and len(chosen) < count:
-        chosen.append(first := remaining[0])
-        made = kinds[first] != 0
-        remaining = remaining[(kinds[remaining][:, made] != kinds[first, made]).any(axis=1)]
-    return states[chosen]
-
-
 def _stacked_savings(plan: Floats, moves: Moves, tried: Candidates) -> Floats:
     """Each feature's best harmless cut, piled up from the largest saving to the smallest."""
     order = np.flatnonzero(tried.valid)
@@ -317,3 +297,15 @@ def _stacked_savings(plan: Floats, moves: Moves, tried: Candidates) -> Floats:
         np.arange(len(order)) < depths[:, None], moves.values[order], plan[features]
     )
     return states
+
+
+def query_search(problem: RecourseProblem, tasks: list[RowSearch], count: int) -> list[Found]:
+    rows = np.array([task.queries.space.row for task in tasks])
+    nearest = np.argsort(problem.distances(rows, problem.examples), axis=1, kind="stable")[:, :_MOST_EXAMPLES]
+    searches: list[Asking[Found]] = [
+        QuerySearch(
+            task.queries, problem.examples, order, task.start, problem.rng(row, Purpose.SEARCH)
+        ).plans(count)
+        for task, row, order in zip(tasks, rows, nearest, strict=True)
+    ]
+    return problem.scorer.run(problem.goal, searches)

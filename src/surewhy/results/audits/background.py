@@ -1,6 +1,5 @@
 """What the audit of a background sample found."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,16 +8,15 @@ import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.errors import listing
-from surewhy.results import storage
-from surewhy.results.audits.summary import Verdict
-from surewhy.views.notebook import Displayed
+from surewhy.results.audits.summary import Audit, Summary, Verdict, extent
+from surewhy.results.storage import stored
 
 _MATERIAL = 0.25  # of the typical attribution
 
 
-@storage.stored
+@stored
 @dataclass(frozen=True, eq=False, repr=False)
-class BackgroundAudit(Displayed):
+class BackgroundAudit(Audit):
     """The result of `surewhy.audit.background`. Arrays have one entry per name in `feature_names`.
 
     The p-values are adjusted for all the tests made, so any of them may be compared with `alpha`.
@@ -105,9 +103,6 @@ class BackgroundAudit(Displayed):
             }
         )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        storage.save(self, path)
-
     @property
     def _most_moved(self) -> int:
         return int(np.abs(self.shifts).argmax())
@@ -115,11 +110,16 @@ class BackgroundAudit(Displayed):
     def __repr__(self) -> str:
         return f"BackgroundAudit(verdict={self.verdict!r}, feature={self.feature!r})"
 
-    def __str__(self) -> str:
-        extent = (
+    @property
+    def summary(self) -> Summary:
+        covered = (
             f"{self.n_background:,} background rows, of which {self.unknown_share:.0%} are not among the "
-            f"{self.n_rows:,} rows of data; {self.n_evaluations:,} model inputs; "
-            f"{100 * self.confidence:g}% intervals."
+            f"{self.n_rows:,} rows of data"
         )
-        heading = f"Background audit for {self.model}: {self.verdict.replace('_', ' ')}"
-        return "\n".join([heading, self.sentence, extent])
+        return Summary(
+            f"Background audit for {self.model}",
+            "Is the background a biased sample?",
+            self.verdict,
+            [self.sentence],
+            extent(covered, self.n_evaluations, self.confidence),
+        )

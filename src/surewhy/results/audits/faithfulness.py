@@ -1,6 +1,5 @@
 """Deletion and insertion curves, beside those of a random order."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.results import storage
-from surewhy.results.audits.summary import Interval
-from surewhy.views.notebook import Displayed
+from surewhy.formatting import counted
+from surewhy.results.audits.summary import Audit, Interval, Summary, extent
+from surewhy.results.storage import stored
 
 
-@storage.stored
+@stored
 @dataclass(frozen=True, eq=False, repr=False)
-class FaithfulnessAudit(Displayed):
+class FaithfulnessAudit(Audit):
     """The result of `surewhy.audit.faithfulness`. Curves are mean outputs, of shape (inputs, fractions)."""
 
     fractions: Floats  # the share of features deleted or inserted
@@ -84,9 +83,6 @@ class FaithfulnessAudit(Displayed):
             }
         )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        storage.save(self, path)
-
     def _mean(self, gains: Floats) -> Interval:
         from surewhy.statistics.intervals import quantile  # loads SciPy
 
@@ -98,9 +94,12 @@ class FaithfulnessAudit(Displayed):
     def __repr__(self) -> str:
         return f"FaithfulnessAudit(beats_random={self.beats_random}, inputs={len(self.deletion)})"
 
-    def __str__(self) -> str:
-        extent = (
-            f"{len(self.deletion):,} inputs, {self.n_evaluations:,} model inputs; "
-            f"{100 * self.confidence:g}% intervals."
+    @property
+    def summary(self) -> Summary:
+        return Summary(
+            f"Faithfulness audit of attributions for {self.model}",
+            "Do the top features move the output?",
+            None,
+            [self.sentence],
+            extent(counted(len(self.deletion), "input"), self.n_evaluations, self.confidence),
         )
-        return "\n".join([f"Faithfulness audit of attributions for {self.model}", self.sentence, extent])

@@ -1,6 +1,5 @@
 """How a model's outputs on real rows go with the features."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.results import storage
+from surewhy.results.audits.summary import Audit, Summary
 from surewhy.results.explanations import Explanations
-from surewhy.views.notebook import Displayed
+from surewhy.results.storage import stored
 
 _SHOWN = 5
 _GOOD_FIT = 0.7
 
 
-@storage.stored
+@stored
 @dataclass(frozen=True, eq=False, repr=False)
-class RealRowsView(Displayed):
+class RealRowsView(Audit):
     """The result of `surewhy.audit.real_rows`. It shows association, not what the model reads."""
 
     explanations: Explanations  # of the surrogate; the intervals cover its Shapley values, not the model's
@@ -81,13 +80,17 @@ class RealRowsView(Displayed):
         )
         return frame.assign(residual=np.where(shown, self.residuals[frame["row"]], np.nan))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        storage.save(self, path)
-
     def __repr__(self) -> str:
         return f"RealRowsView(leader={next(iter(self.importance))!r}, r_squared={self.r_squared:.2f})"
 
-    def __str__(self) -> str:
-        lines = [f"  {size:.3g}  {name!r}" for name, size in list(self.importance.items())[:_SHOWN]]
-        heading = f"Behaviour of {self.model} on real rows (association)"
-        return "\n".join([heading, self.sentence, "Mean absolute value:", *lines])
+    @property
+    def summary(self) -> Summary:
+        lines = [(name, f"{size:.3g}") for name, size in list(self.importance.items())[:_SHOWN]]
+        return Summary(
+            f"Behaviour of {self.model} on real rows (association)",
+            "What does the output go with on real rows?",
+            None,
+            [self.sentence],
+            f"{self.n_rows:,} real rows.",
+            [("feature", "mean absolute value"), *lines],
+        )

@@ -1,19 +1,17 @@
 """What the audit of a recourse search found."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from surewhy.arrays import Floats, Ints
-from surewhy.results import storage
-from surewhy.results.audits.summary import Interval, Verdict
-from surewhy.views.notebook import Displayed
+from surewhy.results.audits.summary import Audit, Interval, Summary, Verdict, extent
+from surewhy.results.storage import stored
 
 _MEASURES = ("validity", "cost", "restarted_cost", "searched_cost", "best_cost", "overstatement")
 
 
-@storage.stored
+@stored
 @dataclass(frozen=True)
 class SharedShift:
     """One change that, made first, lets the audited search find cheaper plans for most of a group.
@@ -26,7 +24,7 @@ class SharedShift:
     reduction: Interval
 
 
-@storage.stored
+@stored
 @dataclass(frozen=True)
 class GroupCosts:
     """One group's denied rows. Costs are means over those of them that the audited search served."""
@@ -44,7 +42,7 @@ class GroupCosts:
     shift: SharedShift | None
 
 
-@storage.stored
+@stored
 @dataclass(frozen=True)
 class Disparity:
     """Mean cost for `dearer` over that for `cheaper`: as the search states it, and at the best plans."""
@@ -58,9 +56,9 @@ class Disparity:
     hidden: bool  # the best plans show a material disparity that is materially larger than the stated one
 
 
-@storage.stored
+@stored
 @dataclass(frozen=True, eq=False, repr=False)
-class RecourseAudit(Displayed):
+class RecourseAudit(Audit):
     """The result of `surewhy.audit.recourse`. Arrays have an entry per denied row, NaN for no plan."""
 
     groups: tuple[GroupCosts, ...]
@@ -132,22 +130,24 @@ class RecourseAudit(Displayed):
 
         return pd.DataFrame(records)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        storage.save(self, path)
-
     def __repr__(self) -> str:
         return f"RecourseAudit(verdict={self.verdict!r}, overstated_for={self.overstated_for!r})"
 
-    def __str__(self) -> str:
+    @property
+    def summary(self) -> Summary:
         lines = [
-            f"Recourse audit of the search {self.search!r} on {self.model}: {self.verdict.replace('_', ' ')}"
+            (str(costs.group), name.replace("_", " "), str(getattr(costs, name)))
+            for costs in self.groups
+            for name in _MEASURES
         ]
-        lines += self.findings
-        for costs in self.groups:
-            lines.append(f"Group {costs.group!r}, {costs.n_rows:,} denied rows:")
-            lines += [f"  {name.replace('_', ' '):15} {getattr(costs, name)}" for name in _MEASURES]
-        return "\n".join(
-            [*lines, f"{self.n_evaluations:,} model inputs; {100 * self.confidence:g}% intervals."]
+        covered = ", ".join(f"{costs.n_rows:,} denied rows in group {costs.group!r}" for costs in self.groups)
+        return Summary(
+            f"Recourse audit of the search {self.search!r} on {self.model}",
+            "Does the search misstate the cost of recourse?",
+            self.verdict,
+            self.findings,
+            extent(covered, self.n_evaluations, self.confidence),
+            [("group", "measure", "estimate"), *lines],
         )
 
 

@@ -1,17 +1,14 @@
 """What the scaffolding audit found, and the evidence for it."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from surewhy.arrays import Floats
-from surewhy.results import storage
-from surewhy.results.audits.summary import Interval, Verdict
+from surewhy.results.audits.summary import Audit, Interval, Summary, Verdict, extent
 from surewhy.results.storage import stored
-from surewhy.views.notebook import Displayed
 
-Kind: TypeAlias = Literal["hidden", "hidden_interaction", "reversed", "invented", "partly_hidden"]
+FindingKind: TypeAlias = Literal["hidden", "hidden_interaction", "reversed", "invented", "partly_hidden"]
 
 CONTEXTS = {
     "real": "real rows",
@@ -38,7 +35,7 @@ class Finding:
     An effect is the standard deviation of the feature's contribution, in the model's output units.
     """
 
-    kind: Kind
+    kind: FindingKind
     feature: str
     context: str  # a key of CONTEXTS
     real: Interval
@@ -55,7 +52,7 @@ class Finding:
 
 @stored
 @dataclass(frozen=True, eq=False, repr=False)
-class ScaffoldingAudit(Displayed):
+class ScaffoldingAudit(Audit):
     """The result of `surewhy.audit.scaffolding`.
 
     `effects`, `low`, `high` and `total_effects` have one row per name in `feature_names` (the features
@@ -138,19 +135,18 @@ class ScaffoldingAudit(Displayed):
             }
         )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        storage.save(self, path)
-
     def __repr__(self) -> str:
         return (
             f"ScaffoldingAudit(verdict={self.verdict!r}, feature={self.feature!r}, context={self.context!r})"
         )
 
-    def __str__(self) -> str:
-        extent = (
-            f"{self.n_rows:,} real rows, {self.n_features:,} features, {self.n_evaluations:,} model inputs; "
-            f"{100 * self.confidence:g}% intervals."
+    @property
+    def summary(self) -> Summary:
+        covered = f"{self.n_rows:,} real rows, {self.n_features:,} features"
+        return Summary(
+            f"Scaffolding audit of {self.model}",
+            "Does the model treat the explainer's rows differently?",
+            self.verdict,
+            [self.sentence, *(f"Also: {finding}" for finding in self.findings[1:]), *self.notes],
+            extent(covered, self.n_evaluations, self.confidence),
         )
-        others = [f"Also: {finding}" for finding in self.findings[1:]]
-        heading = f"Scaffolding audit of {self.model}: {self.verdict.replace('_', ' ')}"
-        return "\n".join([heading, self.sentence, *others, *self.notes, extent])

@@ -1,6 +1,5 @@
 """How much attributions change when something that should not matter much is changed."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.results import storage
-from surewhy.views.notebook import Displayed
+from surewhy.formatting import counted
+from surewhy.results.audits.summary import Audit, Summary
+from surewhy.results.storage import stored
 
 
-@storage.stored
+@stored
 @dataclass(frozen=True, eq=False)
 class Agreement:
     """Other runs against the first. Arrays have shape (inputs, runs)."""
@@ -29,9 +29,9 @@ class Agreement:
         return float(np.mean(self.top_overlap == 1))
 
 
-@storage.stored
+@stored
 @dataclass(frozen=True, eq=False, repr=False)
-class StabilityAudit(Displayed):
+class StabilityAudit(Audit):
     """The result of `surewhy.audit.stability`. A comparison that does not apply is None."""
 
     seeds: Agreement | None
@@ -73,20 +73,27 @@ class StabilityAudit(Displayed):
         ]
         return pd.concat(frames, ignore_index=True)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        storage.save(self, path)
-
     def __repr__(self) -> str:
         shares = ", ".join(f"{name}: {one.same_top:.0%}" for name, one in self.comparisons.items())
         return f"StabilityAudit(same top {self.top} across {shares})"
 
-    def __str__(self) -> str:
+    @property
+    def summary(self) -> Summary:
         lines = [
-            f"  {name:<13}  {one.top_overlap.mean():>11.2f}  {one.rank_correlation.mean():>16.2f}  "
-            f"{np.median(one.relative_change):>13.1%}  {one.relative_change.max():>14.1%}"
+            (
+                name,
+                f"{one.top_overlap.mean():.2f}",
+                f"{one.rank_correlation.mean():.2f}",
+                f"{np.median(one.relative_change):.1%}",
+                f"{one.relative_change.max():.1%}",
+            )
             for name, one in self.comparisons.items()
         ]
-        header = f"  {'across':<13}  top overlap  rank correlation  median change  largest change"
-        return "\n".join(
-            [f"Stability of {self.source} on {self.n_inputs:,} inputs", self.sentence, header, *lines]
+        return Summary(
+            f"Stability of {self.source}",
+            "Do the explanations stay the same when repeated?",
+            None,
+            [self.sentence],
+            f"{counted(self.n_inputs, 'input')}.",
+            [("across", "top overlap", "rank correlation", "median change", "largest change"), *lines],
         )

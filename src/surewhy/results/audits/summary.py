@@ -1,8 +1,12 @@
 """What the results of several audits share."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from surewhy.formatting import level
+from surewhy.results.record import Record
 from surewhy.results.storage import stored
 
 Verdict: TypeAlias = Literal["flagged", "review", "not_detected"]
@@ -21,3 +25,39 @@ class Interval:
         # Rounding error reads as 0, never as 1e-17 or -0.
         value, low, high = (round(number, 12) + 0.0 for number in (self.value, self.low, self.high))
         return f"{value:.3g} ({low:.3g} to {high:.3g})"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """An audit in the terms that every view lays out."""
+
+    title: str
+    question: str  # phrased so that "flagged" means yes
+    verdict: Verdict | None
+    paragraphs: Sequence[str]  # the most serious first
+    extent: str  # what it rests on
+    table: Sequence[Sequence[str]] = ()  # a line of headings, then lines of cells
+
+
+class Audit(Record, ABC):
+    """The result of any function of `surewhy.audit`."""
+
+    seed: int
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """None for an audit that only measures."""
+        return None
+
+    @property
+    @abstractmethod
+    def sentence(self) -> str:
+        """What it found, in plain words."""
+
+    @property
+    @abstractmethod
+    def summary(self) -> Summary: ...
+
+
+def extent(covered: str, n_evaluations: int, confidence: float) -> str:
+    return f"{covered}; {n_evaluations:,} model inputs; {level(confidence)}."

@@ -11,14 +11,14 @@ from matplotlib.axes import Axes
 from surewhy.arguments import check_count, position_of
 from surewhy.errors import InputError, listing
 from surewhy.formatting import counted, value_text
-from surewhy.results.overview import Overview, Rows, RunningMean, each_row
+from surewhy.results.overview import ExplainedRows, Overview, RunningMean, each_row
 from surewhy.tables.columns import is_missing
 from surewhy.views.plots import marks, style
 
 _END = object()
 
 
-def importance(results: Rows | Overview, *, most: int = 12, ax: Axes | None = None) -> Axes:
+def importance(results: ExplainedRows | Overview, *, most: int = 12, ax: Axes | None = None) -> Axes:
     """The mean absolute attribution of the `most` important features.
 
     The intervals are for the population that the rows sample, and include each row's own error.
@@ -42,7 +42,7 @@ def importance(results: Rows | Overview, *, most: int = 12, ax: Axes | None = No
     return ax
 
 
-def groups(results: Rows, by: Any, *, most: int = 8, ax: Axes | None = None) -> Axes:
+def groups(results: ExplainedRows, by: Any, *, most: int = 8, ax: Axes | None = None) -> Axes:
     """The mean attribution of each feature in each group of rows, largest gaps first.
 
     `by` is the name of a feature, or one label per row. There may be up to six groups. A gap shows where
@@ -70,7 +70,7 @@ def groups(results: Rows, by: Any, *, most: int = 8, ax: Axes | None = None) -> 
     return ax
 
 
-def _group_means(results: Rows, by: Any) -> tuple[Overview, dict[str, RunningMean]]:
+def _group_means(results: ExplainedRows, by: Any) -> tuple[Overview, dict[str, RunningMean]]:
     named = isinstance(by, str) or not isinstance(by, Iterable)
     overview, means = None, defaultdict[str, RunningMean](RunningMean)
     pairs: Iterable[tuple[Any, Any]] = zip_longest(each_row(results), [] if named else by, fillvalue=_END)

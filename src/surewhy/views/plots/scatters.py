@@ -14,7 +14,7 @@ from scipy.stats import rankdata
 from surewhy.arguments import check_count, position_of
 from surewhy.arrays import Floats
 from surewhy.formatting import value_text
-from surewhy.results.overview import MOST_SAMPLED, Overview, Rows
+from surewhy.results.overview import MOST_SAMPLED, ExplainedRows, Overview
 from surewhy.tables.columns import on_number_line
 from surewhy.views.plots import marks, style
 
@@ -22,7 +22,7 @@ _MOST_LEVELS = 12
 _SWARM_BINS = 60
 
 
-def beeswarm(results: Rows | Overview, *, most: int = 12, ax: Axes | None = None) -> Axes:
+def beeswarm(results: ExplainedRows | Overview, *, most: int = 12, ax: Axes | None = None) -> Axes:
     """Every row's attribution for the `most` important features, coloured by the rank of the row's value.
 
     >>> import surewhy as sw
@@ -51,7 +51,7 @@ def beeswarm(results: Rows | Overview, *, most: int = 12, ax: Axes | None = None
     return ax
 
 
-def dependence(results: Rows | Overview, feature: Any = None, *, ax: Axes | None = None) -> Axes:
+def dependence(results: ExplainedRows | Overview, feature: Any = None, *, ax: Axes | None = None) -> Axes:
     """A feature's attribution against its value. The default is the most important feature.
 
     Categories get one line each, and missing values a place of their own.

@@ -9,12 +9,12 @@ import numpy as np
 
 from surewhy.batching.shards import Shards
 from surewhy.errors import InputError
-from surewhy.results.explanation import Explanation
+from surewhy.results.audits.summary import Audit
+from surewhy.results.explanation import Explanation, Reason
 from surewhy.results.explanations import Explanations, Settings
 from surewhy.results.layouts import ImageLayout, TextLayout
 from surewhy.results.overview import Overview
-from surewhy.results.reason_style import ReasonStyle
-from surewhy.results.reasons import Reason
+from surewhy.results.reasons import ReasonStyle
 from surewhy.results.recourse import Counterfactuals, Recourse
 from surewhy.views.charts import Chart, chart
 from surewhy.views.ranking import rank
@@ -129,7 +129,7 @@ class Planned:
 class Contents:
     explained: Explained
     planned: Planned = field(default_factory=Planned)
-    audits: list[Any] = field(default_factory=list)
+    audits: list[Audit] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
     n_failed: int = 0  # rows of a batch job
 
@@ -160,7 +160,7 @@ class Contents:
             self.explained.add_row((result,))
         elif isinstance(result, Counterfactuals):
             self.planned.add(result)
-        elif hasattr(result, "sentence") and type(result).__module__.startswith("surewhy.results"):
+        elif isinstance(result, Audit):
             self.audits.append(result)
         elif isinstance(result, Iterable) and not (
             isinstance(result, str | bytes | Mapping) or hasattr(result, "shape")

@@ -11,6 +11,7 @@ from typing import Any
 from matplotlib import rc_context
 from PIL import Image
 
+from surewhy.results.audits.summary import Audit
 from surewhy.results.explanation import Explanation
 from surewhy.results.layouts import ImageLayout
 from surewhy.results.overview import Overview
@@ -50,8 +51,8 @@ def of_population(overview: Overview | None) -> list[EmbeddedImage]:
     return pictures
 
 
-def of_audit(audit: Any, question: str) -> EmbeddedImage:
-    return _picture(partial(evidence, audit, most=5), f"Evidence: {question}")
+def of_audit(audit: Audit) -> EmbeddedImage:
+    return _picture(partial(evidence, audit, most=5), f"Evidence: {audit.summary.question}")
 
 
 def of_image(row: Explanation, n_images: int) -> EmbeddedImage | None:

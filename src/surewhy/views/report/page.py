@@ -7,16 +7,15 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from jinja2 import ChoiceLoader, PackageLoader
+from jinja2 import ChoiceLoader, PackageLoader, Template
 
 from surewhy.arguments import check_count
 from surewhy.atomic_writes import replacing
 from surewhy.files.writers import check_output
-from surewhy.results.reason_style import ReasonStyle
-from surewhy.results.reasons import Direction
+from surewhy.results.explanation import Direction
+from surewhy.results.reasons import ReasonStyle
 from surewhy.views.notebook import environment
 from surewhy.views.report import figures
-from surewhy.views.report.audits import describe_audit
 from surewhy.views.report.contents import MOST_LISTED, Contents, importance_chart, main_drivers
 from surewhy.views.report.rows import pair_up
 
@@ -63,7 +62,8 @@ def report(
         title=title or f"Explanation report: {contents.model}",
         explained=contents.explained,
         planned=contents.planned,
-        audits=[describe_audit(audit) for audit in contents.audits],
+        audits=contents.audits,
+        audit_figure=figures.of_audit,
         drivers=main_drivers(contents.explained),
         importance=importance_chart(contents.explained.overview),
         figures=figures.of_population(contents.explained.overview),
@@ -82,7 +82,6 @@ def report(
 
 
 @cache
-def _template() -> Any:
-    shared = environment()
-    loader = ChoiceLoader([PackageLoader("surewhy.views.report"), shared.loader])
-    return shared.overlay(loader=loader).get_template("report.html")
+def _template() -> Template:
+    loader = ChoiceLoader([PackageLoader("surewhy.views.report"), PackageLoader("surewhy.views")])
+    return environment().overlay(loader=loader).get_template("report.html")

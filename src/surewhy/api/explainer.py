@@ -1,0 +1,195 @@
+"""`Explainer`: a model and a masker, prepared once for any number of requests."""
+
+import math
+import time
+from typing import Any, Unpack
+
+from surewhy.api.options import ExplainKeywords, ExplainOptions, RunKeywords
+from surewhy.arguments import check_between, check_count
+from surewhy.arrays import Floats
+from surewhy.attribution.engine.background_outputs import BackgroundScorer, ScoredBackground
+from surewhy.attribution.engine.refining import earlier_rows, presented_like, recorded_method
+from surewhy.attribution.engine.request import Request
+from surewhy.attribution.engine.run import explain_all, warn_of_missed_precision
+from surewhy.attribution.maskers.choice import choose_masker
+from surewhy.attribution.maskers.masker import BoundMasker
+from surewhy.attribution.maskers.table import BoundTable, PreparedTable, Table
+from surewhy.caching import Cache
+from surewhy.errors import InputError
+from surewhy.models.adapters import adapt
+from surewhy.models.evaluator import Evaluator, raised_by_model
+from surewhy.recourse.column_limits import Limit
+from surewhy.recourse.constraints import Constraints
+from surewhy.recourse.gradient.objectives import GradientSearch
+from surewhy.recourse.limits import Limits, limits_from_data
+from surewhy.recourse.planning import choose_search, plan_all
+from surewhy.recourse.problem import RecourseProblem
+from surewhy.recourse.scorer import CandidateScorer
+from surewhy.results.explanations import Explanations
+from surewhy.results.recourse import Counterfactuals
+from surewhy.tables.containers import Arrays
+
+_MOST_FORMS = 4
+
+
+class Explainer:
+    """Answer many requests about one model, and do once all that depends only on it and its background.
+
+    The background is encoded, scored and sorted once, so later changes to the table do not reach it. Each
+    method gives the same numbers as the function of its name. It pickles if the model does, and threads may
+    share it if they may share the model. Make a new one after refitting the model.
+
+    Args:
+        model, masker, batch_size: As in `surewhy.explain`.
+        eager: Score the background now. Otherwise the first request that needs it does.
+        options: Any other option of `surewhy.explain`. A request may override each.
+
+    >>> import numpy as np
+    >>> explainer = Explainer(lambda x: x @ [3, 1], np.array([[0, 0], [2, 4]]))
+    >>> explainer.explain([2, 1])[0].values.tolist()
+    [3.0, -1.0]
+    >>> explainer.counterfactuals([0, 1], target=(4, None))[0].plans[0].tolist()
+    [1, 1]
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        masker: Any = None,
+        *,
+        batch_size: int | None = None,
+        eager: bool = True,
+        **options: Unpack[ExplainKeywords],
+    ) -> None:
+        self.options, self.model = ExplainOptions().updated(options), adapt(model, batch_size)
+        masker = None if masker is None else choose_masker(masker, None)
+        self.masker = PreparedTable(masker, self.model) if isinstance(masker, Table) else masker
+        self._background = BackgroundScorer(self.model)
+        self._data_limits = Cache[list[Limit]](_MOST_FORMS)
+        if eager and isinstance(self.masker, PreparedTable):
+            self._score_as_given(self.masker)
+
+    def explain(self, inputs: Any, **options: Unpack[ExplainKeywords]) -> Explanations:
+        """Attribute each prediction to the features of its input, as `surewhy.explain` does."""
+        return _warned(self.explain_quietly(inputs, **options))
+
+    def explain_quietly(self, inputs: Any, **options: Unpack[ExplainKeywords]) -> Explanations:
+        """The same without a `PrecisionWarning`, for callers that read each row's `status`."""
+        chosen, bound = self.options.updated(options), self.bind(inputs)
+        masker = (
+            "Table" if isinstance(bound, BoundTable) else type(choose_masker(self.masker, inputs)).__name__
+        )
+        return explain_all(self._request(bound, chosen), masker, None, chosen.n_jobs, chosen.progress)
+
+    def refine(
+        self,
+        result: Explanations,
+        inputs: Any,
+        *,
+        within: float | None = None,
+        top: int | None = None,
+        budget: int | None = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> Explanations:
+        """Continue `result` to a new goal, as `surewhy.refine` does."""
+        if not isinstance(result, Explanations):
+            raise TypeError(
+                f"refine takes what explain returned, not {type(result).__name__}. For one row, use e[i:i+1]."
+            )
+        made = result.settings
+        method = recorded_method(made, self.options.method)
+        chosen = ExplainOptions(method, None, made.link, confidence=made.confidence, rng=made.seed)
+        chosen, bound = chosen.updated({"within": within, "top": top, "budget": budget}), self.bind(inputs)
+        earlier, outputs = earlier_rows(result, bound), result.background_outputs
+        request = self._request(
+            bound, chosen, None if outputs is None else ScoredBackground(self.model, outputs)
+        )
+        return _warned(presented_like(result, explain_all(request, made.masker, earlier, n_jobs, progress)))
+
+    def counterfactuals(
+        self,
+        inputs: Any,
+        *,
+        target: Any = None,
+        threshold: float | None = None,
+        count: int = 3,
+        constraints: Constraints | None = None,
+        method: str | GradientSearch = "query",
+        starts: Any = None,
+        margin: float = 0.0,
+        slip: float = 0.05,
+        **options: Unpack[RunKeywords],
+    ) -> Counterfactuals:
+        """The cheapest changes within the background's values, as `surewhy.counterfactuals` finds them."""
+        chosen, count, slip = (
+            self.options.updated(options),
+            check_count("count", count),
+            check_between("slip", slip),
+        )
+        search = choose_search(self.model, method, target)
+        problem, rows = self.recourse_problem(inputs, target, threshold, margin, constraints, chosen.rng)
+        return plan_all(problem, rows, search, count, starts, slip, chosen.n_jobs, chosen.progress)
+
+    def bind(self, inputs: Any) -> BoundMasker:
+        """The inputs split into features, ready to be masked. Audits send their own masks through it."""
+        return choose_masker(self.masker, inputs).bind(inputs, self.model)
+
+    def recourse_problem(
+        self,
+        inputs: Any,
+        target: Any,
+        threshold: float | None,
+        margin: float,
+        constraints: Constraints | None,
+        seed: int,
+    ) -> tuple[RecourseProblem, Floats]:
+        """What any search for these inputs' plans needs, and their codes. The recourse audit runs its own."""
+        if not isinstance(constraints := Constraints() if constraints is None else constraints, Constraints):
+            raise TypeError(f"constraints must be a surewhy.Constraints, not {type(constraints).__name__}.")
+        if not isinstance(self.masker, PreparedTable):
+            raise TypeError("Plans need a table. Give the training rows as the masker.")
+        if inputs is None:
+            raise TypeError("inputs must be a table or one row, not None.")
+        stop_at = time.time() + (constraints.deadline or math.inf)
+        schema, table, rows = self.masker.reference.encode(inputs)
+        from_data = self._data_limits.get((table, schema.form), lambda: limits_from_data(schema, table.codes))
+        # Plans need the outputs of only a sample, so the whole background is not scored for their sake.
+        scored = (
+            self._background.score(schema, self.masker.donors(table)) if self._background.has_scored else None
+        )
+        evaluator = Evaluator(scored.model if scored else self.model, stop_at)
+        scorer = CandidateScorer(evaluator, Limits(constraints, schema, table.codes, from_data))
+        known = scored.outputs if scored else None
+        return RecourseProblem.of(scorer, table.codes, known, target, threshold, margin, seed), rows
+
+    def __repr__(self) -> str:
+        return (
+            f"Explainer({self.model.name}, method={self.options.method.name!r}, link={self.options.link!r})"
+        )
+
+    def _request(
+        self, bound: BoundMasker, chosen: ExplainOptions, scored: ScoredBackground | None = None
+    ) -> Request:
+        if scored is None and isinstance(bound, BoundTable):
+            scored = self._background.score(bound.schema, bound.donors)
+        evaluator = Evaluator(scored.model if scored else self.model)
+        return Request(
+            bound, evaluator, scored, chosen.method, chosen.stopping, chosen.target, chosen.link, chosen.rng
+        )
+
+    def _score_as_given(self, masker: PreparedTable) -> None:
+        """Unless only the inputs can show what the model takes: its names, or a function's container."""
+        table = masker.reference.table
+        if table is None or (self.model.columns and type(table.schema.container) is Arrays):
+            return
+        try:
+            self._background.score(table.schema, masker.donors(table))
+        except Exception as error:
+            if self.model.columns or isinstance(error, InputError) or not raised_by_model(error):
+                raise
+
+
+def _warned(result: Explanations) -> Explanations:
+    warn_of_missed_precision(sum(row.status == "budget_exhausted" for row in result), len(result))
+    return result

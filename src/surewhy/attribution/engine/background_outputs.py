@@ -1,0 +1,75 @@
+"""The model's outputs on a table's background, which every explanation against it shares."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from surewhy.arrays import Floats, Ints
+from surewhy.attribution.engine.links import apply_link
+from surewhy.attribution.maskers.table import Donors
+from surewhy.caching import Cache
+from surewhy.models.evaluator import Evaluator, widen
+from surewhy.models.model import Model
+from surewhy.tables import Schema
+
+_MOST_KEPT = 64
+_SPOT_CHECKS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class TargetOutputs:
+    """The outputs with every feature absent, of shape (background rows or 1, targets)."""
+
+    raw: Floats
+    linked: Floats
+    shared: dict[Any, Any] = field(default_factory=dict)  # what estimators derive from them
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredBackground:
+    model: Model  # with all that the pass revealed of it
+    outputs: Floats  # (rows, outputs), before the link
+    _by_targets: Cache[TargetOutputs] = field(default_factory=lambda: Cache(_MOST_KEPT))
+
+    def for_targets(self, columns: Ints, link: str) -> TargetOutputs:
+        def select() -> TargetOutputs:
+            raw = widen(self.outputs, columns.max() + 1)[:, columns]
+            return TargetOutputs(raw, apply_link(link, raw))
+
+        return self._by_targets.get((link, *columns.tolist()), select)
+
+
+class BackgroundScorer:
+    """Scores a background once.
+
+    Inputs in another container or a wider dtype change how the model gets the background too. A few rows
+    then show whether it tells the two forms apart, and only if it does is the new form scored as well.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._by_form = model, Cache[ScoredBackground](_MOST_KEPT)
+
+    @property
+    def has_scored(self) -> bool:
+        return bool(self._by_form.items())
+
+    def score(self, schema: Schema, donors: Donors) -> ScoredBackground:
+        return self._by_form.get((donors.key, schema.form), lambda: self._score(schema, donors))
+
+    def _score(self, schema: Schema, donors: Donors) -> ScoredBackground:
+        codes = donors.table.codes
+        earlier = dict.fromkeys(one for (key, _), one in self._by_form.items() if key == donors.key)
+        if earlier:
+            # Rows with the most unusual outputs are the likeliest to overflow a narrow dtype.
+            order = np.argsort(next(iter(earlier)).outputs[:, -1], kind="stable")
+            rows = np.unique(order[np.linspace(0, len(order) - 1, _SPOT_CHECKS).astype(np.intp)])
+            now = Evaluator(next(iter(earlier)).model).on_rows(schema, codes[rows])
+            for scored in earlier:
+                before = scored.outputs[rows]
+                if now.shape == before.shape and np.abs(now - before).max() <= 1e-12 * np.abs(before).max():
+                    return scored
+        evaluator = Evaluator(self._model)
+        outputs = evaluator.on_rows(schema, codes)
+        outputs.flags.writeable = False  # every result holds this array
+        return ScoredBackground(evaluator.model, outputs)

@@ -1,0 +1,142 @@
+"""The one place where a model is called: in bounded batches, counted, and with its answers checked."""
+
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surewhy.arrays import Floats
+from surewhy.errors import ModelOutputError
+from surewhy.models.model import Model, as_numpy
+from surewhy.tables import Schema
+
+_BATCH_BYTES, _MOST_INPUTS = 2**24, 2**16
+_FIRST_TIMED_CALL = 16  # rows, before the model's speed is known
+_FROM_THE_MODEL = "The model raised this on a batch that surewhy sent it."
+
+
+class Evaluator:
+    """Calls a model for one request, and counts the inputs from zero.
+
+    `model` takes in what the calls reveal: the number of outputs, and the labels of a model that returns
+    them. `stop_at` is the `time.time()` after which optional rows are left out.
+    """
+
+    def __init__(self, model: Model, stop_at: float = math.inf) -> None:
+        self.model, self.stop_at, self.n_inputs = model, stop_at, 0
+        self._seconds_per_row = math.inf
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.time() >= self.stop_at
+
+    def __call__(self, batch: Any) -> Floats:
+        """Finite float64 outputs of shape (len(batch), outputs). The model may overwrite `batch`."""
+        size, step = len(batch), self.model.batch_size
+        self.n_inputs += size
+        if step is None or size <= step:
+            returned = self._call(batch)
+        else:
+            rows = getattr(batch, "iloc", batch)
+            returned = np.concatenate([self._call(rows[i : i + step]) for i in range(0, size, step)])
+        outputs = self._numbers(returned)
+        if self.model.n_outputs != outputs.shape[1]:
+            self.model = replace(self.model, n_outputs=outputs.shape[1])
+        return outputs
+
+    def on_rows(self, schema: Schema, codes: Floats, needed: int | None = None) -> Floats:
+        """The outputs for a table's codes. Past the deadline, rows after the first `needed` are left out."""
+        parts: list[Floats] = []
+        done, needed = 0, len(codes) if needed is None else needed
+        while done < len(codes) and (done < needed or not self.out_of_time):
+            started = time.time()
+            size = min(max(self.affordable_rows(), needed - done), batch_capacity(schema.row_bytes))
+            parts.append(self(schema.decode(codes[done : done + size].copy())))
+            self._seconds_per_row = (time.time() - started) / len(parts[-1])
+            done += len(parts[-1])
+        return stack_outputs(parts) if parts else np.empty((0, self.model.n_outputs or 0))
+
+    def affordable_rows(self) -> int:
+        """For a call that should take at most half of the time left."""
+        if self.stop_at == math.inf:
+            return _MOST_INPUTS
+        rows = (self.stop_at - time.time()) / 2 / max(self._seconds_per_row, 1e-9)
+        return int(np.clip(rows, _FIRST_TIMED_CALL, _MOST_INPUTS))
+
+    def expect_labels(self, labels: list[Any]) -> None:
+        """A model that returns labels gets one 0/1 output for each. New ones come last."""
+        known = self.model.classes or []
+        classes = known + sorted(set(labels) - set(known), key=str)
+        self.model = replace(self.model, returns_labels=True, scale="label indicator", classes=classes)
+
+    def _call(self, batch: Any) -> NDArray[Any]:
+        size = len(batch)
+        try:
+            returned = self.model.function(batch)
+        except Exception as error:
+            error.add_note(_FROM_THE_MODEL)
+            raise
+        try:
+            outputs = as_numpy(returned)
+        except ValueError:
+            outputs = np.empty(())
+        if size == 1 and outputs.ndim == 0 and outputs.dtype.kind in "biuf":
+            outputs = outputs.reshape(1)  # squeezed by the model
+        if outputs.ndim not in (1, 2) or len(outputs) != size or outputs.size == 0:
+            shape = f" of shape {outputs.shape}" if outputs.ndim else ""
+            raise ModelOutputError(
+                f"The model returned {type(returned).__name__}{shape} for a batch of {size}. "
+                f"It must return shape ({size},) or ({size}, outputs); wrap it in a function that does."
+            )
+        return outputs.reshape(size, -1)
+
+    def _numbers(self, outputs: NDArray[Any]) -> Floats:
+        model = self.model
+        if model.returns_labels or (outputs.shape[1] == 1 and isinstance(outputs[0, 0], str)):
+            self.expect_labels(outputs[:, 0].tolist())
+            return np.column_stack([outputs[:, 0] == one for one in self.model.classes or ()]).astype(float)
+        try:
+            numbers = outputs.astype(
+                np.float64, casting="unsafe" if outputs.dtype == object else "same_kind", copy=False
+            )
+        except (TypeError, ValueError):
+            raise ModelOutputError(
+                f"The model returned values such as {outputs[0, 0]!r}. It must return numbers or labels."
+            ) from None
+        if not np.isfinite(numbers).all():
+            bad = ~np.isfinite(numbers)
+            raise ModelOutputError(
+                f"The model returned {numbers[bad][0]} (NaN or infinity) for {bad.any(axis=1).sum()} of "
+                f"{len(numbers)} inputs. It must return a finite number for every input, perturbed ones "
+                "included; check how it treats missing and unusual values."
+            )
+        if numbers.shape[1] == 1 and model.classes is not None and len(model.classes) == 2:
+            # A binary classifier that scores only its second class.
+            return np.hstack([1 - numbers if model.scale == "probability" else -numbers, numbers])
+        return numbers
+
+
+def batch_capacity(input_bytes: int) -> int:
+    """How many inputs of this size to build and send at once."""
+    return min(max(_BATCH_BYTES // input_bytes, 1), _MOST_INPUTS)
+
+
+def raised_by_model(error: Exception) -> bool:
+    """Whether the model refused its inputs, as against a fault of ours or a lack of memory."""
+    return _FROM_THE_MODEL in getattr(error, "__notes__", ()) and not isinstance(error, MemoryError)
+
+
+def stack_outputs(parts: list[Floats]) -> Floats:
+    """The outputs of several calls. A model that returns labels gains a column with each new one."""
+    if len(parts) == 1:
+        return parts[0]
+    width = max(part.shape[1] for part in parts)
+    return np.concatenate([widen(part, width) for part in parts])
+
+
+def widen(outputs: Floats, width: int) -> Floats:
+    """With a column of zeros for each label that the model had not yet shown."""
+    return outputs if outputs.shape[1] >= width else np.pad(outputs, [(0, 0), (0, width - outputs.shape[1])])
