@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import surewhy as sw
-from surewhy.attribution.estimators.table_sampling import stages
-from surewhy.attribution.estimators.table_sampling.coalition_design import first_pairs
+from surewhy.attribution.estimators.table_sampling import background_shapley
+from surewhy.attribution.estimators.table_sampling.row_regression import first_pairs
 from tests.oracles import assert_covers, assert_unbiased, exact_shapley, tangled
 
 RNG = np.random.default_rng(0)
@@ -45,7 +45,7 @@ def test_row_regression_is_unbiased_for_interactions_of_every_order():
 
 
 def test_pooled_surveys_still_cover(monkeypatch):
-    monkeypatch.setattr(stages, "_SURVEY_INPUTS", 1)
+    monkeypatch.setattr(background_shapley, "_SURVEY_INPUTS", 1)
     assert_covers(covered(repeat(100, budget=6000)))
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from surewhy.attribution.estimators.estimator import Estimator, Problem
 from surewhy.attribution.estimators.lime import LimeOptions
-from surewhy.attribution.estimators.linear_surrogate.coalitions import Coalitions
+from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import Coalitions
 from surewhy.attribution.estimators.linear_surrogate.posterior import BayesianFit, BayesOptions
 
 

@@ -6,10 +6,12 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
-from surewhy.arrays import Floats
+from surewhy.arrays import Bools, Floats
 from surewhy.attribution.background import Background
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.results.surrogates import Posterior, Surrogate
+from surewhy.statistics.intervals import correlation_of
+from surewhy.tables import same_codes
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,18 @@ class Problem:
     def total(self) -> Floats:
         """What Shapley values sum to."""
         return self.prediction - self.base_outputs.mean(axis=0)
+
+    def differing_cells(self) -> Bools:
+        """(background rows, features): where a row differs from the input. Elsewhere lie null players."""
+        if self.background is None or self.row is None:
+            return np.ones((1, self.n_features), dtype=bool)
+        return ~same_codes(self.background.codes, self.row)
+
+    def varying_features(self) -> Bools:
+        """Those that differ from some baseline. Images and arrays give the others the code 0."""
+        if self.background is None and self.row is not None:
+            return np.not_equal(self.row, 0)
+        return np.any(self.differing_cells(), axis=0)
 
 
 @dataclass(frozen=True)
@@ -102,3 +116,33 @@ class Method(Protocol):
     additive: ClassVar[bool]  # the values sum to prediction minus base value
 
     def start(self, problem: Problem) -> Estimator: ...
+
+
+def pool(finished: Estimate, ongoing: Estimate) -> Estimate:
+    """Weigh by summed variance. One weight for all features keeps the sum, and is too stable to add bias."""
+    old, new = finished.standard_error**2, ongoing.standard_error**2
+
+    def weigh(new: Floats) -> tuple[Floats, Floats, Floats]:
+        total = old.sum() + new.sum(axis=-1, keepdims=True)
+        weight = np.divide(old.sum(), total, out=np.full_like(total, 0.5), where=total > 0)
+        return weight, (1 - weight) ** 2 * old, weight**2 * new
+
+    weight, from_old, from_new = weigh(new)
+    variance = from_old + from_new
+    spread_of_variance = from_old**2 / finished.dof + from_new**2 / ongoing.dof
+    dof = np.divide(
+        variance**2, spread_of_variance, out=np.full(len(old), np.inf), where=spread_of_variance > 0
+    )
+
+    def correlation() -> Floats:
+        assert finished.correlation is not None and ongoing.correlation is not None
+        parts = ((finished.correlation(), np.sqrt(from_old)), (ongoing.correlation(), np.sqrt(from_new)))
+        return correlation_of(np.sum([matrix * np.outer(spread, spread) for matrix, spread in parts], axis=0))
+
+    def shrinkage(more: Floats) -> Floats:
+        assert ongoing.shrinkage is not None
+        _, old_part, new_part = weigh(new * ongoing.shrinkage(more) ** 2)
+        return np.sqrt((old_part + new_part) / np.maximum(variance, 1e-300))
+
+    values = finished.values + weight * (ongoing.values - finished.values)
+    return Estimate(values, np.sqrt(variance), dof, correlation if finished.correlation else None, shrinkage)

@@ -7,14 +7,13 @@ import numpy as np
 
 from surewhy.arguments import check_between, check_choice, check_count
 from surewhy.attribution.estimators.estimator import Estimator, Problem
-from surewhy.attribution.estimators.gaussian_process.scope import active_features
-from surewhy.attribution.estimators.linear_surrogate.fit import LinearFit
+from surewhy.attribution.estimators.gaussian_process import active_features
+from surewhy.attribution.estimators.linear_surrogate.fit import LinearFit, Sampler, check_width
 from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import (
     MaskNeighbourhood,
     TableNeighbourhood,
     presence_chances,
 )
-from surewhy.attribution.estimators.linear_surrogate.sampler import Sampler, check_width
 from surewhy.errors import InputError
 
 # Under a narrower kernel nearly every feature is kept, so a mask's complement is a wasted call.
@@ -81,6 +80,8 @@ class Lime(LimeOptions):
         chance = float(presence_chances(np.array(0.5), problem.n_features, self.kernel_width))
         if chance > _MOST_LOPSIDED and active.sum() > _MOST_ALWAYS_ENUMERATED:
             return regression
-        from surewhy.attribution.estimators.gaussian_process.lime import BaselineLime  # slow to import
+        from surewhy.attribution.estimators.gaussian_process.baseline_lime import (
+            BaselineLime,  # slow to import
+        )
 
         return BaselineLime(problem, active, chance, regression)

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from surewhy.arguments import check_choice
 from surewhy.attribution.estimators.estimator import Estimator, Problem
-from surewhy.attribution.estimators.gaussian_process.scope import active_features
-from surewhy.attribution.estimators.table_sampling.stages import BackgroundShapley
+from surewhy.attribution.estimators.gaussian_process import active_features
+from surewhy.attribution.estimators.table_sampling.background_shapley import BackgroundShapley
 
 _FEWEST_MODELLED = 6  # features; fewer are always enumerated
 
@@ -34,6 +34,8 @@ class Shapley:
     def start(self, problem: Problem) -> Estimator:
         if (active := active_features(problem, _FEWEST_MODELLED)) is None:
             return BackgroundShapley(problem)
-        from surewhy.attribution.estimators.gaussian_process.shapley import BaselineShapley  # slow to import
+        from surewhy.attribution.estimators.gaussian_process.baseline_shapley import (
+            BaselineShapley,  # slow to import
+        )
 
         return BaselineShapley(problem, active, self.focused)

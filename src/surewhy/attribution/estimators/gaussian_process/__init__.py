@@ -11,3 +11,18 @@ difference of the two outputs is the game's odd part, which alone decides the Sh
 - `weightings` says which average of marginal effects is wanted, and `pairs` draws masks without repeats.
 - `stages` runs the rounds for `shapley` and `lime` (with `local_fit`), the estimators that the engine sees.
 """
+
+import numpy as np
+
+from surewhy.arrays import Bools
+from surewhy.attribution.estimators.estimator import Problem
+
+_MOST_FEATURES = 1024  # with more, the process would need too many pairs to start on
+
+
+def active_features(problem: Problem, fewest: int) -> Bools | None:
+    """The features that differ from the baseline, or None if the problem is for another estimator."""
+    if len(problem.base_outputs) > 1 or problem.noise.any():
+        return None
+    active = problem.varying_features()
+    return active if fewest <= active.sum() <= _MOST_FEATURES else None

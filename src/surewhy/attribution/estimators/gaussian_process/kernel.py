@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from surewhy.arrays import Floats, Ints
-from surewhy.attribution.estimators.gaussian_process.weightings import Weighting
+from surewhy.attribution.estimators.gaussian_process.semivalues import Weighting
 
 
 @dataclass(frozen=True, eq=False)

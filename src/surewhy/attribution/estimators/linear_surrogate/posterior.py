@@ -8,13 +8,12 @@ import numpy as np
 from surewhy.arguments import check_between, check_choice
 from surewhy.arrays import Floats
 from surewhy.attribution.estimators.estimator import Estimate, Problem
-from surewhy.attribution.estimators.linear_surrogate.fit import LinearFit
-from surewhy.attribution.estimators.linear_surrogate.focusing import focused_draw
-from surewhy.attribution.estimators.linear_surrogate.sampler import Draw, Sampler
+from surewhy.attribution.estimators.linear_surrogate.fit import Draw, LinearFit, Sampler
 from surewhy.results.surrogates import Posterior
-from surewhy.statistics.conjugate import conjugate_posterior, fair_coin_error
 
 _FIRST_ROUND = 40
+_POOL = 8  # candidates per sample
+_HOTTEST = 3.0  # the largest exponent, which bounds the importance weights
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,3 +107,54 @@ class BayesianFit(LinearFit):
             estimate,
             shrinkage=lambda more: fair_coin_error(error_variance, weight / n, n + more)[:, None] / widest,
         )
+
+
+def focused_draw(
+    sampler: Sampler, samples: int, unit_covariance: Floats, temperature: float, rng: np.random.Generator
+) -> Draw:
+    """Pick from a pool by the softmax of the predictive variance, s^2 (1 + z'Vz).
+
+    Each pick is weighted by the inverse of its chance. Without that, the fit would converge to the
+    explanation of another neighbourhood.
+    """
+    size = _POOL * samples
+    pool = sampler.draw(size)
+    weights = np.ones(size) if pool.weights is None else pool.weights
+    # Only z'Vz varies. Taken relative to its mean, one temperature suits every model and sample size.
+    spread = weights * np.einsum("ij,ij->i", pool.design @ unit_covariance.astype(np.float32), pool.design)
+    softmax = np.exp(np.minimum(spread / (temperature * spread.mean()), _HOTTEST))
+    # The blend with an even share keeps every chance at most 1.
+    chances = softmax / softmax.sum() * samples
+    even = 1 / _POOL
+    chances = even + (chances - even) * min(1, (1 - even) / max(chances.max() - even, 1e-12))
+    picks = np.minimum(np.cumsum(chances).searchsorted(rng.random() + np.arange(samples)), size - 1)
+    inputs = np.concatenate([picks + k * size for k in range(sampler.terms.inputs_per_sample)])
+    return Draw(pool.perturbations[inputs], pool.design[picks], weights[picks] * even / chances[picks])
+
+
+def conjugate_posterior(
+    gram: Floats,
+    moment: Floats,
+    squares: float,
+    n: int,
+    precision: float,
+    prior_dof: float,
+    prior_variance: float,
+) -> tuple[Floats, Floats, float, float]:
+    """The mean, V, s squared and degrees of freedom, from Z'PZ, Z'Py and y'Py over n samples.
+
+    The prior is phi ~ Normal(0, sigma^2 I / precision), sigma^2 ~ Inv-chi^2(prior_dof, prior_variance).
+    """
+    unit_covariance = np.linalg.inv(gram + precision * np.eye(len(gram)))
+    mean = unit_covariance @ moment
+    # The weighted squared residuals plus precision * |mean|^2, with the cross terms cancelled.
+    misfit = max(squares - float(mean @ moment), 0.0)
+    return mean, unit_covariance, (prior_dof * prior_variance + misfit) / (prior_dof + n), prior_dof + n
+
+
+def fair_coin_error(error_variance: float, mean_weight: float, n: Floats) -> Floats:
+    """A coefficient's standard error after n masks of fair coins.
+
+    Solved for n at a half width W, this is the paper's perturbations-to-go: 4 s^2 / (mean weight (W / z)^2).
+    """
+    return np.sqrt(4 * error_variance / (mean_weight * n))

@@ -1,24 +1,156 @@
-"""From sampled marginal contributions to Shapley values and their errors.
+"""The error of one target's survey estimate, and the correction that makes its values sum to the total.
 
-Each feature's mean over its cells is a regression estimate, as in survey sampling: a fit on covariates
-that are known for the whole table, plus the sampled residuals weighted by their inverse chance.
-The fit also forecasts how its errors, from `survey_errors`, would shrink with more units.
+The variance has two parts: *between* cells, which ends when every cell is drawn, and *within* them.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from surewhy.arrays import Floats, Ints
 from surewhy.attribution.estimators.estimator import Estimate, Problem
-from surewhy.attribution.estimators.table_sampling.cells import Cells
-from surewhy.attribution.estimators.table_sampling.covariates import PENALTIES
-from surewhy.attribution.estimators.table_sampling.survey_errors import DrawnCells, TargetFit
+from surewhy.attribution.estimators.table_sampling.cells import PENALTIES, Cells
 from surewhy.statistics.grouped_ridge import grouped_ridge
+from surewhy.statistics.intervals import correlation_of, effective_dof
 
+# These were set on the coverage study in benchmarks/tabular.
+_PRIOR_REPEATS = 4.0  # repeated cells at which a feature's own share of within-cell noise counts for half
+_GAIN_PRIOR = 30.0  # units at which a feature's own covariance with the total counts for half
+_UNSEEN, _UNSEEN_IF_ALWAYS_MOVING = 0.5, 0.005  # squared size of the allowance, in typical contributions
+_MARGIN = 1.12  # on the variance: features that look quiet by luck get fewer units, and stop sooner
 _STEPS = np.linspace(0, 1, 40)  # at which a forecast is worked out
 # Set on the coverage study in benchmarks/tabular.
 _WINNERS_CURSE = 0.6  # standard errors by which the largest estimated variance is too large
+
+
+def _sum_by(groups: Ints, values: Floats, n_groups: int = 0) -> Floats:
+    return np.bincount(groups, values, n_groups).astype(np.float64, copy=False)
+
+
+@dataclass(frozen=True)
+class DrawnCells:
+    """The cells that have units, by rising number."""
+
+    features: Ints
+    weights: Floats
+    chances: Floats  # of being drawn
+    counts: Ints
+    cell_of_unit: Ints
+    unit_features: Ints
+    visits: Ints
+    sizes: Ints  # (features,): cells in the whole table
+    n_rows: int
+
+    def sum(self, by_cell: Floats) -> Floats:
+        sums = np.zeros(len(self.sizes))
+        sums[self.features[self._starts]] = np.add.reduceat(by_cell, self._starts)
+        return sums
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.flatnonzero(np.diff(self.features, prepend=-1))
+
+    def sum_units(self, by_unit: Floats) -> Floats:
+        return _sum_by(self.unit_features, by_unit, len(self.sizes))
+
+    @cached_property
+    def n_units(self) -> Floats:
+        return self.sum(self.counts.astype(float))
+
+
+class TargetFit:
+    """One target's estimate before and after it is made to sum to the total."""
+
+    def __init__(
+        self,
+        sample: DrawnCells,
+        means: Floats,
+        residuals: Floats,
+        scatter: Floats,
+        contributions: Floats,
+        gap: float,
+    ) -> None:
+        self.sample, self.means = sample, means
+        counts, chances, repeated = sample.counts, sample.chances, sample.counts > 1
+        within = np.bincount(sample.cell_of_unit, scatter**2) / np.maximum(counts - 1, 1)
+        single = residuals**2 + within * (1 - 1 / counts)  # the squared residual that one unit would have
+        self.within_share = self._within_share(within * repeated, single * repeated)
+        share = self.within_share[sample.features]
+        self.single = single
+
+        # Each unit's share of the error. Squared and summed, they estimate the variance.
+        of = sample.cell_of_unit
+        of_residual = residuals * np.sqrt((1 - chances * (1 - share * ~repeated)) / counts) / chances
+        of_scatter = np.maximum(counts * (counts - 1), 1) * chances
+        self.influence = (of_residual[of] + scatter / np.sqrt(of_scatter)[of]) / sample.n_rows
+        self.moved = sample.sum_units(contributions != 0)
+        self.floor = self._unseen_variance(contributions, gap)
+        squares = self.influence**2
+        self.sampled = sample.sum_units(squares)
+        self.dof = self._dof(sample.sum_units(squares**2))
+
+    def _dof(self, fourth_powers: Floats) -> Floats:
+        """A sample that missed its rare large terms looks tame, so tails are judged over all features."""
+        n = np.maximum(self.sample.n_units, 3)
+        tails = n / effective_dof(self.sampled, fourth_powers, n) - n / (n - 1)
+        return np.maximum(1 / (1 / (n - 1) + tails @ self.moved / max(self.moved.sum(), 1) / n), 3)
+
+    def _within_share(self, within: Floats, single: Floats) -> Floats:
+        """The part of each feature's residual variance that repeats would show. Unknown means all of it."""
+        sample = self.sample
+        repeats, scale = sample.sum((sample.counts > 1).astype(float)), sample.weights**-2.0
+        total = sample.sum(single * scale)
+        own = np.minimum(
+            np.divide(sample.sum(within * scale), total, out=np.ones(len(total)), where=total > 0), 1
+        )
+        pooled = (repeats @ own + _PRIOR_REPEATS) / (repeats.sum() + _PRIOR_REPEATS)
+        return (repeats * own + _PRIOR_REPEATS * pooled) / (repeats + _PRIOR_REPEATS)
+
+    def _unseen_variance(self, contributions: Floats, gap: float) -> Floats:
+        """Seeing no large contribution is no proof of none, so allow for part of one more."""
+        sample, seen = self.sample, self.moved > 0
+        squares = sample.sum_units(contributions**2) / np.maximum(self.moved, 1)
+        usual = np.median(squares[seen]) if seen.any() else gap**2
+        size = (self.moved * squares + usual) / (self.moved + 1)
+        n = np.maximum(sample.n_units, 1)
+        return (
+            (_UNSEEN_IF_ALWAYS_MOVING + _UNSEEN * (1 - self.moved / (n + 1 / n)))
+            * size
+            * (sample.sizes / sample.n_rows / n) ** 2
+        )
+
+    def estimate(self, total: float | None) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        """Values, variances, degrees of freedom, and the gain and visit sums of the correction."""
+        sample, influence = self.sample, self.influence
+        variance, by_visit = self.sampled + self.floor, _sum_by(sample.visits, influence)
+        dof = self.dof
+        if total is None or not variance.any():
+            return self.means, variance * _MARGIN, dof, np.zeros_like(variance), by_visit
+
+        # The miss of the known total is a control variate. Features share it by their covariance with
+        # it, or by their variance while that covariance is still noise.
+        with_total = sample.sum_units(influence * by_visit[sample.visits]) + self.floor
+        total_variance = with_total.sum()
+        takes_part = self.moved > 0 if self.moved.any() else variance > 0
+        plain = variance * takes_part / (variance @ takes_part)
+        trust = sample.n_units / (sample.n_units + _GAIN_PRIOR) * takes_part
+        gain = trust * with_total / total_variance + (1 - trust) * plain
+        gain += (1 - gain.sum()) * plain
+        corrected = variance - 2 * gain * with_total + gain**2 * total_variance
+        corrected = np.maximum(corrected, 0) * (1 + 2 * trust / dof) * _MARGIN
+        return self.means + gain * (total - self.means.sum()), corrected, dof, gain, by_visit
+
+    def correlation(self, gain: Floats, by_visit: Floats) -> Floats:
+        sample = self.sample
+        covariance, step = np.diag(self.floor), 2**19 // len(gain)
+        for start in range(0, len(by_visit), step):
+            block = np.zeros((min(step, len(by_visit) - start), len(gain)))
+            units = np.flatnonzero((sample.visits >= start) & (sample.visits < start + step))
+            block[sample.visits[units] - start, sample.unit_features[units]] = self.influence[units]
+            covariance += block.T @ block
+        correction = np.eye(len(gain)) - gain[:, None]
+        return correlation_of(correction @ covariance @ correction.T)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from scipy.special import expit
 
 import surewhy as sw
 from benchmarks.baseline.games import Game, all_masks
-from surewhy.attribution.estimators.gaussian_process import stages
+from surewhy.attribution.estimators.coalitions import Pairs
+from surewhy.attribution.estimators.gaussian_process import active_learning
 from surewhy.attribution.estimators.gaussian_process.kernel import Kernel
-from surewhy.attribution.estimators.gaussian_process.pairs import Pairs
-from surewhy.attribution.estimators.gaussian_process.weightings import lime_weighting, shapley_weighting
+from surewhy.attribution.estimators.gaussian_process.semivalues import lime_weighting, shapley_weighting
 from tests.oracles import Recorder, assert_covers, assert_unbiased
 
 
@@ -106,7 +106,7 @@ def test_no_mask_is_sent_twice_even_by_refine(method):
 
 @pytest.mark.parametrize("method", ["shapley", "lime"])
 def test_refining_ends_exact(method, monkeypatch):
-    monkeypatch.setattr(stages, "_MOST_PAIRS", 60)
+    monkeypatch.setattr(active_learning, "_MOST_PAIRS", 60)
     game, inputs = network(1, d=11), (np.ones(11), sw.Array(0))
     rough = sw.explain(game, *inputs, method=method, budget=600)
     row = sw.refine(rough, game, *inputs, budget=4000)[0]
@@ -130,7 +130,7 @@ def test_limes_fit_matches_weighted_least_squares():
 
 
 def test_sampling_residuals_past_the_process_covers(monkeypatch):
-    monkeypatch.setattr(stages, "_MOST_PAIRS", 1)
+    monkeypatch.setattr(active_learning, "_MOST_PAIRS", 1)
     game = network(3, d=13)
     rows = [run(game, budget=3000, rng=seed) for seed in range(40)]
     assert_covers([(row.low <= game.truth) & (game.truth <= row.high) for row in rows])

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.attribution.estimators.coalition_sizes import random_masks, sizes_per_class
+from surewhy.attribution.estimators.coalitions import random_masks, sizes_per_class
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,16 @@
 """Fit the kernel's parameters by their posterior mode."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.optimize import minimize
 
-from surewhy.arrays import Floats
-from surewhy.attribution.estimators.gaussian_process.kernel import Kernel
+from surewhy.arrays import Floats, Ints
+from surewhy.attribution.estimators.gaussian_process.kernel import Kernel, products
 
 # Five parameters are shared: log sum(b), the power of a feature's importance that b follows, the same two
 # for a, and the log nugget. Each feature then has its own log factor on b, and another on a.
@@ -20,6 +22,9 @@ _OWN_STEP = 0.7
 _LIMITS = [(-5.0, 5.5), (-6.0, 8.0), (-6.0, 6.0), (-4.0, 4.0), (-4.0, 3.5)]  # in steps from the mean
 _EVALUATIONS = 7  # per round; each round starts from the last, and a full search overfits
 _FLOOR = 0.45  # added to importances that average 1, so that a feature once thought small can recover
+_MOST_CANDIDATES = 1000
+_MOST_MEMBERS = 45
+_PAIR_EVIDENCE, _TRIPLE_EVIDENCE = 8.0, 3.0  # in squared standard errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,3 +105,56 @@ class _Objective:
             own.append(by_share)
         gradient = np.concatenate([shared, [np.trace(slope) * kernel.nugget], *own]) / 2
         return value, gradient * self.steps + self.precisions * position
+
+
+def with_triples(kernel: Kernel, signs: Floats, odd: Floats, even: Floats, inverse: Floats) -> Kernel:
+    """`inverse` is that of the odd part's covariance under `kernel`."""
+    strength = _pair_strength(kernel, signs, even - even.mean())
+    members = np.argsort(-strength.sum(axis=0))[:_MOST_MEMBERS]
+    triples = members[_all_triples(len(members))]
+    promise = strength[triples, np.roll(triples, 1, axis=1)].prod(axis=1)
+    triples = triples[np.argsort(-promise)[:_MOST_CANDIDATES]]
+    # The further down the list, the more evidence it takes.
+    needed = _TRIPLE_EVIDENCE + 2 * np.log(5 + np.arange(len(triples)))
+    chosen, variances = _select(products(signs, triples), odd, inverse, needed)
+    return replace(kernel, triples=triples[chosen], triple_variances=variances)
+
+
+def _pair_strength(kernel: Kernel, signs: Floats, even: Floats) -> Floats:
+    inverse = invert(kernel.even_among(signs))[0]
+    strength = np.outer(kernel.interplay, kernel.interplay) / np.sinh(kernel.interplay.sum())
+    pairs = np.column_stack(np.triu_indices(len(strength), 1))
+    means = ((signs.T * (inverse @ even)) @ signs * strength)[tuple(pairs.T)]
+    pairs = pairs[np.argsort(-np.abs(means))[:_MOST_CANDIDATES]]
+    chosen, variances = _select(products(signs, pairs), even, inverse, np.full(len(pairs), _PAIR_EVIDENCE))
+    strength[tuple(pairs[chosen].T)] += variances
+    return np.triu(strength, 1) + np.triu(strength, 1).T
+
+
+def _select(terms: Floats, outputs: Floats, inverse: Floats, needed: Floats) -> tuple[Ints, Floats]:
+    """Add columns of `terms` while one has the evidence needed, each at its likeliest variance."""
+    n, solved = len(outputs), inverse @ terms
+    pull, precision, misfit = outputs @ solved, np.sum(solved * terms, axis=0), outputs @ inverse @ outputs
+    updates, variances = np.empty((n // 8, terms.shape[1])), []
+    chosen: list[int] = []
+    least_misfit = 1e-6 * misfit  # what is left of an exact fit is rounding
+    while (j := len(chosen)) < len(updates) and misfit > least_misfit:
+        evidence = pull**2 / precision * (n / misfit)
+        evidence[chosen] = 0
+        i = int(np.argmax(evidence - needed))
+        if evidence[i] < needed[i]:
+            break
+        chosen.append(i)
+        variances.append((evidence[i] - 1) / precision[i])
+        share = variances[-1] / evidence[i]
+        overlap = solved[:, i] @ terms - updates[:j, i] @ updates[:j]
+        misfit -= share * pull[i] ** 2
+        pull = pull - share * pull[i] * overlap
+        precision = np.maximum(precision - share * overlap**2, 1e-3)
+        updates[j] = overlap * np.sqrt(share)
+    return np.array(chosen, dtype=np.intp), np.array(variances)
+
+
+@cache
+def _all_triples(n: int) -> Ints:
+    return np.array(list(combinations(range(n), 3)))

@@ -6,9 +6,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.attribution.estimators.estimator import Estimate, Problem
-from surewhy.attribution.estimators.pooling import pool
-from surewhy.attribution.estimators.table_sampling.cells import Cells, differing_cells
+from surewhy.attribution.estimators.estimator import Estimate, Problem, pool
+from surewhy.attribution.estimators.table_sampling.cells import Cells
 from surewhy.attribution.estimators.table_sampling.row_regression import RowRegression
 from surewhy.attribution.estimators.table_sampling.survey import Survey, cost_of_one_unit_each
 from surewhy.attribution.perturbations import Perturbations
@@ -22,7 +21,7 @@ class BackgroundShapley:
     """The `Estimator` for any number of background rows, or for a single baseline."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self._differs = problem, differing_cells(problem)
+        self.problem, self._differs = problem, problem.differing_cells()
         solvable = RowRegression.can_solve(problem, self._differs)
         self._regression = RowRegression(problem, self._differs) if solvable else None
         unit_cost = cost_of_one_unit_each(self._differs)

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from surewhy.arrays import Bools, Floats
+from surewhy.attribution.estimators.coalitions import Pairs
 from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.estimators.gaussian_process.game_model import GameModel, model_game
-from surewhy.attribution.estimators.gaussian_process.pairs import Pairs
 from surewhy.attribution.estimators.gaussian_process.process import Line
-from surewhy.attribution.estimators.gaussian_process.weightings import Weighting
+from surewhy.attribution.estimators.gaussian_process.semivalues import Weighting
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.statistics.threads import one_thread
 
