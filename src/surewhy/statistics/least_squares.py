@@ -43,12 +43,12 @@ class StreamingLeastSquares:
         # float32 halves the time; the outputs are scaled so that their squares stay in its range.
         before = outputs * roots - design @ self.coefficients.astype(np.float32)
         scale = np.abs(before).max(axis=0) + 1e-300
-        pull = (design.T @ (before / scale).astype(np.float32)) * scale
+        gradient = (design.T @ (before / scale).astype(np.float32)) * scale
 
         earlier_gram, penalised = self.gram, self._penalty @ self.coefficients
         self.gram = earlier_gram + design.T @ design
         self._inverse = _invert(self.gram + self._penalty)
-        step = self._inverse @ pull
+        step = self._inverse @ gradient
         after = before - (design @ (step / scale).astype(np.float32)) * scale
         self.coefficients = self.coefficients + step
         self.residual_squares += ((earlier_gram @ step - 2 * penalised) * step).sum(axis=0) + (after**2).sum(
@@ -93,7 +93,7 @@ class StreamingLeastSquares:
         return (self.gram + self._penalty) @ self.coefficients
 
     @property
-    def spare(self) -> int:
+    def residual_dof(self) -> int:
         """Samples beyond the number of coefficients. The coefficients' variance falls as its inverse."""
         return max(self.n - len(self.gram), 2)
 
@@ -109,7 +109,7 @@ class StreamingLeastSquares:
 
     def dof(self, target: int, among: slice) -> Floats:
         squares, fourth_powers = self._moments[:, target, among]
-        return np.minimum(effective_dof(squares, fourth_powers, self.n), self.spare)
+        return np.minimum(effective_dof(squares, fourth_powers, self.n), self.residual_dof)
 
 
 def _invert(symmetric: Floats) -> Floats:

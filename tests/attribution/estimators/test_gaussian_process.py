@@ -6,10 +6,10 @@ from scipy.special import expit
 
 import surewhy as sw
 from benchmarks.baseline.games import Game, all_masks
-from surewhy.attribution.estimators.coalitions import Pairs
+from surewhy.attribution.estimators.coalitions import PairSampler
 from surewhy.attribution.estimators.gaussian_process import active_learning
 from surewhy.attribution.estimators.gaussian_process.kernel import Kernel
-from surewhy.attribution.estimators.gaussian_process.semivalues import lime_weighting, shapley_weighting
+from surewhy.attribution.estimators.gaussian_process.semivalues import lime_semivalue, shapley_semivalue
 from tests.oracles import Recorder, assert_covers, assert_unbiased
 
 
@@ -42,20 +42,22 @@ def error(games, truths, **options):
 
 
 @pytest.mark.parametrize(
-    "weighting", [shapley_weighting(6), lime_weighting(6, 0.53)], ids=["shapley", "lime"]
+    "semivalue", [shapley_semivalue(6), lime_semivalue(6, 0.53)], ids=["shapley", "lime"]
 )
-def test_the_kernels_closed_forms_equal_enumeration(weighting):
+def test_the_kernels_closed_forms_equal_enumeration(semivalue):
     rng = np.random.default_rng(0)
     kernel = Kernel(rng.random(6), rng.random(6), 0.3, np.array([[0, 2, 5]]), np.array([0.7]))
     signs = 2.0 * all_masks(6)[:32] - 1
-    covariance, weights = kernel.odd_among(signs), weighting.of_pairs(signs)
-    np.testing.assert_allclose(kernel.with_values(signs, weighting), covariance @ weights, atol=1e-12)
-    np.testing.assert_allclose(kernel.of_values(weighting), weights.T @ covariance @ weights, atol=1e-12)
+    covariance, weights = kernel.odd_among(signs), semivalue.pair_weights(signs)
+    np.testing.assert_allclose(kernel.cross_covariance(signs, semivalue), covariance @ weights, atol=1e-12)
+    np.testing.assert_allclose(
+        kernel.value_covariance(semivalue), weights.T @ covariance @ weights, atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("d", [7, 8])
 def test_pairs_run_out_without_a_repeat(d):
-    pairs, drawn = Pairs(d, np.random.default_rng(0)), []
+    pairs, drawn = PairSampler(d, np.random.default_rng(0)), []
     while len(masks := pairs.draw(11, np.ones(d // 2))):
         pairs.take(masks)
         drawn += [masks, ~masks]

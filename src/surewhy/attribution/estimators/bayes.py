@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from surewhy.attribution.estimators.estimator import Estimator, Problem
 from surewhy.attribution.estimators.lime import LimeOptions
-from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import Coalitions
+from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import ShapleyNeighbourhood
 from surewhy.attribution.estimators.linear_surrogate.posterior import BayesianFit, BayesOptions
 
 
@@ -16,8 +16,8 @@ class BayesLime(LimeOptions, BayesOptions):
     Args:
         prior_precision: Coefficients have the prior Normal(0, error variance / prior_precision).
         prior_dof, prior_variance: The error variance's scaled inverse chi-squared prior.
-        interval: "posterior" gives the paper's credible interval. It assumes even noise and covers too
-            seldom where that fails, so the default, "corrected", does not.
+        interval: "posterior" gives the paper's credible interval. It assumes equal error variance and
+            covers too seldom where that fails, so the default, "corrected", does not.
         focused: Favour perturbations with a large posterior predictive variance, as the paper does, and
             weight them back so that the limit stays the same.
         temperature: Of that choice's softmax, relative to the mean variance. Lower is greedier.
@@ -52,4 +52,4 @@ class BayesShap(BayesOptions):
     additive: ClassVar[bool] = True
 
     def start(self, problem: Problem) -> Estimator:
-        return BayesianFit(problem, Coalitions(problem), self)
+        return BayesianFit(problem, ShapleyNeighbourhood(problem), self)

@@ -1,7 +1,5 @@
 """The method that an argument stands for."""
 
-from typing import Any
-
 from surewhy.attribution.estimators.bayes import BayesLime, BayesShap
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.estimators.lime import Lime
@@ -11,7 +9,7 @@ from surewhy.errors import unknown
 METHODS: dict[str, type[Method]] = {method.name: method for method in (Shapley, Lime, BayesLime, BayesShap)}
 
 
-def choose_method(method: Any) -> Method:
+def choose_method(method: object) -> Method:
     if isinstance(method, Method) and not isinstance(method, type):
         return method
     if not isinstance(method, str):

@@ -119,7 +119,10 @@ class Method(Protocol):
 
 
 def pool(finished: Estimate, ongoing: Estimate) -> Estimate:
-    """Weigh by summed variance. One weight for all features keeps the sum, and is too stable to add bias."""
+    """The inverse-variance weighted mean of two independent estimates, with Welch-Satterthwaite dof.
+
+    One weight for all features keeps the values' sum, and is too stable to add bias.
+    """
     old, new = finished.standard_error**2, ongoing.standard_error**2
 
     def weigh(new: Floats) -> tuple[Floats, Floats, Floats]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from surewhy.arguments import check_between, check_choice, check_count
 from surewhy.attribution.estimators.estimator import Estimator, Problem
-from surewhy.attribution.estimators.gaussian_process import active_features
-from surewhy.attribution.estimators.linear_surrogate.fit import LinearFit, Sampler, check_width
+from surewhy.attribution.estimators.gaussian_process import modelled_features
+from surewhy.attribution.estimators.linear_surrogate.fit import LinearFit, Neighbourhood, check_width
 from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import (
     MaskNeighbourhood,
     TableNeighbourhood,
@@ -17,7 +17,7 @@ from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import (
 from surewhy.errors import InputError
 
 # Under a narrower kernel nearly every feature is kept, so a mask's complement is a wasted call.
-_MOST_LOPSIDED = 0.54
+_MOST_KEEP_PROBABILITY = 0.54
 _MOST_ALWAYS_ENUMERATED = 6  # features
 
 
@@ -33,7 +33,7 @@ class LimeOptions:
         check_count("bins", self.bins, least=2)
         check_choice("continuous", self.continuous, (False, True))
 
-    def neighbourhood(self, problem: Problem, controlled: bool) -> Sampler:
+    def neighbourhood(self, problem: Problem, controlled: bool) -> Neighbourhood:
         check_width(problem.n_features)
         if problem.background is not None:
             return TableNeighbourhood(problem, self.kernel_width, int(self.bins), self.continuous, controlled)
@@ -54,7 +54,7 @@ class Lime(LimeOptions):
         bins: The number of quantile bins of a numeric column.
         continuous: Add normal noise to numeric columns instead of binning them. Their values are then
             slopes per standard deviation, and the model gets fractions and values outside the data's range.
-        focused: For text, images and arrays, choose masks by a Gaussian process and fit the line to that.
+        focused: For text, images and arrays, choose masks by a Gaussian process and fit LIME to that.
             Otherwise it is plain regression on random masks: more calls, but almost no other work.
 
     >>> import surewhy as sw
@@ -74,11 +74,11 @@ class Lime(LimeOptions):
 
     def start(self, problem: Problem) -> Estimator:
         regression = LinearFit(problem, self.neighbourhood(problem, controlled=True))
-        active = active_features(problem, 1) if self.focused and problem.background is None else None
+        active = modelled_features(problem, 1) if self.focused and problem.background is None else None
         if active is None:
             return regression
         chance = float(presence_chances(np.array(0.5), problem.n_features, self.kernel_width))
-        if chance > _MOST_LOPSIDED and active.sum() > _MOST_ALWAYS_ENUMERATED:
+        if chance > _MOST_KEEP_PROBABILITY and active.sum() > _MOST_ALWAYS_ENUMERATED:
             return regression
         from surewhy.attribution.estimators.gaussian_process.baseline_lime import (
             BaselineLime,  # slow to import

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from surewhy.arguments import check_choice
 from surewhy.attribution.estimators.estimator import Estimator, Problem
-from surewhy.attribution.estimators.gaussian_process import active_features
+from surewhy.attribution.estimators.gaussian_process import modelled_features
 from surewhy.attribution.estimators.table_sampling.background_shapley import BackgroundShapley
 
 _FEWEST_MODELLED = 6  # features; fewer are always enumerated
@@ -16,11 +16,11 @@ class Shapley:
     """Interventional Shapley values, which sum to the prediction minus the base value.
 
     For a table they are taken against the whole background, and the intervals include the error of
-    not having visited all of it. Small problems are enumerated.
+    not having sampled all of it. Small problems are enumerated.
 
     Args:
         focused: With one baseline (text, images, arrays or a one-row background), choose each round's
-            masks by how much they will teach. Otherwise they are drawn at random.
+            masks by how much they will reduce the error. Otherwise they are drawn at random.
     """
 
     name: ClassVar[str] = "shapley"
@@ -32,7 +32,7 @@ class Shapley:
         check_choice("focused", self.focused, (False, True))
 
     def start(self, problem: Problem) -> Estimator:
-        if (active := active_features(problem, _FEWEST_MODELLED)) is None:
+        if (active := modelled_features(problem, _FEWEST_MODELLED)) is None:
             return BackgroundShapley(problem)
         from surewhy.attribution.estimators.gaussian_process.baseline_shapley import (
             BaselineShapley,  # slow to import

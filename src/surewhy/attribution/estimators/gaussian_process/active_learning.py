@@ -1,36 +1,36 @@
-"""Sample at random, then where it teaches most, until the process is full or every pair is drawn."""
+"""Sample at random, then where the variance falls most, until the process is full or every pair is drawn."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from surewhy.arrays import Bools, Floats
-from surewhy.attribution.estimators.coalitions import Pairs
+from surewhy.attribution.estimators.coalitions import PairSampler
 from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.estimators.gaussian_process.game_model import GameModel, model_game
-from surewhy.attribution.estimators.gaussian_process.process import Line
-from surewhy.attribution.estimators.gaussian_process.semivalues import Weighting
+from surewhy.attribution.estimators.gaussian_process.process import PilotRegression
+from surewhy.attribution.estimators.gaussian_process.semivalues import Semivalue
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.statistics.threads import one_thread
 
 _MOST_PAIRS = 2048  # in the process, whose cost grows with the cube; or three per feature
 _FIRST_SHARE, _ROUND_SHARE = 0.25, 0.19  # of the pairs planned
 _CANDIDATES = 1024
-_LEARNING = 0.15
+_EXTRA_RATE = 0.15  # while the process learns, errors fall as n ** -(0.5 + this)
 _MOST_ENUMERATED = 24  # features
 
 
-class Stages:
+class ActiveLearner:
     """An `Estimator` for a deterministic model and one baseline. Only `active` features can matter.
 
     A subclass says what happens once it `is_full`.
     """
 
-    def __init__(self, problem: Problem, active: Bools, focused: bool, weighting: Weighting) -> None:
-        self._problem, self._active, self._focused, self._weighting = problem, active, focused, weighting
+    def __init__(self, problem: Problem, active: Bools, focused: bool, semivalue: Semivalue) -> None:
+        self._problem, self._active, self._focused, self._semivalue = problem, active, focused, semivalue
         d = int(active.sum())
         self.least, self.opening = 2 * (d + max(8, d // 4)), 2 * max(2 * d, 60)
-        self._capacity, self._pairs = max(_MOST_PAIRS, 3 * d), Pairs(d, problem.rng)
+        self._capacity, self._pairs = max(_MOST_PAIRS, 3 * d), PairSampler(d, problem.rng)
         self._seed = int(problem.rng.integers(2**63))  # estimates must leave the shared stream alone
         self._signs: Floats = np.ones((1, d))
         # (2, pairs, targets): for each mask and its complement, starting with the full one.
@@ -52,7 +52,7 @@ class Stages:
     def propose(self, most: int, horizon: int) -> Perturbations:
         self._completing = horizon >= self.exact_cost
         if self._completing or most < 2:
-            self._masks = self._taken(self._pairs.draw(most // 2, self._weighting.shares))
+            self._masks = self._pairs.take(self._pairs.draw(most // 2, self._semivalue.shares))
         else:
             with one_thread():
                 self._masks = self._next_masks(most // 2, horizon // 2)
@@ -78,7 +78,7 @@ class Stages:
     def _add_to_exact(self, signs: Floats, outputs: Floats) -> None:
         kept, complement = outputs - self._problem.prediction
         self._exact += (
-            self._weighting.of_masks(signs).T @ kept + self._weighting.of_masks(-signs).T @ complement
+            self._semivalue.mask_weights(signs).T @ kept + self._semivalue.mask_weights(-signs).T @ complement
         )
 
     def _learn(self, signs: Floats, outputs: Floats) -> None:
@@ -92,24 +92,20 @@ class Stages:
         count = most if most < 1.3 * step else step
         models = self._fitted() if seen else []  # unfocused too, since each fit starts from the last
         if not (models and self._focused):
-            return self._taken(self._pairs.draw(count, self._weighting.shares))
+            return self._pairs.take(self._pairs.draw(count, self._semivalue.shares))
         turns = zip(models, np.array_split(np.arange(count), len(models)), strict=True)  # for each target
         return np.vstack([self._chosen(model, len(share)) for model, share in turns if len(share)])
 
     def _chosen(self, model: GameModel, count: int) -> Bools:
-        offered = self._pairs.draw(max(_CANDIDATES // len(self._models), 3 * count), self._weighting.shares)
-        return self._taken(offered[model.choose(2.0 * offered - 1, count, self._problem.rng)])
-
-    def _taken(self, masks: Bools) -> Bools:
-        self._pairs.take(masks)
-        return masks
+        offered = self._pairs.draw(max(_CANDIDATES // len(self._models), 3 * count), self._semivalue.shares)
+        return self._pairs.take(offered[model.choose(2.0 * offered - 1, count, self._problem.rng)])
 
     def _fitted(self) -> list[GameModel]:
         if self._modelled < len(self._signs):
-            line, by_target = Line(self._signs), np.moveaxis(self._outputs, 2, 0)
+            pilot, by_target = PilotRegression(self._signs), np.moveaxis(self._outputs, 2, 0)
             earlier: list[GameModel | None] = [*self._models] or [None] * len(by_target)
             self._models = [
-                model_game(outputs, line, self._weighting, model)
+                model_game(outputs, pilot, self._semivalue, model)
                 for outputs, model in zip(by_target, earlier, strict=True)
             ]
             self._modelled, self._estimates = len(self._signs), []
@@ -129,7 +125,7 @@ class Stages:
         learnt = np.minimum(seen + pairs, max(self._capacity, seen)) / seen
         untaken = np.maximum(1 - more / self.exact_cost, 0)
         by_feature = np.ones(self._pairs.d)
-        return np.outer(learnt**-_LEARNING * np.sqrt(untaken * seen / (seen + pairs)), by_feature)
+        return np.outer(learnt**-_EXTRA_RATE * np.sqrt(untaken * seen / (seen + pairs)), by_feature)
 
     def _over_all_features(self, estimate: Estimate) -> Estimate:
         active, d, shrinkage = self._active, len(self._active), estimate.shrinkage

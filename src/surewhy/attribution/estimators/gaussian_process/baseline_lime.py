@@ -1,4 +1,4 @@
-"""LIME by the same process as Shapley values, and by plain regression once that is full."""
+"""LIME by the same Gaussian process as Shapley values, and by plain regression once that is full."""
 
 from dataclasses import replace
 
@@ -6,21 +6,21 @@ import numpy as np
 
 from surewhy.arrays import Bools, Floats
 from surewhy.attribution.estimators.estimator import Estimate, Estimator, Problem, pool
-from surewhy.attribution.estimators.gaussian_process.active_learning import Stages
+from surewhy.attribution.estimators.gaussian_process.active_learning import ActiveLearner
 from surewhy.attribution.estimators.gaussian_process.game_model import GameModel
 from surewhy.attribution.estimators.gaussian_process.kernel_fitting import invert
-from surewhy.attribution.estimators.gaussian_process.semivalues import Weighting, lime_weighting
+from surewhy.attribution.estimators.gaussian_process.semivalues import Semivalue, lime_semivalue
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.results.surrogates import Surrogate
 
 _MASKS = 1024
 
 
-class BaselineLime(Stages):
+class BaselineLime(ActiveLearner):
     def __init__(self, problem: Problem, active: Bools, chance: float, regression: Estimator) -> None:
         self._chance, self._regression, self._regressed = chance, regression, 0
         self._moments = np.zeros((2, len(problem.prediction)))  # of the output less the prediction
-        super().__init__(problem, active, True, lime_weighting(int(active.sum()), chance))
+        super().__init__(problem, active, True, lime_semivalue(int(active.sum()), chance))
 
     def propose(self, most: int, horizon: int) -> Perturbations:
         self._regressing = self.is_full and horizon < self.exact_cost
@@ -44,7 +44,7 @@ class BaselineLime(Stages):
 
     def _estimate_from(self, model: GameModel, target: int) -> Estimate:
         estimate, outputs = super()._estimate_from(model, target), self._outputs[:, :, target]
-        return with_even_part(estimate, model, self._signs, outputs, self._weighting, self._seed)
+        return _with_even_part(estimate, model, self._signs, outputs, self._semivalue, self._seed)
 
     def _add_to_exact(self, signs: Floats, outputs: Floats) -> None:
         super()._add_to_exact(signs, outputs)
@@ -57,32 +57,41 @@ class BaselineLime(Stages):
         mean, square = self._moments[:, i]
         misfit = square - mean**2 - chance * (1 - chance) * values @ values
         intercept = prediction + mean - chance * values.sum()
-        return replace(estimate, surrogate=surrogate(values, chance, intercept, misfit, prediction))
+        return replace(estimate, surrogate=_surrogate(values, chance, intercept, misfit, prediction))
 
 
-def with_even_part(
-    estimate: Estimate, model: GameModel, signs: Floats, outputs: Floats, weighting: Weighting, seed: int
+def _with_even_part(
+    estimate: Estimate, model: GameModel, signs: Floats, outputs: Floats, semivalue: Semivalue, seed: int
 ) -> Estimate:
-    """`estimate` is the odd part's, and `outputs` is (2, n), for each row of `signs` and its complement."""
-    assert weighting.chance is not None
+    """Add what LIME needs beyond the odd part: the even part's share of the slopes, and the fit's quality.
+
+    `outputs` is (2, n), for each row of `signs` and its complement.
+    """
+    assert semivalue.chance is not None
     kernel, even = model.kernel, outputs.mean(axis=0)
     inverse = invert(kernel.even_among(signs))[0]
     weights = inverse @ (even - even.mean())
     misfit = np.mean((weights / inverse.diagonal())[1:] ** 2)
-    values = estimate.values + weights @ kernel.curved_values(signs, weighting.levels, np.array([-0.5, 0.5]))
-    # That share is the level y times a sum of d pairwise terms, each known to about misfit / n.
+    values = estimate.values + weights @ kernel.exponential_values(
+        signs, semivalue.nodes, np.array([-0.5, 0.5])
+    )
+    # That share is the node y times a sum of d pairwise terms, each known to about misfit / n.
     n, d = signs.shape
-    variance = estimate.standard_error**2 + 2 * weighting.levels[1] ** 2 * d * misfit / n
+    variance = estimate.standard_error**2 + 2 * semivalue.nodes[1] ** 2 * d * misfit / n
 
-    masks = np.random.default_rng(seed).random((_MASKS, d)) < weighting.chance
+    masks = np.random.default_rng(seed).random((_MASKS, d)) < semivalue.chance
     near = 2.0 * masks - 1
-    heights = model.predict(near) + kernel.hyperbolic(near, signs)[1] @ weights + weights.sum() + even.mean()
-    rest = heights - masks @ values
-    fit = surrogate(values, weighting.chance, rest.mean(), rest.var() + misfit + model.misfit, outputs[0, 0])
+    predicted = (
+        model.predict(near) + kernel.hyperbolic(near, signs)[1] @ weights + weights.sum() + even.mean()
+    )
+    rest = predicted - masks @ values
+    fit = _surrogate(values, semivalue.chance, rest.mean(), rest.var() + misfit + model.misfit, outputs[0, 0])
     return replace(estimate, values=values, standard_error=np.sqrt(variance), surrogate=fit)
 
 
-def surrogate(values: Floats, chance: float, intercept: float, misfit: float, prediction: float) -> Surrogate:
+def _surrogate(
+    values: Floats, chance: float, intercept: float, misfit: float, prediction: float
+) -> Surrogate:
     explained = chance * (1 - chance) * float(values @ values)
     variance, local_prediction = explained + max(misfit, 0), float(intercept + values.sum())
     return Surrogate(

@@ -1,42 +1,42 @@
-"""Shapley values by the process, and by sampling its residuals once it is full."""
+"""Shapley values by the Gaussian process, corrected by sampling its residuals once it is full."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from surewhy.arrays import Bools, Floats
-from surewhy.attribution.estimators.coalitions import Pairs, apportion
+from surewhy.attribution.estimators.coalitions import PairSampler, apportion
 from surewhy.attribution.estimators.estimator import Estimate, Problem, pool
-from surewhy.attribution.estimators.gaussian_process.active_learning import Stages
+from surewhy.attribution.estimators.gaussian_process.active_learning import ActiveLearner
 from surewhy.attribution.estimators.gaussian_process.game_model import GameModel
-from surewhy.attribution.estimators.gaussian_process.semivalues import Weighting, shapley_weighting
+from surewhy.attribution.estimators.gaussian_process.semivalues import Semivalue, shapley_semivalue
 from surewhy.statistics.intervals import effective_dof, zero_sum_correlation
 
 _LEAST_PAIRS = 128
 
 
-class BaselineShapley(Stages):
+class BaselineShapley(ActiveLearner):
     def __init__(self, problem: Problem, active: Bools, focused: bool) -> None:
-        super().__init__(problem, active, focused, shapley_weighting(int(active.sum())))
-        self._residuals: Residuals | None = None
+        super().__init__(problem, active, focused, shapley_semivalue(int(active.sum())))
+        self._correction: DifferenceEstimator | None = None
 
     def _next_masks(self, most: int, horizon: int) -> Bools:
         if not self.is_full:
             return super()._next_masks(most, horizon)
-        if self._residuals is None:
-            self._residuals = Residuals(self._fitted(), self._pairs, self._weighting)
-        return self._taken(self._residuals.propose(most))
+        if self._correction is None:
+            self._correction = DifferenceEstimator(self._fitted(), self._pairs, self._semivalue)
+        return self._pairs.take(self._correction.propose(most))
 
     def _learn(self, signs: Floats, outputs: Floats) -> None:
-        if self._residuals is None:
+        if self._correction is None:
             super()._learn(signs, outputs)
         else:
-            self._residuals.update(signs > 0, (outputs[0] - outputs[1]) / 2)
+            self._correction.update(signs > 0, (outputs[0] - outputs[1]) / 2)
 
     def _sampled_estimates(self) -> list[Estimate]:
         estimates = super()._sampled_estimates()
-        if self._residuals is not None and self._residuals.is_ready:
-            estimates = [pool(*both) for both in zip(estimates, self._residuals.estimate(), strict=True)]
+        if self._correction is not None and self._correction.is_ready:
+            estimates = [pool(*both) for both in zip(estimates, self._correction.estimate(), strict=True)]
         # The sums are right but for quadrature and rounding.
         return [
             replace(one, values=one.values + (total - one.values.sum()) / len(one.values))
@@ -44,14 +44,20 @@ class BaselineShapley(Stages):
         ]
 
 
-class Residuals:
-    def __init__(self, models: list[GameModel], pairs: Pairs, weighting: Weighting) -> None:
-        self._models, self._pairs, self._weighting = models, pairs, weighting
+class DifferenceEstimator:
+    """The process's values plus a stratified sample of its residuals, at a cost linear in the calls.
+
+    Pairs are drawn without replacement, so the estimate is unbiased whatever the process did, and exact once
+    every pair is drawn.
+    """
+
+    def __init__(self, models: list[GameModel], pairs: PairSampler, semivalue: Semivalue) -> None:
+        self._models, self._pairs, self._semivalue = models, pairs, semivalue
         d, sizes = pairs.d, pairs.sizes
         self._population = pairs.left.copy()
-        self._shares = weighting.shares / np.sqrt(sizes * (d - sizes))  # Neyman's, for even residuals
-        # By class: the sums of each pair's term, its square and its fourth power. A term is scaled up to
-        # stand for its whole class, since the weight of one pair alone can underflow.
+        self._shares = semivalue.shares / np.sqrt(sizes * (d - sizes))  # Neyman allocation
+        # By stratum: the sums of each pair's term, its square and its fourth power. A term is scaled up to
+        # stand for its whole stratum, since the weight of one pair alone can underflow.
         self._sums = np.zeros((3, len(models), len(sizes), d))
 
     @property
@@ -66,12 +72,12 @@ class Residuals:
 
     def propose(self, count: int) -> Bools:
         lacking = np.maximum(self._plan(count) - self.drawn, 1e-9)
-        return self._pairs.draw_by_class(apportion(count, lacking, self._pairs.left))
+        return self._pairs.draw_by_stratum(apportion(count, lacking, self._pairs.left))
 
     def update(self, masks: Bools, odd: Floats) -> None:
         d, signs, sizes = self._pairs.d, 2.0 * masks - 1, masks.sum(axis=1)
         weights = np.where(masks, 1 / sizes[:, None], -1 / (d - sizes[:, None]))
-        weights *= self._weighting.shares[sizes - 1, None]
+        weights *= self._semivalue.shares[sizes - 1, None]
         for i, model in enumerate(self._models):
             terms = weights * (odd[:, i] - model.predict(signs))[:, None]
             for sums, powers in zip(self._sums[:, i], (terms, terms**2, (terms**2) ** 2), strict=True):
@@ -84,8 +90,8 @@ class Residuals:
         drawn = np.maximum(self.drawn, 1)
         factors = self._population / self._pairs.counts / drawn
         undrawn = self._pairs.left / np.maximum(self._population, 1)
-        by_class = (factors**2 * undrawn)[:, None] * sums[1]
-        variance = by_class.sum(axis=0)
+        by_stratum = (factors**2 * undrawn)[:, None] * sums[1]
+        variance = by_stratum.sum(axis=0)
         dof = effective_dof(variance, (factors**2 * undrawn) ** 2 @ sums[2], drawn.sum())
 
         def shrinkage(more: Floats) -> Floats:
@@ -93,7 +99,7 @@ class Residuals:
             left = np.maximum(self._population / later - 1, 0) / np.maximum(
                 self._population / drawn - 1, 1e-300
             )
-            return np.sqrt(left @ by_class / np.maximum(variance, 1e-300))
+            return np.sqrt(left @ by_stratum / np.maximum(variance, 1e-300))
 
         values = model.plain_values() + factors @ sums[0]
         return Estimate(values, np.sqrt(variance), dof, lambda: zero_sum_correlation(variance), shrinkage)

@@ -1,4 +1,4 @@
-"""All that the pairs seen so far say about one output's game."""
+"""A surrogate of one output's game, from the pairs seen so far."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,16 +13,16 @@ from surewhy.attribution.estimators.gaussian_process.kernel import Kernel
 from surewhy.attribution.estimators.gaussian_process.kernel_fitting import invert
 from surewhy.attribution.estimators.gaussian_process.process import (
     DOF,
-    Line,
-    Process,
+    GaussianProcess,
+    PilotRegression,
     most_informative,
     standard_errors,
 )
-from surewhy.attribution.estimators.gaussian_process.semivalues import Weighting
+from surewhy.attribution.estimators.gaussian_process.semivalues import Semivalue
 from surewhy.statistics.intervals import correlation_of
 
 _LINEAR = 1e10  # times the residual variance: what is left is rounding
-_LEAST_TRUST = 0.08
+_LEAST_WARPED_WEIGHT = 0.08
 _EMPHASIS = 2.0
 _REFERENCE = (4096, 24, 32_768)  # the fewest reference masks, the number per pair seen, and the most
 _BLOCK_CELLS = 2**17
@@ -34,10 +34,10 @@ _SOFTENING = 0.6  # the log-odds are themselves uncertain
 class LinearGame:
     """A game whose odd part has been linear so far, as it is without interactions of three features."""
 
-    def __init__(self, slopes: Floats, line: Line, odd: Floats) -> None:
-        self._slopes, self._spare, d = slopes, max(line.spare, 1), len(slopes)
+    def __init__(self, slopes: Floats, pilot: PilotRegression, odd: Floats) -> None:
+        self._slopes, self._dof, d = slopes, max(pilot.residual_dof, 1), len(slopes)
         self.kernel, self.misfit = Kernel(np.full(d, 1 / d), np.zeros(d), 1e-3), 0.0  # for the even part
-        self._error = 2 * np.abs(odd - line.signs @ slopes).max() + 1e-12 * np.abs(odd).max()
+        self._error = 2 * np.abs(odd - pilot.signs @ slopes).max() + 1e-12 * np.abs(odd).max()
 
     def predict(self, signs: Floats) -> Floats:
         return signs @ self._slopes
@@ -50,27 +50,29 @@ class LinearGame:
 
     def estimate(self, seed: int) -> Estimate:
         d = len(self._slopes)
-        return Estimate(2 * self._slopes, np.full(d, self._error), self._spare, lambda: np.eye(d))
+        return Estimate(2 * self._slopes, np.full(d, self._error), self._dof, lambda: np.eye(d))
 
 
-class CurvedGame:
+class NonlinearGame:
+    """A plain Gaussian process, blended with a warped one as far as that predicts better."""
+
     def __init__(
-        self, outputs: Floats, line: Line, weighting: Weighting, earlier: "CurvedGame | None"
+        self, outputs: Floats, pilot: PilotRegression, semivalue: Semivalue, earlier: "NonlinearGame | None"
     ) -> None:
         self._range = np.ptp(outputs)
         scaled = (outputs - outputs.min()) / self._range
-        self._plain: Process = Process(
-            line,
+        self._plain: GaussianProcess = GaussianProcess(
+            pilot,
             (scaled[0] - scaled[1]) / 2,
-            weighting,
+            semivalue,
             earlier._plain if earlier else None,
             scaled.mean(axis=0),
         )
-        self._saturation: Saturation = Saturation(
-            self._plain, scaled, line, earlier._saturation if earlier else None
+        self._warped: WarpedProcess = WarpedProcess(
+            self._plain, scaled, pilot, earlier._warped if earlier else None
         )
         self.kernel = self._plain.kernel
-        self.misfit = float(np.mean((self._range * self._plain.left_out[1:]) ** 2))
+        self.misfit = float(np.mean((self._range * self._plain.loo_errors[1:]) ** 2))
 
     def predict(self, signs: Floats) -> Floats:
         """The odd part, by the plain process, whose values are known exactly."""
@@ -80,50 +82,52 @@ class CurvedGame:
         return self._range * self._plain.values
 
     def choose(self, signs: Floats, count: int, rng: np.random.Generator) -> Ints:
-        emphasis = np.sqrt(1 + _EMPHASIS * self._saturation.trust * self._saturation.steepness(signs))
+        emphasis = np.sqrt(1 + _EMPHASIS * self._warped.weight * self._warped.steepness(signs))
         return most_informative(self._plain, signs, emphasis, count)
 
     def estimate(self, seed: int) -> Estimate:
-        plain, saturation = self._plain, self._saturation
-        values, left_out, sampling_error = plain.values, plain.left_out, 0.0
-        if saturation.trust > _LEAST_TRUST:
-            first, second = saturation.trust * self._corrections(seed)
-            values, left_out = values + (first + second) / 2, saturation.left_out
+        plain, warped = self._plain, self._warped
+        values, loo_errors, sampling_error = plain.values, plain.loo_errors, 0.0
+        if warped.weight > _LEAST_WARPED_WEIGHT:
+            first, second = warped.weight * self._corrections(seed)
+            values, loo_errors = values + (first + second) / 2, warped.loo_errors
             sampling_error = np.sqrt(np.mean((first - second) ** 2)) / 2
         covariance = plain.covariance()
-        errors = np.hypot(standard_errors(plain, covariance, left_out), sampling_error)
+        errors = np.hypot(standard_errors(plain, covariance, loo_errors), sampling_error)
         return Estimate(self._range * values, self._range * errors, DOF, lambda: correlation_of(covariance))
 
     def _corrections(self, seed: int) -> Floats:
-        """Two estimates of the sigmoid's values less the plain ones, for which there is no closed form."""
-        plain, weighting, (n, d) = self._plain, self._plain.weighting, self._plain.signs.shape
+        """Two estimates of the warped values less the plain ones, for which there is no closed form."""
+        plain, semivalue, (n, d) = self._plain, self._plain.semivalue, self._plain.signs.shape
 
         def gaps(signs: Floats) -> Floats:
-            return _in_blocks(lambda part: self._saturation.predict(part) - plain.predict(part), signs, n)
+            return _in_blocks(lambda part: self._warped.predict(part) - plain.predict(part), signs, n)
 
         # Where the model has answered, neither prediction counts.
-        seen = gaps(plain.signs[1:]) @ weighting.of_pairs(plain.signs[1:])
+        seen = gaps(plain.signs[1:]) @ semivalue.pair_weights(plain.signs[1:])
         fewest, per_pair, most = _REFERENCE
         count = min(max(fewest, per_pair * n), most)
         if d <= np.log2(3 * count):
             absent = (np.arange(1, 2 ** (d - 1))[:, None] >> np.arange(d)) & 1
             signs = 1 - 2 * absent.astype(np.float32)
-            return np.tile(gaps(signs) @ weighting.of_pairs(signs) - seen, (2, 1))
+            return np.tile(gaps(signs) @ semivalue.pair_weights(signs) - seen, (2, 1))
         rng = np.random.default_rng(seed)
-        halves = (2 * weighting.reference(count // 2, rng).astype(np.float32) - 1 for _ in range(2))
-        return np.array([weighting.regress(signs, gaps(signs).astype(np.float32)) - seen for signs in halves])
+        halves = (2 * semivalue.reference_masks(count // 2, rng).astype(np.float32) - 1 for _ in range(2))
+        return np.array([semivalue.regress(signs, gaps(signs).astype(np.float32)) - seen for signs in halves])
 
 
-GameModel = LinearGame | CurvedGame
+GameModel = LinearGame | NonlinearGame
 
 
-def model_game(outputs: Floats, line: Line, weighting: Weighting, earlier: GameModel | None) -> GameModel:
-    """`outputs` is (2, n): for each row of `line.signs`, and for its complement."""
+def model_game(
+    outputs: Floats, pilot: PilotRegression, semivalue: Semivalue, earlier: GameModel | None
+) -> GameModel:
+    """`outputs` is (2, n): for each row of `pilot.signs`, and for its complement."""
     odd = (outputs[0] - outputs[1]) / 2
-    slopes, linearity = line.fit(odd)
+    slopes, linearity = pilot.fit(odd)
     if linearity > _LINEAR or not odd.any():
-        return LinearGame(slopes, line, odd)
-    return CurvedGame(outputs, line, weighting, earlier if isinstance(earlier, CurvedGame) else None)
+        return LinearGame(slopes, pilot, odd)
+    return NonlinearGame(outputs, pilot, semivalue, earlier if isinstance(earlier, NonlinearGame) else None)
 
 
 def _in_blocks(function: Callable[[Floats], Floats], signs: Floats, width: int) -> Floats:
@@ -132,30 +136,33 @@ def _in_blocks(function: Callable[[Floats], Floats], signs: Floats, width: int) 
 
 
 @dataclass(frozen=True, eq=False)
-class _Fit:
+class _WarpedFit:
     margins: Floats
     odd_weights: Floats
     even_weights: Floats
     even_mean: float
-    trust: float
-    left_out: Floats
+    weight: float
+    loo_errors: Floats
 
 
-class Saturation:
-    """The sigmoid's view of a game, and the share of trust that it earns against the plain process.
+class WarpedProcess:
+    """A game as a sigmoid of a smoother one: probabilities saturate near 0 and 1, and log-odds do not.
 
+    `weight` is its stacking weight against the plain process.
     `outputs` is (2, n), for each mask and its complement, scaled to run from 0 to 1.
     """
 
-    def __init__(self, plain: Process, outputs: Floats, line: Line, earlier: "Saturation | None") -> None:
+    def __init__(
+        self, plain: GaussianProcess, outputs: Floats, pilot: PilotRegression, earlier: "WarpedProcess | None"
+    ) -> None:
         self._plain, self._outputs = plain, outputs
         margins = self._best_fit(plain).margins if earlier is None else earlier._fit.margins
         log_odds = _log_odds(outputs, margins)
-        self._process: Process = Process(
-            line, (log_odds[0] - log_odds[1]) / 2, plain.weighting, earlier._process if earlier else None
+        self._process: GaussianProcess = GaussianProcess(
+            pilot, (log_odds[0] - log_odds[1]) / 2, plain.semivalue, earlier._process if earlier else None
         )
-        self._fit: _Fit = self._best_fit(self._process)
-        self.trust, self.left_out = self._fit.trust, self._fit.left_out  # the latter of the blend
+        self._fit: _WarpedFit = self._best_fit(self._process)
+        self.weight, self.loo_errors = self._fit.weight, self._fit.loo_errors  # the blend's errors
 
     def predict(self, signs: Floats) -> Floats:
         """The odd part."""
@@ -174,8 +181,8 @@ class Saturation:
         odd = sinh @ fit.odd_weights.astype(sinh.dtype) + signs @ (kernel.linear * (fit.odd_weights @ seen))
         return odd, cosh @ fit.even_weights.astype(cosh.dtype) + (fit.even_weights.sum() + fit.even_mean)
 
-    def _best_fit(self, process: Process) -> _Fit:
-        """Choose margins and trust by leaving pairs out, each counting as much as it moves the values."""
+    def _best_fit(self, process: GaussianProcess) -> _WarpedFit:
+        """Choose margins and weight by leave-one-out error. Pairs count by their influence on the values."""
         even_inverse = invert(process.kernel.even_among(process.signs))[0]
         margins = _MARGINS.T[:, :, None]
         log_odds = _log_odds(self._outputs[:, None], margins)  # (2, margins, n)
@@ -187,13 +194,13 @@ class Saturation:
             even - even_weights / even_inverse.diagonal(),
             margins,
         )
-        plain, importance = self._plain.left_out, np.sum(self._plain.influence**2, axis=1)
+        plain, importance = self._plain.loo_errors, np.sum(self._plain.influence**2, axis=1)
         importance[0] = 0  # the full mask is never missing
         gains = plain - ((self._outputs[0] - self._outputs[1]) / 2 - predicted)
-        trust = np.clip(gains @ (plain * importance) / (gains**2 @ importance + 1e-300), 0, 1)
-        blended = plain - trust[:, None] * gains
+        weight = np.clip(gains @ (plain * importance) / (gains**2 @ importance + 1e-300), 0, 1)
+        blended = plain - weight[:, None] * gains
         i = np.argmin(blended**2 @ importance)
-        return _Fit(_MARGINS[i], odd_weights[i], even_weights[i], means[i], trust[i], blended[i])
+        return _WarpedFit(_MARGINS[i], odd_weights[i], even_weights[i], means[i], weight[i], blended[i])
 
 
 def _log_odds(outputs: Floats, margins: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The prior covariance of a game, and of its attributions.
 
-With z = sum(b s s'), exp(z) is a product over features, so its marginal effects have a closed form. Its
+With z = sum(b s s'), exp(z) is a product over features, so its semivalues have a closed form. Its
 odd part is sinh(z) and its even part cosh(z).
 """
 
@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from surewhy.arrays import Floats, Ints
-from surewhy.attribution.estimators.gaussian_process.semivalues import Weighting
+from surewhy.attribution.estimators.gaussian_process.semivalues import Semivalue
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
     """The odd part's covariance is sinh(z) / sinh(sum(b)) + sum(a s s'), plus `triples` and a nugget."""
 
-    interplay: Floats  # b: how much each feature takes part in interactions
+    interaction: Floats  # b: how much each feature takes part in interactions
     linear: Floats  # a: the variance of each feature's own effect
     nugget: float  # roughness, not noise: it is part of the game and so of its attributions
     triples: Ints = field(default_factory=lambda: np.empty((0, 3), dtype=np.intp))
@@ -49,22 +49,22 @@ class Kernel:
 
     def hyperbolic(self, signs: Floats, others: Floats) -> tuple[Floats, Floats]:
         """sinh(z) and cosh(z), over sinh(sum(b)). This is the costly step, done in the dtype of `signs`."""
-        rising = (signs * self.interplay.astype(signs.dtype)) @ others.T.astype(signs.dtype, copy=False)
+        rising = (signs * self.interaction.astype(signs.dtype)) @ others.T.astype(signs.dtype, copy=False)
         np.exp(rising, out=rising)
-        scale = float(0.5 / np.sinh(self.interplay.sum()))
+        scale = float(0.5 / np.sinh(self.interaction.sum()))
         falling = scale / rising
         rising *= scale
         return rising - falling, np.add(rising, falling, out=rising)
 
-    def with_values(self, signs: Floats, weighting: Weighting) -> Floats:
+    def cross_covariance(self, signs: Floats, semivalue: Semivalue) -> Floats:
         """(n, d): the covariance of the odd part at each mask with the attributions."""
-        curved = self.curved_values(signs, weighting.levels, weighting.masses)
-        sparse = (products(signs, self.triples) * self.triple_variances) @ self._triple_values(weighting)
-        return curved + 2 * signs * self.linear + sparse + self.nugget * weighting.of_pairs(signs)
+        exponential = self.exponential_values(signs, semivalue.nodes, semivalue.masses)
+        sparse = (products(signs, self.triples) * self.triple_variances) @ self._triple_values(semivalue)
+        return exponential + 2 * signs * self.linear + sparse + self.nugget * semivalue.pair_weights(signs)
 
-    def curved_values(self, signs: Floats, y: Floats, masses: Floats) -> Floats:
-        """The mean marginal effects of exp(z): its sinh for masses that are even in y, its cosh for odd."""
-        t = np.tanh(self.interplay)
+    def exponential_values(self, signs: Floats, y: Floats, masses: Floats) -> Floats:
+        """The semivalues of exp(z): its sinh for masses that are even in y, its cosh for odd."""
+        t = np.tanh(self.interaction)
         kept, absent = np.log1p(np.outer(t, y)), np.log1p(-np.outer(t, y))
         whole = masses * np.exp(
             signs @ (kept - absent) / 2 + (kept + absent).sum(axis=0) / 2 + self._log_scale()
@@ -72,22 +72,22 @@ class Kernel:
         without = 1 / (1 - np.outer(y, t) ** 2)  # dividing by 1 + t s y takes a feature out of the product
         return 2 * t * (signs * (whole @ without) - t * ((whole * y) @ without))
 
-    def of_values(self, weighting: Weighting) -> Floats:
+    def value_covariance(self, semivalue: Semivalue) -> Floats:
         """(d, d): the prior covariance of the attributions."""
-        t, y = np.tanh(self.interplay), np.outer(weighting.levels, weighting.levels).ravel()
+        t, y = np.tanh(self.interaction), np.outer(semivalue.nodes, semivalue.nodes).ravel()
         factors = 1 + np.outer(y, t)
         whole = np.exp(np.log(factors).sum(axis=1) + self._log_scale())
-        whole *= np.outer(weighting.masses, weighting.masses).ravel()
+        whole *= np.outer(semivalue.masses, semivalue.masses).ravel()
         without = t / factors
         covariance = (without.T * (whole * y)) @ without
         np.fill_diagonal(covariance, whole @ without + self.linear)
-        values = self._triple_values(weighting)
+        values = self._triple_values(semivalue)
         sparse = (values.T * self.triple_variances) @ values
-        return 4 * covariance + sparse + self.nugget * weighting.white_noise_covariance()
+        return 4 * covariance + sparse + self.nugget * semivalue.white_noise_covariance()
 
-    def _triple_values(self, weighting: Weighting) -> Floats:
+    def _triple_values(self, semivalue: Semivalue) -> Floats:
         values = np.zeros((len(self.triples), len(self.linear)))
-        np.put_along_axis(values, self.triples, 2 * weighting.masses @ weighting.levels**2, axis=1)
+        np.put_along_axis(values, self.triples, 2 * semivalue.masses @ semivalue.nodes**2, axis=1)
         return values
 
     def _with_nugget(self, covariance: Floats) -> Floats:
@@ -95,7 +95,7 @@ class Kernel:
         return covariance
 
     def _log_scale(self) -> float:
-        return float(np.log(np.cosh(self.interplay)).sum() - np.log(np.sinh(self.interplay.sum())))
+        return float(np.log(np.cosh(self.interaction)).sum() - np.log(np.sinh(self.interaction.sum())))
 
 
 def products(signs: Floats, members: Ints) -> Floats:

@@ -1,7 +1,8 @@
-"""Which average of a feature's marginal effects is wanted.
+"""Which average of a feature's marginal contributions is wanted.
 
-Keep every other feature with chance (1 + y) / 2. The Shapley value is the mean effect for y uniform on
-[-1, 1], and LIME's coefficient is the mean effect at one y, which its kernel sets.
+Keep every other feature with probability (1 + y) / 2. By Owen's multilinear extension, the Shapley value is
+the mean contribution for y uniform on [-1, 1]. LIME's coefficient is the mean at one y, which its kernel
+sets: a weighted Banzhaf value.
 """
 
 from dataclasses import dataclass
@@ -11,26 +12,26 @@ import numpy as np
 from scipy.special import gammaln
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.attribution.estimators.coalitions import random_masks, sizes_per_class
+from surewhy.attribution.estimators.coalitions import random_masks, sizes_per_stratum
 
 
 @dataclass(frozen=True, eq=False)
-class Weighting:
-    """The odd part counts with `masses` at `levels` of y, which are symmetric about 0."""
+class Semivalue:
+    """A quadrature rule over y for the odd part: `masses` at `nodes`, which are symmetric about 0."""
 
-    levels: Floats
+    nodes: Floats
     masses: Floats
-    by_size: Floats  # (d,): the weight of one marginal effect on a mask with this many other features
-    shares: Floats  # how often to offer each class of pairs
+    by_size: Floats  # (d,): the weight of a marginal contribution to a coalition of each size
+    shares: Floats  # how often to sample each stratum of pairs
     chance: float | None = None  # LIME: of keeping a feature. Away from a half, the even part counts too
 
-    def of_masks(self, signs: Floats) -> Floats:
+    def mask_weights(self, signs: Floats) -> Floats:
         """(n, d): summed over all masks, these times the outputs give the values."""
         sizes, padded = (signs > 0).sum(axis=1), np.pad(self.by_size, 1)
         return np.where(signs > 0, padded[sizes, None], -padded[sizes + 1, None])
 
-    def of_pairs(self, signs: Floats) -> Floats:
-        return self.of_masks(signs) - self.of_masks(-signs)
+    def pair_weights(self, signs: Floats) -> Floats:
+        return self.mask_weights(signs) - self.mask_weights(-signs)
 
     def white_noise_covariance(self) -> Floats:
         """Of the values, if the odd part were independent at every pair, with variance 1."""
@@ -42,7 +43,7 @@ class Weighting:
         between = 2 * np.exp(_log_choose(d - 2, others[:-1]) + 2 * steps).sum()
         return (own - between) * np.eye(d) + between
 
-    def reference(self, n: int, rng: np.random.Generator) -> Bools:
+    def reference_masks(self, n: int, rng: np.random.Generator) -> Bools:
         """Masks for `regress`."""
         d = len(self.by_size)
         return (
@@ -63,16 +64,16 @@ class Weighting:
 
 
 @cache
-def shapley_weighting(d: int) -> Weighting:
-    levels, masses = np.polynomial.legendre.leggauss(2 * min(d // 4 + 1, 7))
-    return Weighting(levels, masses / 2, np.exp(-_log_choose(d - 1, np.arange(d))) / d, sizes_per_class(d))
+def shapley_semivalue(d: int) -> Semivalue:
+    nodes, masses = np.polynomial.legendre.leggauss(2 * min(d // 4 + 1, 7))
+    return Semivalue(nodes, masses / 2, np.exp(-_log_choose(d - 1, np.arange(d))) / d, sizes_per_stratum(d))
 
 
-def lime_weighting(d: int, chance: float) -> Weighting:
+def lime_semivalue(d: int, chance: float) -> Semivalue:
     others, sizes = np.arange(d), np.arange(1, d // 2 + 1)
     by_size = np.exp(others * np.log(chance) + others[::-1] * np.log1p(-chance))
-    shares = sizes_per_class(d) * np.exp(_log_choose(d, sizes) - d * np.log(2))
-    return Weighting(np.array([-1, 1]) * (2 * chance - 1), np.full(2, 0.5), by_size, shares + 1e-9, chance)
+    shares = sizes_per_stratum(d) * np.exp(_log_choose(d, sizes) - d * np.log(2))
+    return Semivalue(np.array([-1, 1]) * (2 * chance - 1), np.full(2, 0.5), by_size, shares + 1e-9, chance)
 
 
 def _log_choose(n: int, k: Ints) -> Floats:

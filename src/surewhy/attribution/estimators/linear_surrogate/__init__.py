@@ -1,5 +1,6 @@
 """Explanations that are the coefficients of a linear model fitted to perturbations.
 
-A sampler (`neighbourhoods` for LIME, `coalitions` for BayesSHAP) draws from the method's kernel. `fit`
-streams its samples into least squares, and `posterior` puts the conjugate model on the same sums.
+- `neighbourhoods` draws samples from LIME's kernel or from the Shapley kernel.
+- `fit` streams them into least squares, with sandwich standard errors.
+- `posterior` puts the conjugate Bayesian model on the same sums, for BayesLIME and BayesSHAP.
 """

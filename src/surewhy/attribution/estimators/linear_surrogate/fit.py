@@ -1,4 +1,4 @@
-"""What a linear fit asks of its source of samples."""
+"""The estimator that fits a linear model to samples from a neighbourhood."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -18,7 +18,7 @@ _ROUND_CELLS = 2**20  # of the design
 
 
 @dataclass(frozen=True)
-class Draw:
+class DesignBatch:
     perturbations: Perturbations
     design: Floats  # (samples, terms) float32
     weights: Floats | None = None  # importance weights with mean 1
@@ -60,19 +60,19 @@ def check_width(n_features: int) -> None:
     check_limit(n_features, SURROGATE_FEATURES, "This method would fit {} features", remedy)
 
 
-class Sampler(Protocol):
+class Neighbourhood(Protocol):
     @property
     def terms(self) -> Terms: ...
 
-    def draw(self, samples: int) -> Draw: ...
+    def draw(self, samples: int) -> DesignBatch: ...
 
-    def response(self, draw: Draw, outputs: Floats) -> Floats:
+    def response(self, draw: DesignBatch, outputs: Floats) -> Floats:
         """What is regressed on the design, as (samples, targets)."""
 
 
 class LinearFit:
-    def __init__(self, problem: Problem, sampler: Sampler) -> None:
-        self.problem, self.sampler, self.terms = problem, sampler, sampler.terms
+    def __init__(self, problem: Problem, neighbourhood: Neighbourhood) -> None:
+        self.problem, self.neighbourhood, self.terms = problem, neighbourhood, neighbourhood.terms
         self.regression = StreamingLeastSquares(
             self.terms.penalty, self.terms.variances, len(problem.prediction)
         )
@@ -84,17 +84,17 @@ class LinearFit:
 
     def propose(self, most: int, horizon: int) -> Perturbations:
         p = len(self.terms.penalty)
-        self._draw = self.draw(min(most // self.terms.inputs_per_sample, max(_ROUND_CELLS // p, 8 * p)))
-        return self._draw.perturbations
+        self._batch = self.draw(min(most // self.terms.inputs_per_sample, max(_ROUND_CELLS // p, 8 * p)))
+        return self._batch.perturbations
 
-    def draw(self, samples: int) -> Draw:
-        return self.sampler.draw(samples)
+    def draw(self, samples: int) -> DesignBatch:
+        return self.neighbourhood.draw(samples)
 
     def update(self, outputs: Floats) -> None:
-        draw = self._draw
-        del self._draw
+        draw = self._batch
+        del self._batch
         with one_thread():
-            self.regression.add(draw.design, self.sampler.response(draw, outputs), draw.weights)
+            self.regression.add(draw.design, self.neighbourhood.response(draw, outputs), draw.weights)
 
     def estimate(self) -> list[Estimate]:
         if self.exact_cost == 0:
@@ -110,21 +110,21 @@ class LinearFit:
     def sandwich(self, i: int) -> Floats:
         # Where no sample has moved the output yet, the input and its baseline show how far one could.
         gap = np.mean((self.problem.base_outputs[:, i] - self.problem.prediction[i]) ** 2)
-        still = not self.sums_to_total and self.regression.output_variance[i] <= 1e-12 * gap
-        covariance = self.regression.covariance(i, self.terms.main, unseen_square=gap * still)
+        constant = not self.sums_to_total and self.regression.output_variance[i] <= 1e-12 * gap
+        covariance = self.regression.covariance(i, self.terms.main, unseen_square=gap * constant)
         if self.sums_to_total:  # a random model's prediction is itself an estimate
             covariance += self.problem.noise[i] / self.problem.n_repeats / len(covariance) ** 2
         return covariance
 
     def summarise(self, i: int, coefficients: Floats, covariance: Floats) -> Estimate:
         terms, d, regression = self.terms, self.problem.n_features, self.regression
-        spare = regression.spare * terms.inputs_per_sample
+        residual_dof = regression.residual_dof * terms.inputs_per_sample
         return Estimate(
             values=terms.scatter(coefficients[terms.main] + terms.offset[i], d),
             standard_error=terms.scatter(np.sqrt(np.maximum(np.diag(covariance), 0)), d),
             dof=terms.scatter(regression.dof(i, terms.main), d, np.inf),
             correlation=lambda: correlation_of(terms.scatter(covariance, d)),
-            shrinkage=lambda more: np.sqrt(spare / (spare + more))[:, None],
+            shrinkage=lambda more: np.sqrt(residual_dof / (residual_dof + more))[:, None],
             surrogate=None if self.sums_to_total else self._surrogate(i, coefficients),
             bounds=terms.bounds,
         )

@@ -1,7 +1,7 @@
-"""LIME's neighbourhood of an input.
+"""The distributions of perturbations that a linear model is fitted on.
 
-The kernel exp(-distance^2 / (2 width^2)) is a product over features, so it is folded into the chance of
-each feature's value. Samples then carry no kernel weight, and none is wasted on a narrow kernel.
+LIME's kernel exp(-distance^2 / (2 width^2)) is a product over features, so it is folded into the probability
+of each feature's value. Samples then carry no kernel weight, and none is wasted on a narrow kernel.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.estimators.coalitions import random_masks
 from surewhy.attribution.estimators.estimator import Problem
-from surewhy.attribution.estimators.linear_surrogate.fit import Draw, Terms, check_width
+from surewhy.attribution.estimators.linear_surrogate.fit import DesignBatch, Terms, check_width
 from surewhy.attribution.estimators.table_sampling.cells import Covariates
 from surewhy.attribution.perturbations import Perturbations
 
@@ -30,10 +30,10 @@ def width_in_use(n_features: int, kernel_width: float | None) -> float:
     return kernel_width or 0.75 * math.sqrt(max(n_features, 1))
 
 
-class _Coins:
-    """Independent biased coins, as uniform numbers to compare with the chances.
+class _Bernoulli:
+    """Independent Bernoulli draws, as uniform numbers to compare with the chances.
 
-    Some samples have one rare side forced, and bounded weights undo that.
+    Some samples have one rare side forced, and bounded importance weights undo that.
     """
 
     def __init__(self, chances: Floats, rng: np.random.Generator) -> None:
@@ -43,7 +43,7 @@ class _Coins:
         self._rarity = rarity[self._rare]
         self._forcing = (_RARE - self._rarity) * min(1, _MOST_FORCED / ((_RARE - self._rarity).sum() or 1))
 
-    def toss(self, n: int) -> tuple[Floats, Bools, Floats | None]:
+    def sample(self, n: int) -> tuple[Floats, Bools, Floats | None]:
         uniform = self._rng.random((n, len(self.chances)), np.float32)
         if not len(self._rare):
             return uniform, uniform < self.chances, None
@@ -64,17 +64,17 @@ class MaskNeighbourhood:
 
     def __init__(self, problem: Problem, kernel_width: float | None) -> None:
         d, self._problem = problem.n_features, problem
-        self._coins = _Coins(presence_chances(np.full(d, 0.5), d, kernel_width), problem.rng)
+        self._presence = _Bernoulli(presence_chances(np.full(d, 0.5), d, kernel_width), problem.rng)
         offset = np.zeros((len(problem.prediction), d))
-        self.terms = Terms(np.arange(d), self._coins.chances, np.ones(d), offset, np.zeros((d + 1, d + 1)))
+        self.terms = Terms(np.arange(d), self._presence.chances, np.ones(d), offset, np.zeros((d + 1, d + 1)))
 
-    def draw(self, samples: int) -> Draw:
-        _, present, weights = self._coins.toss(samples)
+    def draw(self, samples: int) -> DesignBatch:
+        _, present, weights = self._presence.sample(samples)
         design = np.ones((samples, 1 + present.shape[1]), np.float32)
-        np.subtract(present, self._coins.chances, out=design[:, 1:])
-        return Draw(Perturbations(present), design, weights)
+        np.subtract(present, self._presence.chances, out=design[:, 1:])
+        return DesignBatch(Perturbations(present), design, weights)
 
-    def response(self, draw: Draw, outputs: Floats) -> Floats:
+    def response(self, draw: DesignBatch, outputs: Floats) -> Floats:
         return outputs - self._problem.base_outputs.mean(axis=0)
 
 
@@ -104,7 +104,7 @@ class TableNeighbourhood:
         self._size = stop - self._start
         self._own = ~(low < high) | (self._size == 0)  # present means the input's own value
         share = np.where(self._noisy, 1, np.where(self._size == 0, max(1 / (n + 1), 0.01), self._size / n))
-        self._coins = _Coins(presence_chances(share, d, kernel_width), problem.rng)
+        self._presence = _Bernoulli(presence_chances(share, d, kernel_width), problem.rng)
         self._noise = 1 / math.hypot(1, 1 / width_in_use(d, kernel_width))
 
         active = np.flatnonzero((share < 1) | self._noisy)
@@ -115,7 +115,7 @@ class TableNeighbourhood:
         distances = (row - background.mean) / np.where(self._noisy, background.deviation, 1)
         self.terms = Terms(
             active=active,
-            centres=np.where(self._noisy, 0, self._coins.chances)[active],
+            centres=np.where(self._noisy, 0, self._presence.chances)[active],
             at_input=1.0 - self._noisy[active],
             offset=np.zeros((len(problem.prediction), len(active))),
             # Controls are shrunk, so that they do no harm while samples are few.
@@ -124,8 +124,8 @@ class TableNeighbourhood:
             input_offsets=np.where(self._noisy, distances, 1) if self._noisy.any() else None,
         )
 
-    def draw(self, samples: int) -> Draw:
-        uniform, present, weights = self._coins.toss(samples)
+    def draw(self, samples: int) -> DesignBatch:
+        uniform, present, weights = self._presence.sample(samples)
         places, terms = self._places(uniform), self.terms
         design = np.empty((samples, len(terms.penalty)), np.float32)
         design[:, 0], design[:, terms.main] = (
@@ -146,14 +146,16 @@ class TableNeighbourhood:
             controls -= _columns(present, self._controls) * (self._inside - self._outside)
             controls *= ~(_columns(present, self._controls) & self._own[self._controls])
         donors = self._background.order.take(places)
-        return Draw(Perturbations(present & (self._own | self._noisy), donors, shifts), design, weights)
+        return DesignBatch(
+            Perturbations(present & (self._own | self._noisy), donors, shifts), design, weights
+        )
 
-    def response(self, draw: Draw, outputs: Floats) -> Floats:
+    def response(self, draw: DesignBatch, outputs: Floats) -> Floats:
         return outputs - self._problem.base_outputs.mean(axis=0)
 
     def _places(self, uniform: Floats) -> Ints:
         """Flat indices into the sorted background: inside the bin for a present feature, else outside."""
-        n, chances = len(self._background), self._coins.chances
+        n, chances = len(self._background), self._presence.chances
         inside, outside = self._size / chances, (n - self._size) / np.maximum(1 - chances, 1e-12)
         steps = np.minimum(uniform, chances) * inside.astype(np.float32)
         steps += np.maximum(uniform - chances, 0) * outside.astype(np.float32)
@@ -168,7 +170,7 @@ class TableNeighbourhood:
             covariates = Covariates.of(self._problem)
             # Between the value, which suits smooth models, and its rank, which suits trees.
             blend = np.take_along_axis(
-                covariates.scores / 2 - 0.7 * covariates.wave, self._background.order, axis=1
+                covariates.scores / 2 - 0.7 * covariates.cosine, self._background.order, axis=1
             )
             shared[TableNeighbourhood] = (
                 blend,
@@ -184,9 +186,10 @@ def _columns(matrix: np.ndarray, columns: Ints) -> np.ndarray:
     return matrix if len(columns) == matrix.shape[1] else matrix.take(columns, axis=1)
 
 
-class Coalitions:
-    """A sample is a coalition and its complement, filled from one random background row.
+class ShapleyNeighbourhood:
+    """Coalitions drawn from the Shapley kernel, so that an unweighted fit converges to Shapley values.
 
+    A sample is a coalition and its complement, filled from one random background row.
     The even split of prediction minus base value is taken out first, and the design is centred across
     features. What is fitted therefore sums to zero, and the values sum exactly.
     """
@@ -201,7 +204,7 @@ class Coalitions:
         offset = np.repeat(problem.total[:, None] / max(k, 1), k, axis=1)
         self.terms = Terms(active, np.zeros(k), np.ones(k), offset, penalty, inputs_per_sample=2)
 
-    def draw(self, samples: int) -> Draw:
+    def draw(self, samples: int) -> DesignBatch:
         problem, k = self._problem, len(self.terms.active)
         mass = 1 / (np.arange(1, k) * np.arange(k - 1, 0, -1))
         sizes = 1 + problem.rng.choice(k - 1, samples, p=mass / mass.sum())[:, None]
@@ -212,9 +215,9 @@ class Coalitions:
         keep[:, self.terms.active] = members
         single = problem.background is None
         donors = None if single else np.tile(problem.rng.integers(len(problem.base_outputs), size=samples), 2)
-        return Draw(Perturbations(np.vstack([keep, ~keep]), donors), design)
+        return DesignBatch(Perturbations(np.vstack([keep, ~keep]), donors), design)
 
-    def response(self, draw: Draw, outputs: Floats) -> Floats:
+    def response(self, draw: DesignBatch, outputs: Floats) -> Floats:
         n, problem, donors = len(draw.design), self._problem, draw.perturbations.donors
         totals = problem.prediction - problem.base_outputs[0 if donors is None else donors[:n]]
         shares = np.count_nonzero(draw.perturbations.keep[:n], axis=1)[:, None] / len(self.terms.active)

@@ -8,12 +8,12 @@ import numpy as np
 from surewhy.arguments import check_between, check_choice
 from surewhy.arrays import Floats
 from surewhy.attribution.estimators.estimator import Estimate, Problem
-from surewhy.attribution.estimators.linear_surrogate.fit import Draw, LinearFit, Sampler
+from surewhy.attribution.estimators.linear_surrogate.fit import DesignBatch, LinearFit, Neighbourhood
 from surewhy.results.surrogates import Posterior
 
-_FIRST_ROUND = 40
+_FEWEST_PER_ROUND = 40
 _POOL = 8  # candidates per sample
-_HOTTEST = 3.0  # the largest exponent, which bounds the importance weights
+_MOST_EXPONENT = 3.0  # the largest exponent, which bounds the importance weights
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,60 +33,58 @@ class BayesOptions:
 
 
 class BayesianFit(LinearFit):
-    def __init__(self, problem: Problem, sampler: Sampler, options: BayesOptions) -> None:
-        super().__init__(problem, sampler)
+    def __init__(self, problem: Problem, neighbourhood: Neighbourhood, options: BayesOptions) -> None:
+        super().__init__(problem, neighbourhood)
         self.options = options
 
-    def draw(self, samples: int) -> Draw:
+    def draw(self, samples: int) -> DesignBatch:
         if not (self.options.focused and samples):
             return super().draw(samples)
         seen, precision = self.regression.n, self.regression.gram + self.terms.penalty
         # Rounds grow with the sample, so the posterior that steers them is never far out of date.
-        samples = min(samples, max(seen // 2, len(precision), _FIRST_ROUND))
+        samples = min(samples, max(seen // 2, len(precision), _FEWEST_PER_ROUND))
         if not seen:
             return super().draw(samples)
-        unit_covariance = np.linalg.inv(precision + self.options.prior_precision * np.eye(len(precision)))
-        return focused_draw(
-            self.sampler, samples, unit_covariance, self.options.temperature, self.problem.rng
-        )
+        unscaled = np.linalg.inv(precision + self.options.prior_precision * np.eye(len(precision)))
+        return focused_draw(self.neighbourhood, samples, unscaled, self.options.temperature, self.problem.rng)
 
     def estimate_target(self, i: int) -> Estimate:
         terms, d = self.terms, self.problem.n_features
-        mean, unit_covariance, error_variance, dof = self._posterior(i)
+        mean, unscaled, error_variance, dof = self._posterior(i)
         centred = np.append(mean[0] + mean[1:] @ terms.centres, mean[1:])
         if self.options.interval == "corrected":
-            estimate = self.summarise(i, centred, self._error_covariance(i, mean, unit_covariance))
+            estimate = self.summarise(i, centred, self._error_covariance(i, mean, unscaled))
         else:
-            estimate = replace(self.summarise(i, centred, error_variance * unit_covariance[1:, 1:]), dof=dof)
+            estimate = replace(self.summarise(i, centred, error_variance * unscaled[1:, 1:]), dof=dof)
             if not self.sums_to_total and np.allclose(terms.centres, 0.5, atol=0.05):
                 estimate = self._with_papers_forecast(estimate, error_variance)
 
         places = np.append(0, 1 + terms.active)
         full_covariance = np.zeros((d + 1, d + 1))
-        full_covariance[np.ix_(places, places)] = unit_covariance
+        full_covariance[np.ix_(places, places)] = unscaled
         full_mean = np.append(self.problem.base_outputs[:, i].mean() + mean[0], estimate.values)
         return replace(estimate, posterior=Posterior(full_mean, full_covariance, error_variance, dof))
 
-    def _error_covariance(self, i: int, mean: Floats, unit_covariance: Floats) -> Floats:
-        """The posterior takes the misfit for even noise and the prior for true. This assumes neither.
+    def _error_covariance(self, i: int, mean: Floats, unscaled: Floats) -> Floats:
+        """The posterior assumes homoscedastic errors and a true prior. This assumes neither.
 
-        The prior shrinks least squares, and so its noise, and that pull counts as error.
+        The prior shrinks least squares, and so its noise, and the bias that this brings counts as error.
         """
-        shrinkage, sandwich = self.options.prior_precision * unit_covariance[1:], self.sandwich(i)
+        shrinkage, sandwich = self.options.prior_precision * unscaled[1:], self.sandwich(i)
         lost = shrinkage[:, 1:] - np.outer(shrinkage[:, 0], self.terms.centres)
         kept = np.eye(len(lost)) - lost
-        # The pull on least squares overstates the true one by its noise; that on the mean understates it.
+        # Judged by least squares the bias is overstated by noise; judged by the mean it is understated.
         seen = mean[1:] - self.regression.coefficients[self.terms.main, i]
         squared = np.maximum(seen**2 - np.sum(lost @ sandwich * lost, axis=1), (shrinkage @ mean) ** 2)
-        pull = np.copysign(np.sqrt(squared), seen)
-        return kept @ sandwich @ kept.T + np.outer(pull, pull)
+        bias = np.copysign(np.sqrt(squared), seen)
+        return kept @ sandwich @ kept.T + np.outer(bias, bias)
 
     def _posterior(self, i: int) -> tuple[Floats, Floats, float, float]:
         """On plain 0/1 masks with an intercept, for the output less the base value."""
         regression, options = self.regression, self.options
         uncentre = np.eye(len(regression.gram))
         uncentre[0, 1:] = self.terms.centres
-        mean, unit_covariance, error_variance, dof = conjugate_posterior(
+        mean, unscaled, error_variance, dof = conjugate_posterior(
             uncentre.T @ regression.gram @ uncentre,
             uncentre.T @ regression.moment[:, i],
             regression.output_squares[i],
@@ -98,8 +96,8 @@ class BayesianFit(LinearFit):
         if self.sums_to_total:  # condition on the known base value and sum
             k = len(mean) - 1
             free = np.pad(np.eye(k) - 1 / k, (1, 0))
-            mean, unit_covariance = free @ mean, free @ unit_covariance @ free
-        return mean, unit_covariance, error_variance, dof
+            mean, unscaled = free @ mean, free @ unscaled @ free
+        return mean, unscaled, error_variance, dof
 
     def _with_papers_forecast(self, estimate: Estimate, error_variance: float) -> Estimate:
         n, weight, widest = self.regression.n, self.regression.weight, estimate.standard_error.max()
@@ -110,26 +108,26 @@ class BayesianFit(LinearFit):
 
 
 def focused_draw(
-    sampler: Sampler, samples: int, unit_covariance: Floats, temperature: float, rng: np.random.Generator
-) -> Draw:
-    """Pick from a pool by the softmax of the predictive variance, s^2 (1 + z'Vz).
+    neighbourhood: Neighbourhood, samples: int, unscaled: Floats, temperature: float, rng: np.random.Generator
+) -> DesignBatch:
+    """Focused sampling: pick from a pool by the softmax of the predictive variance, s^2 (1 + z'Vz).
 
     Each pick is weighted by the inverse of its chance. Without that, the fit would converge to the
     explanation of another neighbourhood.
     """
     size = _POOL * samples
-    pool = sampler.draw(size)
+    pool = neighbourhood.draw(size)
     weights = np.ones(size) if pool.weights is None else pool.weights
     # Only z'Vz varies. Taken relative to its mean, one temperature suits every model and sample size.
-    spread = weights * np.einsum("ij,ij->i", pool.design @ unit_covariance.astype(np.float32), pool.design)
-    softmax = np.exp(np.minimum(spread / (temperature * spread.mean()), _HOTTEST))
+    spread = weights * np.einsum("ij,ij->i", pool.design @ unscaled.astype(np.float32), pool.design)
+    softmax = np.exp(np.minimum(spread / (temperature * spread.mean()), _MOST_EXPONENT))
     # The blend with an even share keeps every chance at most 1.
     chances = softmax / softmax.sum() * samples
     even = 1 / _POOL
     chances = even + (chances - even) * min(1, (1 - even) / max(chances.max() - even, 1e-12))
     picks = np.minimum(np.cumsum(chances).searchsorted(rng.random() + np.arange(samples)), size - 1)
-    inputs = np.concatenate([picks + k * size for k in range(sampler.terms.inputs_per_sample)])
-    return Draw(pool.perturbations[inputs], pool.design[picks], weights[picks] * even / chances[picks])
+    inputs = np.concatenate([picks + k * size for k in range(neighbourhood.terms.inputs_per_sample)])
+    return DesignBatch(pool.perturbations[inputs], pool.design[picks], weights[picks] * even / chances[picks])
 
 
 def conjugate_posterior(
@@ -145,11 +143,11 @@ def conjugate_posterior(
 
     The prior is phi ~ Normal(0, sigma^2 I / precision), sigma^2 ~ Inv-chi^2(prior_dof, prior_variance).
     """
-    unit_covariance = np.linalg.inv(gram + precision * np.eye(len(gram)))
-    mean = unit_covariance @ moment
+    unscaled = np.linalg.inv(gram + precision * np.eye(len(gram)))
+    mean = unscaled @ moment
     # The weighted squared residuals plus precision * |mean|^2, with the cross terms cancelled.
     misfit = max(squares - float(mean @ moment), 0.0)
-    return mean, unit_covariance, (prior_dof * prior_variance + misfit) / (prior_dof + n), prior_dof + n
+    return mean, unscaled, (prior_dof * prior_variance + misfit) / (prior_dof + n), prior_dof + n
 
 
 def fair_coin_error(error_variance: float, mean_weight: float, n: Floats) -> Floats:

@@ -9,11 +9,11 @@ from surewhy.arrays import Floats
 from surewhy.attribution.estimators.estimator import Estimate, Problem, pool
 from surewhy.attribution.estimators.table_sampling.cells import Cells
 from surewhy.attribution.estimators.table_sampling.row_regression import RowRegression
-from surewhy.attribution.estimators.table_sampling.survey import Survey, cost_of_one_unit_each
+from surewhy.attribution.estimators.table_sampling.survey import Survey, cost_of_one_observation_each
 from surewhy.attribution.perturbations import Perturbations
 
-_LEAST_UNITS, _OPENING_UNITS = 4, 24  # per feature
-_SURVEY_INPUTS = 2**18  # a survey keeps every unit, so a full one is summarised and another begun
+_LEAST_OBSERVATIONS, _OPENING_OBSERVATIONS = 4, 24  # per feature
+_SURVEY_INPUTS = 2**18  # a survey keeps every observation, so a full one is summarised and another begun
 _SHARE_FOR_REGRESSION = 0.07  # of its coalitions drawn, from which a row is better solved than surveyed
 
 
@@ -24,8 +24,8 @@ class BackgroundShapley:
         self.problem, self._differs = problem, problem.differing_cells()
         solvable = RowRegression.can_solve(problem, self._differs)
         self._regression = RowRegression(problem, self._differs) if solvable else None
-        unit_cost = cost_of_one_unit_each(self._differs)
-        self.least, self.opening = _LEAST_UNITS * unit_cost, _OPENING_UNITS * unit_cost
+        cost = cost_of_one_observation_each(self._differs)
+        self.least, self.opening = _LEAST_OBSERVATIONS * cost, _OPENING_OBSERVATIONS * cost
         self._stage: Survey | RowRegression | None = None
         self._earlier: list[Estimate] | None = None  # finished surveys, pooled
         self._null = not self._differs.any()

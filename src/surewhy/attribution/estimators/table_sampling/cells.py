@@ -1,4 +1,4 @@
-"""What is known of every background cell for free, to predict its contribution from a sample."""
+"""The survey's population: one cell per feature and background row, and what is known of each for free."""
 
 from dataclasses import dataclass
 
@@ -8,30 +8,30 @@ from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.background import Background
 from surewhy.attribution.estimators.estimator import Problem
 
-_WAVES = 5
+_COSINES = 5
 # Prior precision of each term of `_terms`, in observations: finer detail needs more evidence.
 PENALTIES = np.array([0.3, 3, 5, 10, 16, 24, 4, 4, 10])
 
 
 class Covariates:
-    """Functions of a cell's value and of its row's output. Their totals over the table are known."""
+    """Auxiliary variables: functions of a cell's value and its row's output, with known table totals."""
 
     def __init__(self, background: Background, outputs: Floats) -> None:
         self.output = _standardise(outputs).astype(np.float32)
         self.scores = np.empty(background.codes.shape[::-1], np.float32)  # (features, rows), standardised
-        self.wave = np.empty_like(self.scores)  # cos(pi * rank)
+        self.cosine = np.empty_like(self.scores)  # cos(pi * rank)
         for j, column in enumerate(background.codes.T):
             if background.ordered[j]:
                 self.scores[j] = standard_score(column, background.mean[j], background.deviation[j])
-                self.wave[j] = _rank_wave(background.order[j], background.sorted_codes[j])
+                self.cosine[j] = _rank_cosine(background.order[j], background.sorted_codes[j])
             else:  # levels have no order, so they are placed by their rows' mean output
                 level = np.unique(column, return_inverse=True)[1]
                 place = (np.bincount(level, self.output) / (np.bincount(level) + 1))[level]
                 order = np.argsort(place)
-                self.scores[j], self.wave[j] = _standardise(place), _rank_wave(order, place[order])
+                self.scores[j], self.cosine[j] = _standardise(place), _rank_cosine(order, place[order])
         self._totals = np.concatenate(
             [
-                _terms(self.scores[block], self.wave[block], self.output).sum(axis=2, dtype=np.float64).T
+                _terms(self.scores[block], self.cosine[block], self.output).sum(axis=2, dtype=np.float64).T
                 for block in _blocks(len(self.scores), len(background))
             ]
         )
@@ -45,7 +45,7 @@ class Covariates:
 
     def at(self, cells: Ints, rows: Ints) -> Floats:
         """(terms, *cells.shape). A cell's number is feature * background rows + row."""
-        return _terms(self.scores.take(cells), self.wave.take(cells), self.output.take(rows))
+        return _terms(self.scores.take(cells), self.cosine.take(cells), self.output.take(rows))
 
     def means(self, differs: Bools) -> Floats:
         """(features, terms): the mean over the rows where each feature differs from the input."""
@@ -55,7 +55,7 @@ class Covariates:
         equal = np.arange(features) * rows + differs.argmin(axis=1)
         output_sums = self.output.sum(dtype=np.float64) - np.einsum("jb,b->j", differs, self.output)
         typical = _terms(
-            self.scores.take(equal), self.wave.take(equal), output_sums / np.maximum(rows - counts, 1)
+            self.scores.take(equal), self.cosine.take(equal), output_sums / np.maximum(rows - counts, 1)
         )
         return (self._totals - typical.T * (rows - counts)[:, None]) / np.maximum(counts, 1)[:, None]
 
@@ -65,12 +65,12 @@ def standard_score(codes: Floats, mean: Floats, deviation: Floats) -> Floats:
     return np.clip(np.nan_to_num((codes - mean) / np.where(deviation > 0, deviation, 1)), -8, 8)
 
 
-def _terms(score: Floats, wave: Floats, output: Floats) -> Floats:
+def _terms(score: Floats, cosine: Floats, output: Floats) -> Floats:
     terms = np.empty((len(PENALTIES), *score.shape), np.float32)
-    terms[0], terms[1], terms[2] = score, wave, 2 * wave * wave - 1
-    for k in range(3, _WAVES + 1):  # cos(k x) by Chebyshev's recurrence
-        terms[k] = 2 * wave * terms[k - 1] - terms[k - 2]
-    terms[-3], terms[-2], terms[-1] = output, output * score, output * wave
+    terms[0], terms[1], terms[2] = score, cosine, 2 * cosine * cosine - 1
+    for k in range(3, _COSINES + 1):  # cos(k x) by Chebyshev's recurrence
+        terms[k] = 2 * cosine * terms[k - 1] - terms[k - 2]
+    terms[-3], terms[-2], terms[-1] = output, output * score, output * cosine
     return terms
 
 
@@ -78,11 +78,11 @@ def _standardise(values: Floats) -> Floats:
     return standard_score(values, values.mean(), values.std())
 
 
-def _rank_wave(order: Ints, ascending: Floats) -> Floats:
-    wave = np.empty(len(order), np.float32)
+def _rank_cosine(order: Ints, ascending: Floats) -> Floats:
+    cosine = np.empty(len(order), np.float32)
     ranks = (ascending.searchsorted(ascending, "left") + ascending.searchsorted(ascending, "right")) / 2
-    wave[order] = np.cos((np.pi / len(order) * ranks).astype(np.float32))
-    return wave
+    cosine[order] = np.cos((np.pi / len(order) * ranks).astype(np.float32))
+    return cosine
 
 
 def _blocks(features: int, rows: int) -> list[slice]:
@@ -92,6 +92,8 @@ def _blocks(features: int, rows: int) -> list[slice]:
 
 @dataclass(frozen=True)
 class Cells:
+    """One input's cells. They are sampled with probability proportional to `weights`."""
+
     weights: Floats  # (features, rows): a guess at each cell's noise, 0 where the feature is null
     sizes: Ints  # (features,): the cells that are not null
     covariates: Covariates | None

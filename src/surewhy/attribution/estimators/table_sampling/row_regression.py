@@ -1,19 +1,23 @@
-"""A fixed order of all the complementary pairs of coalitions of k players, and its Shapley regression."""
+"""Solve every background row's game by Shapley regression on pairs of coalitions, drawn without replacement.
+
+Rows in which the same number of features differ share one design, a fixed order of all the pairs, each row
+with its own permutation of the players. A row whose pairs are all drawn is exact, so this is also how small
+problems are enumerated.
+"""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.attribution.estimators.coalitions import pairs_per_class, sizes_per_class
+from surewhy.attribution.estimators.coalitions import pairs_per_stratum, sizes_per_stratum
 from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.statistics.intervals import effective_dof, zero_sum_correlation
 
-MOST_PLAYERS = 30
+_MOST_PLAYERS = 30
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _LEAST_PAIRS = 4  # per player
 _BLOCK = 2**18
@@ -25,23 +29,23 @@ def count_pairs(k: Ints) -> Ints:
 
 
 def _schedule(k: int, stop: int) -> tuple[Ints, Ints]:
-    """For the first `stop` pairs: the size class, and the pair's number in it. Classes take turns."""
-    counts = np.minimum(pairs_per_class(k), stop)
-    classes = np.repeat(np.arange(len(counts)), counts)
-    numbers = np.arange(len(classes)) - (np.cumsum(counts) - counts)[classes]
-    order = np.argsort((numbers + 0.5) / sizes_per_class(k)[classes], kind="stable")[:stop]
-    return classes[order], numbers[order]
+    """For the first `stop` pairs: the size stratum, and the pair's number in it. Strata take turns."""
+    counts = np.minimum(pairs_per_stratum(k), stop)
+    strata = np.repeat(np.arange(len(counts)), counts)
+    numbers = np.arange(len(strata)) - (np.cumsum(counts) - counts)[strata]
+    order = np.argsort((numbers + 0.5) / sizes_per_stratum(k)[strata], kind="stable")[:stop]
+    return strata[order], numbers[order]
 
 
 @lru_cache(maxsize=64)
 def _first_pairs(k: int, stop: int) -> Bools:
-    classes, numbers = _schedule(k, stop)
-    sizes = pairs_per_class(k)
-    # Stepping by a number coprime to the class's size visits all its members, well spread out.
+    strata, numbers = _schedule(k, stop)
+    sizes = pairs_per_stratum(k)
+    # Stepping by a number coprime to the stratum's size reaches all its members, well spread out.
     steps = np.array(
         [next(a for a in range(int(n * _GOLDEN), 2 * n + 1) if math.gcd(a, n) == 1) for n in sizes.tolist()]
     )
-    ranks, left = numbers * steps[classes] % sizes[classes], classes + 1
+    ranks, left = numbers * steps[strata] % sizes[strata], strata + 1
     masks = np.empty((len(ranks), k), dtype=bool)
     for player in reversed(range(k)):  # the combinatorial number system
         without = np.array([math.comb(player, s) for s in range(k // 2 + 1)])[left]
@@ -56,52 +60,52 @@ def first_pairs(k: int, stop: int) -> Bools:
 
 
 @dataclass(frozen=True)
-class Solver:
+class PairedRegression:
     """Least squares on the first pairs, for a game's odd part less its even split."""
 
     shares: Floats  # (pairs,): of the players, on the smaller side
     design: Floats  # (pairs, k): masks less their mean
     weights: Floats  # (pairs, k): outputs @ weights are the values' departures from an even split
-    error_scale: Floats  # (pairs,): from a residual to its share of the error; 0 in a complete class
+    error_scale: Floats  # (pairs,): from a residual to its share of the error; 0 in a complete stratum
 
 
-def solver(k: int, stop: int) -> Solver:
-    return _small_solver(k, stop) if stop < 2**12 else _solver(k, stop)
+def paired_regression(k: int, stop: int) -> PairedRegression:
+    return _cached_regression(k, stop) if stop < 2**12 else _paired_regression(k, stop)
 
 
-def _solver(k: int, stop: int) -> Solver:
+def _paired_regression(k: int, stop: int) -> PairedRegression:
     masks = first_pairs(k, stop)
-    classes = masks.sum(axis=1) - 1
-    design, shares = masks - (classes[:, None] + 1) / k, sizes_per_class(k)
-    drawn = np.bincount(classes)
+    strata = masks.sum(axis=1) - 1
+    design, shares = masks - (strata[:, None] + 1) / k, sizes_per_stratum(k)
+    drawn = np.bincount(strata)
     spread = np.arange(1, len(drawn) + 1) * (k - np.arange(1, len(drawn) + 1))
-    class_weights = shares / (spread * drawn)
-    # With the players shuffled, the estimate is unbiased exactly when each class has the leverage that
+    stratum_weights = shares / (spread * drawn)
+    # With the players shuffled, the estimate is unbiased exactly when each stratum has the leverage that
     # it has in the full regression. The plain weights miss by a little, which rows would not average out.
     for _ in range(50):
-        weighted = design * class_weights[classes, None]
-        weights = weighted @ np.linalg.inv(design.T @ weighted + class_weights @ drawn / k)
+        weighted = design * stratum_weights[strata, None]
+        weights = weighted @ np.linalg.inv(design.T @ weighted + stratum_weights @ drawn / k)
         leverage = np.einsum("ij,ij->i", weights, design)
-        excess = np.bincount(classes, leverage) / shares
+        excess = np.bincount(strata, leverage) / shares
         if np.abs(excess - 1).max() < 1e-5:
             break
-        class_weights /= excess
-    undrawn = 1 - drawn / pairs_per_class(k)
-    return Solver(
-        (classes + 1) / k, design, weights, np.sqrt(undrawn[classes] / np.maximum(1 - leverage, 0.05))
+        stratum_weights /= excess
+    undrawn = 1 - drawn / pairs_per_stratum(k)
+    return PairedRegression(
+        (strata + 1) / k, design, weights, np.sqrt(undrawn[strata] / np.maximum(1 - leverage, 0.05))
     )
 
 
-_small_solver = lru_cache(maxsize=32)(_solver)
+_cached_regression = lru_cache(maxsize=32)(_paired_regression)
 
 
 @dataclass
-class _Group:
+class _RowGroup:
     """The distinct background rows with k players."""
 
     rows: Ints
     shares: Floats  # of the background
-    players: Ints  # (rows, k): the feature in each seat
+    players: Ints  # (rows, k): the feature behind each column of the design
     odd: Floats  # (rows, pairs, targets): half the difference between a coalition and its complement
     filled: int = 0  # of `odd`, taken pair by pair and within a pair row by row
 
@@ -124,7 +128,7 @@ class RowRegression:
 
     @staticmethod
     def can_solve(problem: Problem, differs: Bools) -> bool:
-        return not problem.noise.any() and np.count_nonzero(differs, axis=1).max() <= MOST_PLAYERS
+        return not problem.noise.any() and np.count_nonzero(differs, axis=1).max() <= _MOST_PLAYERS
 
     @property
     def exact_cost(self) -> float:
@@ -134,7 +138,7 @@ class RowRegression:
     def is_between_plans(self) -> bool:
         return self.spent == self._cost(self._pairs)
 
-    def share_enumerated(self, inputs: Any) -> Floats:
+    def share_enumerated(self, inputs: Floats | int) -> Floats:
         """The average row's share of its pairs that this many inputs would draw; 0 if too few to solve."""
         drawn, weights = (self._plan(inputs) + 1) / (self._all_pairs + 1), self._members * self._k
         return drawn @ weights / weights.sum() * (inputs >= self.least)
@@ -150,10 +154,10 @@ class RowRegression:
             count = min(pairs * len(group.rows) - group.filled, room)
             if count:
                 pair, member = np.divmod(np.arange(group.filled, group.filled + count), len(group.rows))
-                d, seats = self.problem.n_features, first_pairs(group.players.shape[1], pairs)
+                d, masks = self.problem.n_features, first_pairs(group.players.shape[1], pairs)
                 keep = np.zeros((count, d), dtype=bool)
                 cells = group.players.take(member, axis=0) + np.arange(0, count * d, d)[:, None]
-                keep.ravel()[cells] = seats.take(pair, axis=0)
+                keep.ravel()[cells] = masks.take(pair, axis=0)
                 keeps.append(keep)
                 donors.append(group.rows[member])
                 self._pending.append((group, pairs, member, pair))
@@ -188,9 +192,9 @@ class RowRegression:
             return [Estimate.exact(values) for values in sums[0]]
         return [self._estimate(sums[:, i], by_group[:, i]) for i in range(targets)]
 
-    def _add(self, group: _Group, sums: Floats) -> None:
+    def _add(self, group: _RowGroup, sums: Floats) -> None:
         k, pairs, d = group.players.shape[1], group.odd.shape[1], self.problem.n_features
-        fit = solver(k, pairs) if pairs else None
+        fit = paired_regression(k, pairs) if pairs else None
         step = max(_BLOCK // max(pairs, 1), 1)
         for i, totals in enumerate((self.problem.prediction - self.problem.base_outputs[group.rows]).T):
             for block in (slice(start, start + step) for start in range(0, len(totals), step)):
@@ -216,26 +220,26 @@ class RowRegression:
         def shrinkage(more: Floats) -> Floats:
             pairs = np.maximum(self._pairs, self._plan(self.spent + more))
             left = (self._all_pairs - pairs) / np.maximum(pairs - self._k, 1)
-            ratio = (left / np.maximum(left[0], 1e-300)) ** 1.4  # small classes run out first
+            ratio = (left / np.maximum(left[0], 1e-300)) ** 1.4  # small strata run out first
             return np.sqrt(ratio @ by_group / np.maximum(by_group.sum(axis=0), 1e-300))
 
         dof = effective_dof(variance, fourth, self.spent / 2)
         return Estimate(values, np.sqrt(variance), dof, lambda: zero_sum_correlation(variance), shrinkage)
 
-    def _pairs_at(self, per_player: Any) -> Ints:
+    def _pairs_at(self, per_player: Floats | int) -> Ints:
         return np.minimum(np.multiply.outer(per_player, self._k) + 1e-6, self._all_pairs).astype(np.int64)
 
     def _cost(self, pairs: Ints) -> int:
         return 2 * int(pairs @ self._members)
 
-    def _plan(self, inputs: Any) -> Ints:
+    def _plan(self, inputs: Floats | int) -> Ints:
         """Pairs per row of each group, in proportion to its players, for at most this many inputs."""
         levels = np.append(0, self._all_pairs / np.maximum(self._k, 1))
         costs = 2 * np.minimum(levels[:, None] * self._k, self._all_pairs) @ self._members
         return self._pairs_at(np.maximum(np.interp(inputs, costs, levels), _LEAST_PAIRS))
 
     @cached_property
-    def _groups(self) -> list[_Group]:
+    def _groups(self) -> list[_RowGroup]:
         groups = []
         for k in self._k.tolist():
             members = np.flatnonzero(self._players == k)
@@ -244,5 +248,5 @@ class RowRegression:
                 np.nonzero(self._differs[rows])[1].reshape(len(rows), k), axis=1
             )
             odd = np.empty((len(rows), 0, len(self.problem.prediction)))
-            groups.append(_Group(rows, self._copies[members] / len(self._differs), players, odd))
+            groups.append(_RowGroup(rows, self._copies[members] / len(self._differs), players, odd))
         return groups

@@ -1,12 +1,14 @@
 """Choose which marginal contributions to measure.
 
-A *visit* to a background row draws a random coalition and scores it and its complement. Flipping one
-feature in both then measures that feature's marginal contribution for two more model inputs: a *unit*.
-A unit is unbiased for the cell's Shapley value, and exact where interactions have order two or less.
+Draw a random coalition for a background row, and score it and its complement. Flipping one feature in both
+then measures that feature's marginal contribution for two more model inputs: an *observation* (`obs`). It
+is unbiased for the cell's Shapley value, and exact where interactions have order two or less. Observations
+that share a row and a coalition are correlated, and form a *cluster*.
 
-Every row has a random threshold in (0, 1). A cell gets its first unit once its weight times its
-feature's rate passes the threshold, and another for each further 1. So rows are drawn without
-replacement, features share visits, and raising a feature's rate only ever adds units.
+The design is Poisson sampling with permanent random numbers. Every row has a random threshold in (0, 1). A
+cell gets its first observation once its weight times its feature's rate passes the threshold, and a repeat
+for each further 1. So rows are drawn without replacement, features share clusters, and raising a feature's
+rate only ever adds observations.
 """
 
 import numpy as np
@@ -14,15 +16,15 @@ import numpy as np
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.estimators.table_sampling.cells import Cells
-from surewhy.attribution.estimators.table_sampling.survey_fit import SurveyFit, Units, fit_survey
+from surewhy.attribution.estimators.table_sampling.survey_fit import Observations, SurveyFit, fit_survey
 from surewhy.attribution.perturbations import Perturbations
 
-_TRUST = 0.8  # the weight of the estimated best rates against even ones, in a geometric mean
+_NEYMAN_WEIGHT = 0.8  # the weight of Neyman's rates against even ones, in a geometric mean
 _LEAST_SHARE = 0.4  # of an even allocation, which every feature gets so that its variance is known
 
 
-def cost_of_one_unit_each(differs: Bools) -> int:
-    """The model inputs that give every common feature a unit in an even round, and rare ones their share."""
+def cost_of_one_observation_each(differs: Bools) -> int:
+    """The model inputs that observe every common feature once at even rates, and rare ones in part."""
     return 2 * int(np.ceil(np.sqrt(differs[:2000].mean(axis=0)).sum() + 1.5))
 
 
@@ -32,17 +34,17 @@ class Survey:
         d, n = cells.weights.shape
         ranks = problem.rng.permutation(n)
         self._thresholds = ((ranks + 1 - problem.rng.random(n)) / n).astype(np.float32)
-        # A few early rows are visited twice from the start, to tell noise within cells from that between.
-        self._twins = (ranks % 6 == 2) & (ranks < 36)
-        self._ease = cells.weights / self._thresholds
+        # A few early rows get two clusters from the start, to tell variance within cells from that between.
+        self._replicated = (ranks % 6 == 2) & (ranks < 36)
+        self._priorities = cells.weights / self._thresholds
         self._weight_sums = np.maximum(cells.weights.sum(axis=1, dtype=np.float64), 1e-9)
         self._even = np.sqrt(cells.sizes / n) / self._weight_sums
-        self.rates = np.zeros((2, d))  # of first units, and of repeats
-        self._counts = np.zeros(d * n, np.int32)  # units per cell
-        self._visit_slots = _Sparse()  # one more than the place of visit number repeat * n + row
-        self._visit_masks = np.empty((0, (d + 7) // 8), np.uint8)
-        self._visit_outputs = np.empty((2, 0, len(problem.prediction)))
-        self.units = Units(
+        self.rates = np.zeros((2, d))  # of first observations, and of repeats
+        self._counts = np.zeros(d * n, np.int32)  # observations per cell
+        self._cluster_slots = _SortedMap()  # one more than the place of cluster number repeat * n + row
+        self._cluster_masks = np.empty((0, (d + 7) // 8), np.uint8)
+        self._cluster_outputs = np.empty((2, 0, len(problem.prediction)))
+        self.observed = Observations(
             np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, len(problem.prediction)))
         )
         self._fit: tuple[SurveyFit, Floats] | None = None
@@ -50,27 +52,27 @@ class Survey:
 
     def propose(self, most: int) -> Perturbations:
         (d, n), rng = self.cells.weights.shape, self.problem.rng
-        cells, repeats = self._next_units(most)
+        cells, repeats = self._next_observations(most)
         features, rows = np.divmod(cells, n)
-        visits, visit_of_unit = np.unique(repeats * n + rows, return_inverse=True)
-        slots = self._visit_slots.get(visits)
-        fresh = visits[slots == 0]
-        numbers = len(self._visit_masks) + 1 + np.arange(len(fresh))
+        clusters, cluster_of_obs = np.unique(repeats * n + rows, return_inverse=True)
+        slots = self._cluster_slots.get(clusters)
+        fresh = clusters[slots == 0]
+        numbers = len(self._cluster_masks) + 1 + np.arange(len(fresh))
         slots[slots == 0] = numbers
-        self._visit_slots.insert(fresh, numbers)
+        self._cluster_slots.insert(fresh, numbers)
         # Keeping each feature with one uniform probability gives coalitions their Shapley weights.
         drawn = rng.random((len(fresh), d), np.float32) < rng.random((len(fresh), 1), np.float32)
-        self._visit_masks = np.vstack([self._visit_masks, np.packbits(drawn, axis=1)])
+        self._cluster_masks = np.vstack([self._cluster_masks, np.packbits(drawn, axis=1)])
 
-        # Inputs of one visit stay together, which makes tree models faster.
-        order = np.argsort(visit_of_unit, kind="stable")
+        # Inputs of one cluster stay together, which makes tree models faster.
+        order = np.argsort(cluster_of_obs, kind="stable")
         cells, features, rows, slots = (
             cells[order],
             features[order],
             rows[order],
-            slots[visit_of_unit[order]] - 1,
+            slots[cluster_of_obs[order]] - 1,
         )
-        flipped = np.unpackbits(self._visit_masks[slots], axis=1, count=d).view(bool)
+        flipped = np.unpackbits(self._cluster_masks[slots], axis=1, count=d).view(bool)
         flipped[np.arange(len(cells)), features] ^= True
         self._pending = (
             cells,
@@ -85,72 +87,75 @@ class Survey:
         cells, slots, signs = self._pending
         halves = outputs.reshape(2, -1, outputs.shape[1])
         n_fresh = halves.shape[1] - len(cells)
-        self._visit_outputs = np.concatenate([self._visit_outputs, halves[:, :n_fresh]], axis=1)
-        changes = halves[:, n_fresh:] - self._visit_outputs[:, slots]
-        self.units = self.units.extended(cells, slots, (changes[0] - changes[1]) * signs[:, None])
+        self._cluster_outputs = np.concatenate([self._cluster_outputs, halves[:, :n_fresh]], axis=1)
+        changes = halves[:, n_fresh:] - self._cluster_outputs[:, slots]
+        self.observed = self.observed.extended(cells, slots, (changes[0] - changes[1]) * signs[:, None])
         self._fit = None
         self.spent += len(outputs)
 
     def estimate(self) -> list[Estimate]:
-        fit, aim = self._fitted()
-        return fit.estimates(aim, self.spent)
+        fit, allocation = self._fitted()
+        return fit.estimates(allocation, self.spent)
 
     def _fitted(self) -> tuple[SurveyFit, Floats]:
-        """The fit to the units so far, and the allocation that follows from it."""
+        """The fit to the observations so far, and the allocation that follows from it."""
         if self._fit is None:
-            fit = fit_survey(self.problem, self.cells, self.units, self.rates)
+            fit = fit_survey(self.problem, self.cells, self.observed, self.rates)
             self._fit = fit, self._allocation(fit)
         return self._fit
 
     def _allocation(self, fit: SurveyFit) -> Floats:
-        """The rates to aim for, up to a common factor: Neyman's, which minimise the summed variance."""
+        """Rates up to a common factor, by Neyman allocation, which minimises the summed variance."""
         rates = np.sqrt(fit.noise_per_weight() / self._weight_sums)
         even = self._even * ((rates[1] @ self._weight_sums) / (self._even @ self._weight_sums) or 1)
         # One outlier can make a feature look far noisier than it is, so the rates lean towards even ones.
-        rates = rates**_TRUST * even ** (1 - _TRUST)
+        rates = rates**_NEYMAN_WEIGHT * even ** (1 - _NEYMAN_WEIGHT)
         return np.maximum(rates, _LEAST_SHARE * even)
 
-    def _next_units(self, most: int) -> tuple[Ints, Ints]:
-        """Raise the rates as far as `most` inputs pay for, and give the new units' cells and repeats."""
-        aim = self._fitted()[1] if self.spent else np.array([self._even, self._even])
+    def _next_observations(self, most: int) -> tuple[Ints, Ints]:
+        """Raise the rates as far as `most` inputs pay for, and give the cells and repeats that this adds."""
+        allocation = self._fitted()[1] if self.spent else np.array([self._even, self._even])
         n = self.cells.weights.shape[1]
-        level = (len(self.units.cells) + most / 2) / (aim.mean(axis=0) @ self._weight_sums)
+        level = (len(self.observed.cells) + most / 2) / (allocation.mean(axis=0) @ self._weight_sums)
         while True:
-            cells, repeats, due = self._units_due(aim, level)
-            visits, visit_of_unit = np.unique(repeats * n + cells % n, return_inverse=True)
-            visit_due = np.full(len(visits), np.inf)
-            np.minimum.at(visit_due, visit_of_unit, due)
-            charges = np.concatenate([due, visit_due[self._visit_slots.get(visits) == 0]])  # two inputs each
-            if len(charges) > most // 2:
+            cells, repeats, due = self._observations_due(allocation, level)
+            clusters, cluster_of_obs = np.unique(repeats * n + cells % n, return_inverse=True)
+            cluster_due = np.full(len(clusters), np.inf)
+            np.minimum.at(cluster_due, cluster_of_obs, due)
+            costs = np.concatenate(
+                [due, cluster_due[self._cluster_slots.get(clusters) == 0]]
+            )  # two inputs each
+            if len(costs) > most // 2:
                 break
-            level *= 1.05 + (most / 2 - len(charges)) / (len(self.units.cells) + len(charges) + 1)
-        level = np.partition(charges, most // 2)[most // 2]
+            level *= 1.05 + (most / 2 - len(costs)) / (len(self.observed.cells) + len(costs) + 1)
+        level = np.partition(costs, most // 2)[most // 2]
         cells, repeats = cells[due < level], repeats[due < level]
         if len(cells):
-            self.rates = np.maximum(self.rates, level * aim)
+            self.rates = np.maximum(self.rates, level * allocation)
             np.add.at(self._counts, cells, np.int32(1))
         return cells, repeats
 
-    def _units_due(self, aim: Floats, level: float) -> tuple[Ints, Ints, Floats]:
-        """The unmeasured units under rates `level * aim`, with the level at which each falls due."""
+    def _observations_due(self, allocation: Floats, level: float) -> tuple[Ints, Ints, Floats]:
+        """The observations still owed at rates `level * allocation`, and the level where each falls due."""
         n = self.cells.weights.shape[1]
-        reach = np.divide(1, level * aim[0], out=np.ones(aim.shape[1]), where=aim[0] > 0)
-        cells = np.flatnonzero(self._ease > reach.astype(np.float32)[:, None])
+        reach = np.divide(1, level * allocation[0], out=np.ones(allocation.shape[1]), where=allocation[0] > 0)
+        cells = np.flatnonzero(self._priorities > reach.astype(np.float32)[:, None])
         features, rows = np.divmod(cells, n)
         weights, thresholds = self.cells.weights.take(cells), self._thresholds[rows].astype(np.float64)
         have = self._counts[cells]
         wanted = np.maximum(
-            (level * aim[1, features] * weights - thresholds + 1).astype(np.int64), 1 + self._twins[rows]
+            (level * allocation[1, features] * weights - thresholds + 1).astype(np.int64),
+            1 + self._replicated[rows],
         )
         extra = np.maximum(wanted - have, 0)
         of = np.repeat(np.arange(len(cells)), extra)
         repeats = np.arange(len(of)) - (np.cumsum(extra) - extra - have)[of]
-        turn = repeats * ~(self._twins[rows[of]] & (repeats == 1))
-        due = (turn + thresholds[of]) / (aim[np.minimum(turn, 1), features[of]] * weights[of])
+        turn = repeats * ~(self._replicated[rows[of]] & (repeats == 1))
+        due = (turn + thresholds[of]) / (allocation[np.minimum(turn, 1), features[of]] * weights[of])
         return cells[of], repeats, due
 
 
-class _Sparse:
+class _SortedMap:
     """Integers under sorted integer keys, 0 by default."""
 
     def __init__(self) -> None:
