@@ -50,6 +50,5 @@ def student_draws(covariance: Floats, dof: float, n: int, rng: np.random.Generat
 def student_density_at_zero(squared_scale: float, dof: float) -> float:
     if squared_scale == 0:
         return math.inf
-    return math.exp(math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2)) / math.sqrt(
-        dof * math.pi * squared_scale
-    )
+    gamma_ratio = math.exp(math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2))
+    return gamma_ratio / math.sqrt(dof * math.pi * squared_scale)

@@ -14,7 +14,8 @@ _MARGIN = 1.05  # on the variance: a run tends to stop when its errors happen to
 class StreamingLeastSquares:
     """Keeps sums only, so memory does not grow with the samples.
 
-    The covariance is the HC2 sandwich. Each batch's residuals are taken under the fit that includes it.
+    The covariance is MacKinnon and White's HC2 sandwich. Each batch's residuals are taken under the fit that
+    includes it.
     """
 
     def __init__(self, penalty: Floats, variances: Floats, n_targets: int) -> None:
@@ -51,9 +52,8 @@ class StreamingLeastSquares:
         step = self._inverse @ gradient
         after = before - (design @ (step / scale).astype(np.float32)) * scale
         self.coefficients = self.coefficients + step
-        self.residual_squares += ((earlier_gram @ step - 2 * penalised) * step).sum(axis=0) + (after**2).sum(
-            axis=0
-        )
+        earlier_rise = ((earlier_gram @ step - 2 * penalised) * step).sum(axis=0)
+        self.residual_squares += earlier_rise + (after**2).sum(axis=0)
         self.n, self.weight = self.n + n, self.weight + float(weights.sum())
         self._largest_square = np.maximum(self._largest_square, (after**2).max(axis=0))
         self._add_to_sandwich(design, (after / scale) ** 2, scale)

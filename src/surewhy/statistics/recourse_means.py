@@ -44,6 +44,7 @@ class LogMean:
         squares, fourths = (np.array([np.sum(terms**power) for terms in samples]) for power in (2, 4))
         variances = squares * sizes / (sizes - 1)
         dofs = np.minimum(effective_dof(squares, fourths, sizes), sizes - 1)
+        # Welch-Satterthwaite, over the independent samples.
         dof = variances.sum() ** 2 / (variances**2 / dofs).sum() if variances.sum() > 1e-30 else math.inf
         reach = min(float(quantile(confidence, dof)) * math.sqrt(variances.sum()), 100)
         return math.exp(self.value), math.exp(self.value - reach), math.exp(self.value + reach)

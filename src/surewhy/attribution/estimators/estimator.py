@@ -1,12 +1,13 @@
 """What the engine asks of a method."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
-from surewhy.arrays import Bools, Floats
+from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.background import Background
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.results.surrogates import Posterior, Surrogate
@@ -72,8 +73,36 @@ class Estimate:
             self.values, self.standard_error, self.dof, None if matrix is None else lambda: matrix
         )
 
+    def expanded(self, active: Ints | Bools, n_features: int) -> "Estimate":
+        """This estimate of the `active` features among all of them. The others are exactly zero."""
+
+        def expand(by_active: Floats | float, fill: float = 0.0) -> Floats:
+            result = np.full((*np.shape(by_active)[:-1], n_features), fill)
+            result[..., active] = by_active
+            return result
+
+        def correlation() -> Floats:
+            assert self.correlation is not None
+            matrix = np.eye(n_features)
+            matrix[np.ix_(active, active)] = self.correlation()
+            return matrix
+
+        shrinkage = self.shrinkage
+        return replace(
+            self,
+            values=expand(self.values),
+            standard_error=expand(self.standard_error),
+            dof=expand(self.dof, np.inf),
+            correlation=correlation if self.correlation else None,
+            shrinkage=None if shrinkage is None else lambda more: expand(shrinkage(more)),
+        )
+
     def correlation_matrix(self) -> Floats | None:
         """None where errors count as independent, as they do above 256 features to bound memory."""
+        return self._correlation_matrix
+
+    @cached_property
+    def _correlation_matrix(self) -> Floats | None:
         return None if self.correlation is None or len(self.values) > 256 else self.correlation()
 
 

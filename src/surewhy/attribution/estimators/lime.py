@@ -8,9 +8,10 @@ import numpy as np
 from surewhy.arguments import check_between, check_choice, check_count
 from surewhy.attribution.estimators.estimator import Estimator, Problem
 from surewhy.attribution.estimators.gaussian_process import modelled_features
-from surewhy.attribution.estimators.linear_surrogate.fit import LinearFit, Neighbourhood, check_width
+from surewhy.attribution.estimators.linear_surrogate.fit import LinearFit
 from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import (
     MaskNeighbourhood,
+    Neighbourhood,
     TableNeighbourhood,
     presence_chances,
 )
@@ -34,7 +35,6 @@ class LimeOptions:
         check_choice("continuous", self.continuous, (False, True))
 
     def neighbourhood(self, problem: Problem, controlled: bool) -> Neighbourhood:
-        check_width(problem.n_features)
         if problem.background is not None:
             return TableNeighbourhood(problem, self.kernel_width, int(self.bins), self.continuous, controlled)
         if self.continuous:

@@ -68,12 +68,13 @@ class ActiveLearner:
             self._learn(signs, outputs)
 
     def estimate(self) -> list[Estimate]:
+        active, d = self._active, self._problem.n_features
         if self.exact_cost:
             with one_thread():
-                return [self._over_all_features(one) for one in self._sampled_estimates()]
+                return [one.expanded(active, d) for one in self._sampled_estimates()]
         rounding = 1e-13 * np.abs(self._exact).max(axis=0)
         exact = np.where(np.abs(self._exact) > rounding, self._exact, 0)
-        return [self._over_all_features(Estimate.exact(values)) for values in exact.T]
+        return [Estimate.exact(values).expanded(active, d) for values in exact.T]
 
     def _add_to_exact(self, signs: Floats, outputs: Floats) -> None:
         kept, complement = outputs - self._problem.prediction
@@ -126,26 +127,3 @@ class ActiveLearner:
         untaken = np.maximum(1 - more / self.exact_cost, 0)
         by_feature = np.ones(self._pairs.d)
         return np.outer(learnt**-_EXTRA_RATE * np.sqrt(untaken * seen / (seen + pairs)), by_feature)
-
-    def _over_all_features(self, estimate: Estimate) -> Estimate:
-        active, d, shrinkage = self._active, len(self._active), estimate.shrinkage
-
-        def spread(by_active: Floats | float, fill: float = 0.0) -> Floats:
-            result = np.full((*np.shape(by_active)[:-1], d), fill)
-            result[..., active] = by_active
-            return result
-
-        def correlation() -> Floats:
-            assert estimate.correlation is not None
-            matrix = np.eye(d)
-            matrix[np.ix_(active, active)] = estimate.correlation()
-            return matrix
-
-        return replace(
-            estimate,
-            values=spread(estimate.values),
-            standard_error=spread(estimate.standard_error),
-            dof=spread(estimate.dof, np.inf),
-            correlation=correlation if estimate.correlation else None,
-            shrinkage=None if shrinkage is None else lambda more: spread(shrinkage(more)),
-        )

@@ -61,16 +61,10 @@ class NonlinearGame:
     ) -> None:
         self._range = np.ptp(outputs)
         scaled = (outputs - outputs.min()) / self._range
-        self._plain: GaussianProcess = GaussianProcess(
-            pilot,
-            (scaled[0] - scaled[1]) / 2,
-            semivalue,
-            earlier._plain if earlier else None,
-            scaled.mean(axis=0),
-        )
-        self._warped: WarpedProcess = WarpedProcess(
-            self._plain, scaled, pilot, earlier._warped if earlier else None
-        )
+        odd, even = (scaled[0] - scaled[1]) / 2, scaled.mean(axis=0)
+        plain, warped = (earlier._plain, earlier._warped) if earlier else (None, None)
+        self._plain: GaussianProcess = GaussianProcess(pilot, odd, semivalue, plain, even)
+        self._warped: WarpedProcess = WarpedProcess(self._plain, scaled, pilot, warped)
         self.kernel = self._plain.kernel
         self.misfit = float(np.mean((self._range * self._plain.loo_errors[1:]) ** 2))
 

@@ -46,11 +46,9 @@ class Semivalue:
     def reference_masks(self, n: int, rng: np.random.Generator) -> Bools:
         """Masks for `regress`."""
         d = len(self.by_size)
-        return (
-            random_masks(1 + np.arange(n) % (d - 1), d, rng)
-            if self.chance is None
-            else rng.random((n, d)) < 0.5
-        )
+        if self.chance is None:
+            return random_masks(1 + np.arange(n) % (d - 1), d, rng)
+        return rng.random((n, d)) < 0.5
 
     def regress(self, signs: Floats, odd: Floats) -> Floats:
         """The values of a small difference between two games that agree on the full mask."""

@@ -5,15 +5,21 @@ of each feature's value. Samples then carry no kernel weight, and none is wasted
 """
 
 import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.estimators.coalitions import random_masks
 from surewhy.attribution.estimators.estimator import Problem
-from surewhy.attribution.estimators.linear_surrogate.fit import DesignBatch, Terms, check_width
 from surewhy.attribution.estimators.table_sampling.cells import Covariates
 from surewhy.attribution.perturbations import Perturbations
+from surewhy.limits import SURROGATE_FEATURES, check_limit
+
+_Scalar = TypeVar("_Scalar", bound=np.generic)
 
 _RARE = 0.12  # a feature that is this seldom present, or absent, is oversampled
 _MOST_FORCED = 0.5
@@ -28,6 +34,57 @@ def presence_chances(share: Floats, n_features: int, kernel_width: float | None)
 
 def width_in_use(n_features: int, kernel_width: float | None) -> float:
     return kernel_width or 0.75 * math.sqrt(max(n_features, 1))
+
+
+@dataclass(frozen=True)
+class DesignBatch:
+    perturbations: Perturbations
+    design: Floats  # (samples, terms) float32
+    weights: Floats | None = None  # importance weights with mean 1
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The design's columns: an intercept, one per active feature, then any control variates."""
+
+    active: Ints  # the features that vary at all; the others' values are zero
+    centres: Floats  # what was subtracted from each active feature's column
+    at_input: Floats  # each active feature's column, before centring, for the input itself
+    offset: Floats  # (targets, active): a known part of the coefficients, left out of the fit
+    penalty: Floats  # (terms, terms)
+    inputs_per_sample: int = 1
+    sums_to_total: bool = False  # the coefficients sum to prediction minus base value, so one is not free
+    bounds: tuple[Floats, Floats] | None = None
+    input_offsets: Floats | None = None  # see Surrogate.offsets
+
+    @property
+    def main(self) -> slice:
+        return slice(1, 1 + len(self.active))
+
+    @property
+    def variances(self) -> Floats:
+        """Of each column of the design, roughly."""
+        variances = np.ones(len(self.penalty))
+        variances[self.main] = np.where(self.centres > 0, self.centres * (1 - self.centres), 0.25)
+        return variances
+
+
+class Neighbourhood(ABC):
+    """A source of samples for a linear fit."""
+
+    terms: Terms
+
+    def __init__(self, problem: Problem) -> None:
+        remedy = 'Use method="shapley", or group the features.'
+        check_limit(problem.n_features, SURROGATE_FEATURES, "This method would fit {} features", remedy)
+        self._problem = problem
+
+    @abstractmethod
+    def draw(self, samples: int) -> DesignBatch: ...
+
+    def response(self, batch: DesignBatch, outputs: Floats) -> Floats:
+        """What is regressed on the design, as (samples, targets)."""
+        return outputs - self._problem.base_outputs.mean(axis=0)
 
 
 class _Bernoulli:
@@ -49,21 +106,20 @@ class _Bernoulli:
             return uniform, uniform < self.chances, None
         choice = np.cumsum(self._forcing).searchsorted(self._rng.random(n))
         rows = np.flatnonzero(choice < len(self._rare))
-        columns, scaled = (
-            self._rare[choice[rows]],
-            self._rng.uniform(0.01, 0.99, len(rows)) * self._rarity[choice[rows]],
-        )
+        columns = self._rare[choice[rows]]
+        scaled = self._rng.uniform(0.01, 0.99, len(rows)) * self._rarity[choice[rows]]
         uniform[rows, columns] = np.where(self.chances[columns] < 0.5, scaled, 1 - scaled)
         present = uniform < self.chances
         shown = present[:, self._rare] == (self.chances[self._rare] < 0.5)
         return uniform, present, 1 / (1 - self._forcing.sum() + shown @ (self._forcing / self._rarity))
 
 
-class MaskNeighbourhood:
+class MaskNeighbourhood(Neighbourhood):
     """Text, images and arrays: each feature is kept by a fair coin, before the kernel."""
 
     def __init__(self, problem: Problem, kernel_width: float | None) -> None:
-        d, self._problem = problem.n_features, problem
+        super().__init__(problem)
+        d = problem.n_features
         self._presence = _Bernoulli(presence_chances(np.full(d, 0.5), d, kernel_width), problem.rng)
         offset = np.zeros((len(problem.prediction), d))
         self.terms = Terms(np.arange(d), self._presence.chances, np.ones(d), offset, np.zeros((d + 1, d + 1)))
@@ -74,11 +130,8 @@ class MaskNeighbourhood:
         np.subtract(present, self._presence.chances, out=design[:, 1:])
         return DesignBatch(Perturbations(present), design, weights)
 
-    def response(self, draw: DesignBatch, outputs: Floats) -> Floats:
-        return outputs - self._problem.base_outputs.mean(axis=0)
 
-
-class TableNeighbourhood:
+class TableNeighbourhood(Neighbourhood):
     """Each feature takes the value of its own random background row, so only seen values occur.
 
     A feature is present when that value falls in the input's bin. With `continuous`, numeric features
@@ -87,16 +140,12 @@ class TableNeighbourhood:
     """
 
     def __init__(
-        self,
-        problem: Problem,
-        kernel_width: float | None,
-        bins: int,
-        continuous: bool = False,
-        controlled: bool = False,
+        self, problem: Problem, kernel_width: float | None, bins: int, continuous: bool, controlled: bool
     ) -> None:
+        super().__init__(problem)
         background, row, d = problem.background, problem.row, problem.n_features
         assert background is not None and row is not None
-        self._problem, self._background, n = problem, background, len(background)
+        self._background, n = background, len(background)
         low, high = background.bin_of(row, bins)
         self._noisy = continuous & background.numeric & np.isfinite(row) & (background.n_values > 2)
         low, high = np.where(self._noisy, row, low), np.where(self._noisy, row, high)
@@ -128,15 +177,12 @@ class TableNeighbourhood:
         uniform, present, weights = self._presence.sample(samples)
         places, terms = self._places(uniform), self.terms
         design = np.empty((samples, len(terms.penalty)), np.float32)
-        design[:, 0], design[:, terms.main] = (
-            1,
-            _columns(present, terms.active) - terms.centres.astype(np.float32),
-        )
+        design[:, 0] = 1
+        design[:, terms.main] = _columns(present, terms.active) - terms.centres.astype(np.float32)
         shifts = None
         if self._noisy.any():
-            shifts = self._problem.rng.standard_normal(present.shape, np.float32) * (
-                self._noise * self._noisy
-            ).astype(np.float32)
+            deviations = (self._noise * self._noisy).astype(np.float32)
+            shifts = self._problem.rng.standard_normal(present.shape, np.float32) * deviations
             design[:, terms.main] += _columns(shifts - self._noisy, terms.active)
         if len(self._controls):
             controls = design[:, terms.main.stop :]
@@ -149,9 +195,6 @@ class TableNeighbourhood:
         return DesignBatch(
             Perturbations(present & (self._own | self._noisy), donors, shifts), design, weights
         )
-
-    def response(self, draw: DesignBatch, outputs: Floats) -> Floats:
-        return outputs - self._problem.base_outputs.mean(axis=0)
 
     def _places(self, uniform: Floats) -> Ints:
         """Flat indices into the sorted background: inside the bin for a present feature, else outside."""
@@ -182,11 +225,11 @@ class TableNeighbourhood:
         self._outside = ((sums[j, -1] - inside) / (n - self._size[j])).astype(np.float32)
 
 
-def _columns(matrix: np.ndarray, columns: Ints) -> np.ndarray:
+def _columns(matrix: NDArray[_Scalar], columns: Ints) -> NDArray[_Scalar]:
     return matrix if len(columns) == matrix.shape[1] else matrix.take(columns, axis=1)
 
 
-class ShapleyNeighbourhood:
+class ShapleyNeighbourhood(Neighbourhood):
     """Coalitions drawn from the Shapley kernel, so that an unweighted fit converges to Shapley values.
 
     A sample is a coalition and its complement, filled from one random background row.
@@ -195,14 +238,15 @@ class ShapleyNeighbourhood:
     """
 
     def __init__(self, problem: Problem) -> None:
-        check_width(problem.n_features)
-        self._problem = problem
+        super().__init__(problem)
         active = np.flatnonzero(problem.varying_features())
         k = len(active)
         penalty = np.zeros((k + 1, k + 1))
         penalty[0, 0], penalty[1:, 1:] = 1, 100  # pins the two directions that the design lacks
         offset = np.repeat(problem.total[:, None] / max(k, 1), k, axis=1)
-        self.terms = Terms(active, np.zeros(k), np.ones(k), offset, penalty, inputs_per_sample=2)
+        self.terms = Terms(
+            active, np.zeros(k), np.ones(k), offset, penalty, inputs_per_sample=2, sums_to_total=True
+        )
 
     def draw(self, samples: int) -> DesignBatch:
         problem, k = self._problem, len(self.terms.active)
@@ -217,8 +261,8 @@ class ShapleyNeighbourhood:
         donors = None if single else np.tile(problem.rng.integers(len(problem.base_outputs), size=samples), 2)
         return DesignBatch(Perturbations(np.vstack([keep, ~keep]), donors), design)
 
-    def response(self, draw: DesignBatch, outputs: Floats) -> Floats:
-        n, problem, donors = len(draw.design), self._problem, draw.perturbations.donors
+    def response(self, batch: DesignBatch, outputs: Floats) -> Floats:
+        n, problem, donors = len(batch.design), self._problem, batch.perturbations.donors
         totals = problem.prediction - problem.base_outputs[0 if donors is None else donors[:n]]
-        shares = np.count_nonzero(draw.perturbations.keep[:n], axis=1)[:, None] / len(self.terms.active)
+        shares = np.count_nonzero(batch.perturbations.keep[:n], axis=1)[:, None] / len(self.terms.active)
         return (outputs[:n] - outputs[n:]) / 2 - totals * (shares - 0.5)

@@ -8,7 +8,8 @@ import numpy as np
 from surewhy.arguments import check_between, check_choice
 from surewhy.arrays import Floats
 from surewhy.attribution.estimators.estimator import Estimate, Problem
-from surewhy.attribution.estimators.linear_surrogate.fit import DesignBatch, LinearFit, Neighbourhood
+from surewhy.attribution.estimators.linear_surrogate.fit import LinearFit
+from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import DesignBatch, Neighbourhood
 from surewhy.results.surrogates import Posterior
 
 _FEWEST_PER_ROUND = 40
@@ -46,7 +47,9 @@ class BayesianFit(LinearFit):
         if not seen:
             return super().draw(samples)
         unscaled = np.linalg.inv(precision + self.options.prior_precision * np.eye(len(precision)))
-        return focused_draw(self.neighbourhood, samples, unscaled, self.options.temperature, self.problem.rng)
+        return _focused_draw(
+            self.neighbourhood, samples, unscaled, self.options.temperature, self.problem.rng
+        )
 
     def estimate_target(self, i: int) -> Estimate:
         terms, d = self.terms, self.problem.n_features
@@ -56,7 +59,7 @@ class BayesianFit(LinearFit):
             estimate = self.summarise(i, centred, self._error_covariance(i, mean, unscaled))
         else:
             estimate = replace(self.summarise(i, centred, error_variance * unscaled[1:, 1:]), dof=dof)
-            if not self.sums_to_total and np.allclose(terms.centres, 0.5, atol=0.05):
+            if not self.terms.sums_to_total and np.allclose(terms.centres, 0.5, atol=0.05):
                 estimate = self._with_papers_forecast(estimate, error_variance)
 
         places = np.append(0, 1 + terms.active)
@@ -80,34 +83,40 @@ class BayesianFit(LinearFit):
         return kept @ sandwich @ kept.T + np.outer(bias, bias)
 
     def _posterior(self, i: int) -> tuple[Floats, Floats, float, float]:
-        """On plain 0/1 masks with an intercept, for the output less the base value."""
-        regression, options = self.regression, self.options
-        uncentre = np.eye(len(regression.gram))
+        """The conjugate posterior's mean, unscaled covariance V, s squared and degrees of freedom.
+
+        It is on plain 0/1 masks with an intercept, for the output less the base value. The prior is
+        Normal(0, sigma^2 I / prior_precision), with sigma^2 ~ Inv-chi^2(prior_dof, prior_variance).
+        """
+        regression, prior, p = self.regression, self.options, len(self.regression.gram)
+        uncentre = np.eye(p)
         uncentre[0, 1:] = self.terms.centres
-        mean, unscaled, error_variance, dof = conjugate_posterior(
-            uncentre.T @ regression.gram @ uncentre,
-            uncentre.T @ regression.moment[:, i],
-            regression.output_squares[i],
-            regression.n,
-            options.prior_precision,
-            options.prior_dof,
-            options.prior_variance,
-        )
-        if self.sums_to_total:  # condition on the known base value and sum
-            k = len(mean) - 1
-            free = np.pad(np.eye(k) - 1 / k, (1, 0))
+        gram, moment = uncentre.T @ regression.gram @ uncentre, uncentre.T @ regression.moment[:, i]
+        unscaled = np.linalg.inv(gram + prior.prior_precision * np.eye(p))
+        mean, dof = unscaled @ moment, prior.prior_dof + regression.n
+        # The weighted squared residuals plus prior_precision * |mean|^2, with the cross terms cancelled.
+        misfit = max(regression.output_squares[i] - float(mean @ moment), 0.0)
+        if self.terms.sums_to_total:  # condition on the known base value and sum
+            free = np.pad(np.eye(p - 1) - 1 / (p - 1), (1, 0))
             mean, unscaled = free @ mean, free @ unscaled @ free
-        return mean, unscaled, error_variance, dof
+        return mean, unscaled, (prior.prior_dof * prior.prior_variance + misfit) / dof, dof
 
     def _with_papers_forecast(self, estimate: Estimate, error_variance: float) -> Estimate:
-        n, weight, widest = self.regression.n, self.regression.weight, estimate.standard_error.max()
-        return replace(
-            estimate,
-            shrinkage=lambda more: fair_coin_error(error_variance, weight / n, n + more)[:, None] / widest,
-        )
+        """Forecast by a coefficient's standard error after n masks of fair coins.
+
+        Solved for n at a half width W, that is the paper's perturbations-to-go:
+        4 s^2 / (mean weight (W / z)^2).
+        """
+        n, widest = self.regression.n, estimate.standard_error.max()
+        mean_weight = self.regression.weight / n
+
+        def shrinkage(more: Floats) -> Floats:
+            return np.sqrt(4 * error_variance / (mean_weight * (n + more)))[:, None] / widest
+
+        return replace(estimate, shrinkage=shrinkage)
 
 
-def focused_draw(
+def _focused_draw(
     neighbourhood: Neighbourhood, samples: int, unscaled: Floats, temperature: float, rng: np.random.Generator
 ) -> DesignBatch:
     """Focused sampling: pick from a pool by the softmax of the predictive variance, s^2 (1 + z'Vz).
@@ -128,31 +137,3 @@ def focused_draw(
     picks = np.minimum(np.cumsum(chances).searchsorted(rng.random() + np.arange(samples)), size - 1)
     inputs = np.concatenate([picks + k * size for k in range(neighbourhood.terms.inputs_per_sample)])
     return DesignBatch(pool.perturbations[inputs], pool.design[picks], weights[picks] * even / chances[picks])
-
-
-def conjugate_posterior(
-    gram: Floats,
-    moment: Floats,
-    squares: float,
-    n: int,
-    precision: float,
-    prior_dof: float,
-    prior_variance: float,
-) -> tuple[Floats, Floats, float, float]:
-    """The mean, V, s squared and degrees of freedom, from Z'PZ, Z'Py and y'Py over n samples.
-
-    The prior is phi ~ Normal(0, sigma^2 I / precision), sigma^2 ~ Inv-chi^2(prior_dof, prior_variance).
-    """
-    unscaled = np.linalg.inv(gram + precision * np.eye(len(gram)))
-    mean = unscaled @ moment
-    # The weighted squared residuals plus precision * |mean|^2, with the cross terms cancelled.
-    misfit = max(squares - float(mean @ moment), 0.0)
-    return mean, unscaled, (prior_dof * prior_variance + misfit) / (prior_dof + n), prior_dof + n
-
-
-def fair_coin_error(error_variance: float, mean_weight: float, n: Floats) -> Floats:
-    """A coefficient's standard error after n masks of fair coins.
-
-    Solved for n at a half width W, this is the paper's perturbations-to-go: 4 s^2 / (mean weight (W / z)^2).
-    """
-    return np.sqrt(4 * error_variance / (mean_weight * n))

@@ -66,19 +66,12 @@ class Survey:
 
         # Inputs of one cluster stay together, which makes tree models faster.
         order = np.argsort(cluster_of_obs, kind="stable")
-        cells, features, rows, slots = (
-            cells[order],
-            features[order],
-            rows[order],
-            slots[cluster_of_obs[order]] - 1,
-        )
+        cells, features, rows = cells[order], features[order], rows[order]
+        slots = slots[cluster_of_obs[order]] - 1
         flipped = np.unpackbits(self._cluster_masks[slots], axis=1, count=d).view(bool)
         flipped[np.arange(len(cells)), features] ^= True
-        self._pending = (
-            cells,
-            slots.astype(np.int32),
-            np.where(flipped[np.arange(len(cells)), features], 0.5, -0.5),
-        )
+        signs = np.where(flipped[np.arange(len(cells)), features], 0.5, -0.5)
+        self._pending = cells, slots.astype(np.int32), signs
         keep = np.vstack([drawn, flipped])
         donors = None if self.problem.background is None else np.tile(np.concatenate([fresh % n, rows]), 2)
         return Perturbations(np.vstack([keep, ~keep]), donors)

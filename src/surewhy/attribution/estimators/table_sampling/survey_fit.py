@@ -116,17 +116,13 @@ class TargetFit:
         usual = np.median(squares[seen]) if seen.any() else gap**2
         size = (self.n_nonzero * squares + usual) / (self.n_nonzero + 1)
         n = np.maximum(sample.n_obs, 1)
-        return (
-            (_UNSEEN_IF_NEVER_ZERO + _UNSEEN * (1 - self.n_nonzero / (n + 1 / n)))
-            * size
-            * (sample.sizes / sample.n_rows / n) ** 2
-        )
+        allowance = _UNSEEN_IF_NEVER_ZERO + _UNSEEN * (1 - self.n_nonzero / (n + 1 / n))
+        return allowance * size * (sample.sizes / sample.n_rows / n) ** 2
 
     def estimate(self, total: float | None) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         """Values, variances, degrees of freedom, and the gain and cluster sums of the correction."""
-        sample, influence = self.sample, self.influence
+        sample, influence, dof = self.sample, self.influence, self.dof
         variance, by_cluster = self.sampled + self.floor, _sum_by(sample.clusters, influence)
-        dof = self.dof
         if total is None or not variance.any():
             return self.means, variance * _MARGIN, dof, np.zeros_like(variance), by_cluster
 
