@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from surewhy.attribution.perturbations import Perturbations
 from surewhy.results.surrogates import Posterior, Surrogate
 from surewhy.statistics.intervals import correlation_of
 from surewhy.tables import same_codes
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,14 @@ class Problem:
     background: Background | None = None  # tables only
     row: Floats | None = None  # the input's codes, as in `Instance`
     n_repeats: int = 1  # calls that `prediction` is the mean of
-    shared: dict[Any, Any] = field(default_factory=dict)  # a cache for all rows with these base outputs
+    shared: dict[str, Any] = field(default_factory=dict)  # a cache for all rows with these base outputs
+
+    def cached(self, key: str, build: Callable[[], _Value]) -> _Value:
+        """A value in `shared`. It must pickle, never change, and not depend on the input.
+
+        Threads that arrive together each build it, and all get the first one finished.
+        """
+        return self.shared[key] if key in self.shared else self.shared.setdefault(key, build())
 
     @property
     def total(self) -> Floats:
@@ -109,7 +118,8 @@ class Estimate:
 class Estimator(Protocol):
     """One input's sampling, as alternating calls of `propose` and `update`.
 
-    It must be a pure function of its `Problem` and of these calls: `refine` replays them.
+    It must be a pure function of its `Problem` and of these calls: `refine` replays them. It belongs
+    to one thread, and does its linear algebra under `one_thread`.
     """
 
     @property

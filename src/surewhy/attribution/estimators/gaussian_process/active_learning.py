@@ -49,17 +49,18 @@ class ActiveLearner:
     def is_full(self) -> bool:
         return len(self._signs) > self._capacity
 
+    @one_thread()
     def propose(self, most: int, horizon: int) -> Perturbations:
         self._completing = horizon >= self.exact_cost
         if self._completing or most < 2:
             self._masks = self._pairs.take(self._pairs.draw(most // 2, self._semivalue.shares))
         else:
-            with one_thread():
-                self._masks = self._next_masks(most // 2, horizon // 2)
+            self._masks = self._next_masks(most // 2, horizon // 2)
         keep = np.ones((2 * len(self._masks), self._problem.n_features), dtype=bool)
         keep[:, self._active] = np.vstack([self._masks, ~self._masks])
         return Perturbations(keep)
 
+    @one_thread()
     def update(self, outputs: Floats) -> None:
         outputs, signs = outputs.reshape(2, len(self._masks), -1), 2.0 * self._masks - 1
         if self._pairs.d <= _MOST_ENUMERATED:
@@ -67,11 +68,11 @@ class ActiveLearner:
         if not self._completing:
             self._learn(signs, outputs)
 
+    @one_thread()
     def estimate(self) -> list[Estimate]:
         active, d = self._active, self._problem.n_features
         if self.exact_cost:
-            with one_thread():
-                return [one.expanded(active, d) for one in self._sampled_estimates()]
+            return [one.expanded(active, d) for one in self._sampled_estimates()]
         rounding = 1e-13 * np.abs(self._exact).max(axis=0)
         exact = np.where(np.abs(self._exact) > rounding, self._exact, 0)
         return [Estimate.exact(values).expanded(active, d) for values in exact.T]

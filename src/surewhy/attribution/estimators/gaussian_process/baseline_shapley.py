@@ -11,6 +11,7 @@ from surewhy.attribution.estimators.gaussian_process.active_learning import Acti
 from surewhy.attribution.estimators.gaussian_process.game_model import GameModel
 from surewhy.attribution.estimators.gaussian_process.semivalues import Semivalue, shapley_semivalue
 from surewhy.statistics.intervals import effective_dof, zero_sum_correlation
+from surewhy.statistics.threads import one_thread
 
 _LEAST_PAIRS = 128
 
@@ -94,6 +95,7 @@ class DifferenceEstimator:
         variance = by_stratum.sum(axis=0)
         dof = effective_dof(variance, (factors**2 * undrawn) ** 2 @ sums[2], drawn.sum())
 
+        @one_thread()
         def shrinkage(more: Floats) -> Floats:
             later = np.array([np.maximum(self._plan(int(inputs) // 2), drawn) for inputs in more])
             left = np.maximum(self._population / later - 1, 0) / np.maximum(

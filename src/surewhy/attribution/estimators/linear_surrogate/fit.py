@@ -25,6 +25,7 @@ class LinearFit:
         self.opening = cost * max(100, min(8 * k, 2 * k + 1000))
         self.exact_cost = 0 if k <= self.terms.sums_to_total else np.inf
 
+    @one_thread()
     def propose(self, most: int, horizon: int) -> Perturbations:
         p = len(self.terms.penalty)
         self._batch = self.draw(min(most // self.terms.inputs_per_sample, max(_ROUND_CELLS // p, 8 * p)))
@@ -33,18 +34,18 @@ class LinearFit:
     def draw(self, samples: int) -> DesignBatch:
         return self.neighbourhood.draw(samples)
 
+    @one_thread()
     def update(self, outputs: Floats) -> None:
         batch = self._batch
         del self._batch
-        with one_thread():
-            self.regression.add(batch.design, self.neighbourhood.response(batch, outputs), batch.weights)
+        self.regression.add(batch.design, self.neighbourhood.response(batch, outputs), batch.weights)
 
+    @one_thread()
     def estimate(self) -> list[Estimate]:
         if self.exact_cost == 0:
             active, d = self.terms.active, self.problem.n_features
             return [Estimate.exact(values).expanded(active, d) for values in self.terms.offset]
-        with one_thread():
-            return [self.estimate_target(i) for i in range(len(self.problem.prediction))]
+        return [self.estimate_target(i) for i in range(len(self.problem.prediction))]
 
     def estimate_target(self, i: int) -> Estimate:
         return self.summarise(i, self.regression.coefficients[:, i], self.sandwich(i))

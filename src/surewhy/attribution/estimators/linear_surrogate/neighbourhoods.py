@@ -208,21 +208,19 @@ class TableNeighbourhood(Neighbourhood):
         return places + np.arange(len(chances), dtype=np.int32 if n * len(chances) < 2**31 else np.int64) * n
 
     def _prepare_controls(self) -> None:
-        shared, n, j = self._problem.shared, len(self._background), self._controls
-        if TableNeighbourhood not in shared:
-            covariates = Covariates.of(self._problem)
-            # Between the value, which suits smooth models, and its rank, which suits trees.
-            blend = np.take_along_axis(
-                covariates.scores / 2 - 0.7 * covariates.cosine, self._background.order, axis=1
-            )
-            shared[TableNeighbourhood] = (
-                blend,
-                np.pad(blend.cumsum(axis=1, dtype=np.float64), [(0, 0), (1, 0)]),
-            )
-        self._control_values, sums = shared[TableNeighbourhood]
+        n, j = len(self._background), self._controls
+        self._control_values, sums = self._problem.cached("controls", self._sorted_controls)
         inside = sums[j, self._start[j] + self._size[j]] - sums[j, self._start[j]]
         self._inside = (inside / np.maximum(self._size[j], 1)).astype(np.float32)
         self._outside = ((sums[j, -1] - inside) / (n - self._size[j])).astype(np.float32)
+
+    def _sorted_controls(self) -> tuple[Floats, Floats]:
+        """Each cell's control variate, in the background's sorted order, and the running sums."""
+        covariates = Covariates.of(self._problem)
+        # Between the value, which suits smooth models, and its rank, which suits trees.
+        blend = covariates.scores / 2 - 0.7 * covariates.cosine
+        blend = np.take_along_axis(blend, self._background.order, axis=1)
+        return blend, np.pad(blend.cumsum(axis=1, dtype=np.float64), [(0, 0), (1, 0)])
 
 
 def _columns(matrix: NDArray[_Scalar], columns: Ints) -> NDArray[_Scalar]:

@@ -11,6 +11,7 @@ from surewhy.attribution.estimators.table_sampling.cells import Cells
 from surewhy.attribution.estimators.table_sampling.row_regression import RowRegression
 from surewhy.attribution.estimators.table_sampling.survey import Survey, cost_of_one_observation_each
 from surewhy.attribution.perturbations import Perturbations
+from surewhy.statistics.threads import one_thread
 
 _LEAST_OBSERVATIONS, _OPENING_OBSERVATIONS = 4, 24  # per feature
 _SURVEY_INPUTS = 2**18  # a survey keeps every observation, so a full one is summarised and another begun
@@ -36,6 +37,7 @@ class BackgroundShapley:
             return 0
         return np.inf if self._regression is None else self._regression.exact_cost
 
+    @one_thread()
     def propose(self, most: int, horizon: int) -> Perturbations:
         regression = self._regression
         if regression is not None and self._stage is not regression:
@@ -64,6 +66,7 @@ class BackgroundShapley:
         assert self._stage is not None
         self._stage.update(outputs)
 
+    @one_thread()
     def estimate(self) -> list[Estimate]:
         if self._null:
             return [Estimate.exact(np.zeros(self.problem.n_features)) for _ in self.problem.prediction]

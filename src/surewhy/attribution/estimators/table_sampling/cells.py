@@ -1,6 +1,7 @@
 """The survey's population: one cell per feature and background row, and what is known of each for free."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -39,9 +40,7 @@ class Covariates:
     @classmethod
     def of(cls, problem: Problem) -> "Covariates":
         assert problem.background is not None
-        if cls not in problem.shared:
-            problem.shared[cls] = cls(problem.background, problem.base_outputs[:, 0])
-        return problem.shared[cls]
+        return problem.cached("covariates", partial(cls, problem.background, problem.base_outputs[:, 0]))
 
     def at(self, cells: Ints, rows: Ints) -> Floats:
         """(terms, *cells.shape). A cell's number is feature * background rows + row."""

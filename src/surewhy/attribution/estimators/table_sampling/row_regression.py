@@ -16,6 +16,7 @@ from surewhy.attribution.estimators.coalitions import pairs_per_stratum, sizes_p
 from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.statistics.intervals import effective_dof, zero_sum_correlation
+from surewhy.statistics.threads import one_thread
 
 _MOST_PLAYERS = 30
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -217,6 +218,7 @@ class RowRegression:
         open_rows = np.isin(self._players, self._k[self._pairs < self._all_pairs])
         variance = variance + (1e-9 * size) ** 2 * self._differs[self._rows[open_rows]].any(axis=0)
 
+        @one_thread()
         def shrinkage(more: Floats) -> Floats:
             pairs = np.maximum(self._pairs, self._plan(self.spent + more))
             left = (self._all_pairs - pairs) / np.maximum(pairs - self._k, 1)

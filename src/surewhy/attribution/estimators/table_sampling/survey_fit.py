@@ -15,6 +15,7 @@ from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.estimators.table_sampling.cells import PENALTIES, Cells
 from surewhy.statistics.grouped_ridge import grouped_ridge
 from surewhy.statistics.intervals import correlation_of, effective_dof
+from surewhy.statistics.threads import one_thread
 
 # These were set on the coverage study in benchmarks/tabular.
 _PRIOR_REPEATS = 4.0  # repeated cells at which a feature's own share of within-cell noise counts for half
@@ -139,6 +140,7 @@ class TargetFit:
         corrected = np.maximum(corrected, 0) * (1 + 2 * credibility / dof) * _MARGIN
         return self.means + gain * (total - self.means.sum()), corrected, dof, gain, by_cluster
 
+    @one_thread()
     def correlation(self, gain: Floats, by_cluster: Floats) -> Floats:
         sample = self.sample
         covariance, step = np.diag(self.floor), 2**19 // len(gain)
@@ -196,6 +198,7 @@ class SurveyFit:
             shrinkage=lambda more: self._shrinkage(fit, allocation, 1 + more / spent),
         )
 
+    @one_thread()
     def _shrinkage(self, fit: TargetFit, allocation: Floats, growth: Floats) -> Floats:
         """Follow the allocation forward, taking each feature's cells as equal in weight."""
         sample = self.sample
