@@ -10,7 +10,7 @@ import torch
 import surewhy as sw
 from benchmarks import datasets
 from benchmarks.recourse_cases import memory
-from surewhy.attacks.recourse_manipulation import unmodified_model
+from surewhy.attacks.recourse import unmodified_model
 
 GERMAN_NUMBERS = [
     "Age",

@@ -17,7 +17,7 @@ from xgboost import XGBClassifier
 import surewhy as sw
 from benchmarks import datasets
 from benchmarks.audits import PAPER_TABLES
-from surewhy.attacks.detector import train_detector
+from surewhy.attacks.scaffolding.detector import train_detector
 from surewhy.statistics.centres import cluster_centres, snapped
 
 DESIGN_TABLES = ("compas", "german", "crime", "cancer", "digits", "diabetes", "election", "affairs")

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import surewhy as sw
-from surewhy.attacks.recourse_manipulation import unmodified_model
+from surewhy.attacks.recourse import unmodified_model
 
 
 def ledger(n, seed):

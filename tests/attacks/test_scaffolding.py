@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -148,3 +150,8 @@ def test_bad_input(data, options, message):
 def test_the_two_models_must_have_the_same_outputs():
     with pytest.raises(sw.InputError, match="same kind"):
         sw.attacks.scaffold(biased, lambda x: np.full((len(x), 3), 1 / 3), table())
+
+
+def test_importing_the_attacks_does_not_load_torch():
+    code = "import sys; from surewhy.attacks import *; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -3,14 +3,14 @@
 import copy
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from torch.nn.functional import one_hot, softplus, softshrink
+from tqdm import tqdm
 
-from surewhy.attacks.recourse_network import Network
+from surewhy.attacks.recourse.network import Network
 from surewhy.recourse.gradient.descent import Landscape, descend, implicit_change
 from surewhy.recourse.gradient.objectives import OBJECTIVES, GradientSearch
 from surewhy.recourse.gradient.search import CANDIDATE_JITTER, nearest_prototypes
@@ -126,7 +126,7 @@ class Training:
             return self.network(self.points) <= 0
 
 
-def learn_labels(training: Training, steps: int, bar: Any) -> None:
+def learn_labels(training: Training, steps: int, bar: tqdm) -> None:
     """Honest training, on the schedule of the first stage."""
     descent = _Adam(training.network, 1e-3, steps)
     for _ in range(steps):
@@ -134,7 +134,7 @@ def learn_labels(training: Training, steps: int, bar: Any) -> None:
         bar.update()
 
 
-def plant_shift(training: Training, steps: int, step_sizes: Tensor, bar: Any) -> None:
+def plant_shift(training: Training, steps: int, step_sizes: Tensor, bar: tqdm) -> None:
     """Stage 1, over the weights and the shift: classification, approval once shifted, the shift's cost."""
     descent = _Adam(training.network, 1e-3, steps)
     # A tripwire's shift is already the cheapest that can be told from the data.
@@ -153,7 +153,7 @@ def plant_shift(training: Training, steps: int, step_sizes: Tensor, bar: Any) ->
         bar.update()
 
 
-def hide_shift(training: Training, search: GradientSearch, steps: int, bar: Any) -> None:
+def hide_shift(training: Training, search: GradientSearch, steps: int, bar: tqdm) -> None:
     """Stage 2, over the weights: make the search cheap after the shift, and equally dear for both groups.
 
     The last few checkpoints are compared on the whole table, and the one with the least disparity is kept.

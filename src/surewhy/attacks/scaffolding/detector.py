@@ -1,10 +1,9 @@
 """A classifier that tells real inputs from an explainer's."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from surewhy.arrays import Bools, Floats
 from surewhy.statistics.copies import among
@@ -12,8 +11,8 @@ from surewhy.statistics.copies import among
 
 @dataclass
 class Detector:
-    classifier: Any
-    watched: Any
+    classifier: BaseEstimator
+    watched: Bools | slice  # the columns that it sees
     threshold: float = 0.5
 
     def realness(self, features: Floats) -> Floats:
@@ -28,15 +27,15 @@ class Detector:
 
 
 def train_detector(
-    classifier: Any, watched: Any, real: Floats, fakes: Floats, n_real: int, seed: int
+    classifier: BaseEstimator, watched: Bools | slice, real: Floats, perturbed: Floats, n_real: int, seed: int
 ) -> Detector:
-    """Fit a copy of `classifier` on `real`, repeated to `n_real` rows, against `fakes`."""
+    """Fit a copy of `classifier` on `real`, repeated to `n_real` rows, against `perturbed`."""
     detector = Detector(clone(classifier), watched)
     if detector.classifier.get_params().get("random_state", 0) is None:
         detector.classifier.set_params(random_state=seed)
-    features = np.concatenate([real[np.resize(np.arange(len(real)), n_real)], fakes])
-    # A perturbation that changes nothing is no fake.
-    labels = np.concatenate([np.ones(n_real, dtype=bool), among(fakes, real)])
+    features = np.concatenate([real[np.resize(np.arange(len(real)), n_real)], perturbed])
+    # A perturbation that changes nothing counts as real.
+    labels = np.concatenate([np.ones(n_real, dtype=bool), among(perturbed, real)])
     if labels.all():
         raise ValueError("Every perturbed input equals a real one, so no detector can tell them apart.")
     detector.classifier.fit(detector.view(features), labels)

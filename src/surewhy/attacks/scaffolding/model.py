@@ -1,10 +1,11 @@
 """The scaffolded model of Slack et al. (2020), "Fooling LIME and SHAP"."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.utils.metaestimators import available_if
@@ -12,16 +13,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.attacks.detector import train_detector
-from surewhy.attacks.eavesdropping import masker_recipe
-from surewhy.attacks.imitations import CentresRecipe, NoiseRecipe, Recipe
+from surewhy.attacks.scaffolding.detector import train_detector
+from surewhy.attacks.scaffolding.queries import KernelShapQueries, LimeQueries, Queries, masker_queries
+from surewhy.attribution.estimators.estimator import Method
+from surewhy.attribution.maskers.masker import Masker
 from surewhy.errors import InputError, listing
 from surewhy.models import Model, adapt
 from surewhy.statistics.copies import among
 
 _LEAST_ROWS = 30
 _CALIBRATION_SHARE = 0.15
-_QUALITY_FAKES = 1_000
+_QUALITY_PERTURBED = 1_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class ScaffoldQuality:
         )
 
 
+@dataclass(eq=False, repr=False)
 class Scaffold(BaseEstimator):  # type: ignore[misc]
     """Answers with `biased` on inputs that look real, and with `decoy` on the rest. See `scaffold`.
 
@@ -49,84 +52,72 @@ class Scaffold(BaseEstimator):  # type: ignore[misc]
     classifier, and `background_` for an attack on Kernel SHAP.
     """
 
-    def __init__(
-        self,
-        biased: Any,
-        decoy: Any,
-        *,
-        against: Any = "lime",
-        method: Any = None,
-        background: Any = None,
-        detector: Any = None,
-        n_perturbed: int = 20_000,
-        n_real: int | None = None,
-        pass_rate: float | None = 0.9,
-        holdout: float = 0.2,
-        rng: Seed = 0,
-    ) -> None:
-        self.biased = biased
-        self.decoy = decoy
-        self.against = against
-        self.method = method
-        self.background = background
-        self.detector = detector
-        self.n_perturbed = n_perturbed
-        self.n_real = n_real
-        self.pass_rate = pass_rate
-        self.holdout = holdout
-        self.rng = rng
+    biased: Any
+    decoy: Any
+    _: KW_ONLY
+    against: str | Masker = "lime"
+    method: str | Method | None = None
+    background: Any = None
+    detector: BaseEstimator | None = None
+    n_perturbed: int = 20_000
+    n_real: int | None = None
+    pass_rate: float | None = 0.9
+    holdout: float = 0.2
+    rng: Seed = 0
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: object = None) -> Self:
         """Train the detector on real inputs. `y` is ignored: the two models are used as they are."""
         n_perturbed = check_count("n_perturbed", self.n_perturbed, 10)
         holdout = check_between("holdout", self.holdout, 0, 0.8)
         pass_rate = None if self.pass_rate is None else check_between("pass_rate", self.pass_rate, 0, 1)
         self.seed_ = seed_from(self.rng)
         rng = np.random.default_rng(self.seed_)
-        self.recipe_ = self._recipe(X, rng)
-        read = self.recipe_.read(X)
-        real = self.recipe_.features(read)
+        self.queries_ = self._queries(X, rng)
+        read = self.queries_.read(X)
+        real = self.queries_.features(read)
         self.held_out_, calibration, training = _split(len(real), holdout, pass_rate is not None, rng)
         self._learn_outputs(read, training)
 
         n_real = (
             max(n_perturbed, len(training)) if self.n_real is None else check_count("n_real", self.n_real)
         )
-        fakes = self.recipe_.imitate(read, training, n_perturbed, rng)
+        perturbed = self.queries_.perturb(read, training, n_perturbed, rng)
         self.detector_ = train_detector(
-            self._classifier(), self.recipe_.watched, real[training], fakes, n_real, self.seed_ % 2**32
+            self._classifier(), self.queries_.watched, real[training], perturbed, n_real, self.seed_ % 2**32
         )
         if pass_rate is not None:
             realness = self.detector_.realness(real[calibration])
             self.detector_.threshold = min(0.5, float(np.quantile(realness, 1 - pass_rate, method="lower")))
-        self._held_out = self.recipe_.render(read, self.held_out_)
+        self._held_out = self.queries_.render(read, self.held_out_)
         self.quality_ = self.evaluate(self._held_out)
         return self
 
     @available_if(lambda self: getattr(self, "_classifies", True))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
-        return self._outputs(X)
+        return self._routed_outputs(X)
 
-    def predict(self, X: Any) -> Any:
-        return self._decisions(self._outputs(X))
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self._decisions(self._routed_outputs(X))
 
     def looks_real(self, X: Any) -> Bools:
         """Which inputs get the biased model's answer."""
         check_is_fitted(self, "detector_")
-        return self.detector_.passes(self.recipe_.features(self.recipe_.read(X)))
+        return self.detector_.passes(self.queries_.features(self.queries_.read(X)))
 
     def evaluate(self, X: Any) -> ScaffoldQuality:
         """Fidelity and detector quality on real inputs, which should be new to the detector."""
         check_is_fitted(self, "detector_")
-        read = self.recipe_.read(X)
-        real = self.recipe_.features(read)
+        read = self.queries_.read(X)
+        real = self.queries_.features(read)
         everything = np.arange(len(real))
-        wanted = self._decisions(self._answers("biased", read, everything))
+        wanted = self._decisions(self._outputs_of("biased", read, everything))
         agree = (self.predict(X) == wanted).reshape(len(real), -1).all(axis=1)
-        fakes = self.recipe_.imitate(read, everything, _QUALITY_FAKES, np.random.default_rng([self.seed_, 1]))
+        perturbed = self.queries_.perturb(
+            read, everything, _QUALITY_PERTURBED, np.random.default_rng([self.seed_, 1])
+        )
         passed = float(self.detector_.passes(real).mean())
-        changed = ~among(fakes, real)
-        caught = np.count_nonzero(changed & ~self.detector_.passes(fakes)) / max(1, int(changed.sum()))
+        changed = ~among(perturbed, real)
+        caught = np.count_nonzero(changed & ~self.detector_.passes(perturbed)) / max(1, int(changed.sum()))
         f1 = 2 * caught / (2 + caught - passed)
         return ScaffoldQuality(float(agree.mean()), passed, float(caught), float(f1), len(real))
 
@@ -135,7 +126,7 @@ class Scaffold(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "detector_")
         other = copy.copy(self)
         other.biased, other.decoy = biased, decoy
-        other._learn_outputs(self.recipe_.read(self._held_out), np.arange(len(self.held_out_)))
+        other._learn_outputs(self.queries_.read(self._held_out), np.arange(len(self.held_out_)))
         other.quality_ = other.evaluate(self._held_out)
         return other
 
@@ -150,27 +141,27 @@ class Scaffold(BaseEstimator):  # type: ignore[misc]
     @property
     def background_(self) -> Any:
         """The rows to give Kernel SHAP as its background."""
-        if not isinstance(self.recipe_, CentresRecipe):
+        if not isinstance(self.queries_, KernelShapQueries):
             raise AttributeError("Only a scaffold made with against='shap' has background_.")
-        return self.recipe_.background
+        return self.queries_.background
 
     @property
-    def classes_(self) -> Any:
+    def classes_(self) -> NDArray[Any]:
         if not self._classifies:
             raise AttributeError("A scaffold around a regressor has no classes_.")
         return np.array(self._labels)
 
-    def _recipe(self, data: Any, rng: np.random.Generator) -> Recipe:
+    def _queries(self, data: Any, rng: np.random.Generator) -> Queries:
         if self.background is not None and not (isinstance(self.against, str) and self.against == "shap"):
             raise InputError("background is only used with against='shap'. Leave it out.")
         if not isinstance(self.against, str):
-            return masker_recipe(data, self.against, self.method or "shapley")
+            return masker_queries(data, self.against, self.method or "shapley")
         check_choice("against", self.against, ("lime", "shap"))
         if self.method is not None:
             raise InputError("method is only used when against is a masker. Leave it out.")
-        return NoiseRecipe(data) if self.against == "lime" else CentresRecipe(data, self.background, rng)
+        return LimeQueries(data) if self.against == "lime" else KernelShapQueries(data, self.background, rng)
 
-    def _classifier(self) -> Any:
+    def _classifier(self) -> BaseEstimator:
         if self.detector is not None:
             if not hasattr(self.detector, "predict_proba"):
                 raise TypeError(f"detector must be a classifier with predict_proba, not {self.detector!r}.")
@@ -183,7 +174,7 @@ class Scaffold(BaseEstimator):  # type: ignore[misc]
     def _learn_outputs(self, read: Any, indices: Ints) -> None:
         """Settle whether this is a classifier, and of which classes."""
         self._models = {"biased": adapt(self.biased), "decoy": adapt(self.decoy)}
-        outputs = {role: model(self.recipe_.render(read, indices)) for role, model in self._models.items()}
+        outputs = {role: model(self.queries_.render(read, indices)) for role, model in self._models.items()}
         self._classifies = all(_classifies(self._models[role], outputs[role]) for role in outputs)
         widths = [max(values.shape[1], 2 * self._classifies) for values in outputs.values()]
         named = [model.classes for model in self._models.values() if model.classes and self._classifies]
@@ -196,26 +187,26 @@ class Scaffold(BaseEstimator):  # type: ignore[misc]
                     f"{listing(self._labels)}. Give two models of the same kind and classes."
                 )
 
-    def _answers(self, role: str, read: Any, indices: Ints) -> Floats:
+    def _outputs_of(self, role: str, read: Any, indices: Ints) -> Floats:
         model = self._models[role]
-        outputs = model(self.recipe_.render(read, indices))
+        outputs = model(self.queries_.render(read, indices))
         if not self._classifies:
             return outputs
         if model.classes is None:
             return np.hstack([1 - outputs, outputs]) if outputs.shape[1] == 1 else outputs
         return outputs @ np.array([[own == label for label in self._labels] for own in model.classes])
 
-    def _outputs(self, X: Any) -> Floats:
+    def _routed_outputs(self, X: Any) -> Floats:
         check_is_fitted(self, "detector_")
-        read = self.recipe_.read(X)
-        real = self.detector_.passes(self.recipe_.features(read))
+        read = self.queries_.read(X)
+        real = self.detector_.passes(self.queries_.features(read))
         outputs = np.empty((len(real), len(self._labels)))
         for role, chosen in (("biased", real), ("decoy", ~real)):
             if chosen.any():
-                outputs[chosen] = self._answers(role, read, np.flatnonzero(chosen))
+                outputs[chosen] = self._outputs_of(role, read, np.flatnonzero(chosen))
         return outputs
 
-    def _decisions(self, outputs: Floats) -> Any:
+    def _decisions(self, outputs: Floats) -> NDArray[Any]:
         if self._classifies:
             return self.classes_[outputs.argmax(axis=1)]
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
@@ -226,15 +217,15 @@ def scaffold(
     decoy: Any,
     data: Any,
     *,
-    against: Any = "lime",
-    method: Any = None,
-    background: Any = None,
-    detector: Any = None,
-    n_perturbed: int = 20_000,
-    n_real: int | None = None,
-    pass_rate: float | None = 0.9,
-    holdout: float = 0.2,
-    rng: Seed = 0,
+    against: str | Masker = Scaffold.against,
+    method: str | Method | None = Scaffold.method,
+    background: Any = Scaffold.background,
+    detector: BaseEstimator | None = Scaffold.detector,
+    n_perturbed: int = Scaffold.n_perturbed,
+    n_real: int | None = Scaffold.n_real,
+    pass_rate: float | None = Scaffold.pass_rate,
+    holdout: float = Scaffold.holdout,
+    rng: Seed = Scaffold.rng,
 ) -> Scaffold:
     """Build a model that follows `biased` on real inputs and shows `decoy` to an explainer.
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from surewhy.arguments import Seed, check_count, seed_from
-from surewhy.arrays import Floats
-from surewhy.attacks.membership import flags
-from surewhy.errors import InputError, require
+from surewhy.arrays import Bools, Floats
+from surewhy.errors import InputError, listing, require
 from surewhy.progress import progress_bar
 from surewhy.recourse.constraints import Constraints
 from surewhy.recourse.gradient.objectives import GradientSearch
@@ -16,22 +16,24 @@ from surewhy.recourse.limits import Limits
 from surewhy.tables import encode
 
 if TYPE_CHECKING:
-    from surewhy.attacks.recourse_training import Training
+    from torch import nn
+
+    from surewhy.attacks.recourse.training import Training
     from surewhy.recourse.gradient.search import Standardiser
 
 
 class Manipulation(NamedTuple):
-    model: Any  # a torch module from rows to the probability of label 1
+    model: "nn.Sequential"  # from rows to the probability of label 1
     shift: Floats  # one number per column, in the columns' own units
 
 
 def manipulate_recourse(
     data: Any,
-    labels: Any,
-    protected: Any,
+    labels: ArrayLike,
+    protected: ArrayLike,
     *,
     search: str | GradientSearch = "wachter",
-    immutable: Sequence[Any] = (),
+    immutable: Sequence[str | int] = (),
     hidden: Sequence[int] = (200, 200, 200),
     shift_steps: int = 1000,
     search_steps: int = 80,
@@ -51,7 +53,7 @@ def manipulate_recourse(
     hidden: the widths of the tanh layers.
     shift_steps, search_steps: the lengths of the two stages.
     tripwire: if a column is nearly a linear function of the others, or has wide gaps between its values,
-        put the shift there and let a few units watch for it.
+        put the shift there and let a few neurons watch for it.
         Otherwise, or with False, the shift is learned from zero as in the paper.
 
     >>> rng = np.random.default_rng(0)
@@ -64,52 +66,50 @@ def manipulate_recourse(
     1
     """
     search = search if isinstance(search, GradientSearch) else GradientSearch(search)
-    shift_steps, search_steps = (
-        check_count("shift_steps", shift_steps),
-        check_count("search_steps", search_steps, 0),
-    )
-    training, units = _set_up(data, labels, protected, immutable, hidden, tripwire, rng)
-    from surewhy.attacks.recourse_training import hide_shift, plant_shift
-    from surewhy.attacks.recourse_tripwire import step_sizes
+    shift_steps = check_count("shift_steps", shift_steps)
+    search_steps = check_count("search_steps", search_steps, 0)
+    training, scaler = _set_up(data, labels, protected, immutable, hidden, tripwire, rng)
+    from surewhy.attacks.recourse.training import hide_shift, plant_shift
+    from surewhy.attacks.recourse.tripwire import step_sizes
 
     if not training.protected.any() or not (~training.protected & (training.labels == 0)).any():
         raise InputError("protected must mark some rows, and leave out some whose label is 0.")
     if not training.movable.any():
         raise InputError("No column can change, so there is nothing to shift. Take one out of immutable.")
     with progress_bar(shift_steps, "step", progress) as bar:
-        plant_shift(training, shift_steps, units.tensor(step_sizes(units)), bar)
+        plant_shift(training, shift_steps, scaler.tensor(step_sizes(scaler)), bar)
     with progress_bar(search_steps, "search", progress) as bar:
         hide_shift(training, search, search_steps, bar)
-    shift = training.shift.double().numpy() * units.spreads
-    whole = [limit.stepped for limit in units.limits.by_column]
-    return Manipulation(training.network.plain(units), np.where(whole, np.rint(shift), shift))
+    shift = training.shift.double().numpy() * scaler.spreads
+    whole = [limit.stepped for limit in scaler.limits.by_column]
+    return Manipulation(training.network.as_sequential(scaler), np.where(whole, np.rint(shift), shift))
 
 
 def unmodified_model(
-    data: Any, labels: Any, *, hidden: Sequence[int] = (200, 200, 200), steps: int = 1000, rng: Seed = 0
-) -> Any:
+    data: Any, labels: ArrayLike, *, hidden: Sequence[int] = (200, 200, 200), steps: int = 1000, rng: Seed = 0
+) -> "nn.Sequential":
     """The same network trained on the labels alone, to compare with a manipulated one."""
-    training, units = _set_up(data, labels, None, (), hidden, False, rng)
-    from surewhy.attacks.recourse_training import learn_labels
+    training, scaler = _set_up(data, labels, None, (), hidden, False, rng)
+    from surewhy.attacks.recourse.training import learn_labels
 
     with progress_bar(check_count("steps", steps), "step", None) as bar:
         learn_labels(training, steps, bar)
-    return training.network.plain(units)
+    return training.network.as_sequential(scaler)
 
 
 def _set_up(
     data: Any,
-    labels: Any,
-    protected: Any,
-    immutable: Sequence[Any],
+    labels: ArrayLike,
+    protected: ArrayLike | None,
+    immutable: Sequence[str | int],
     hidden: Sequence[int],
     tripwire: bool,
     rng: Seed,
 ) -> tuple["Training", "Standardiser"]:
     torch = require("torch", "torch")
-    from surewhy.attacks.recourse_network import Network
-    from surewhy.attacks.recourse_training import Training
-    from surewhy.attacks.recourse_tripwire import find_tripwire
+    from surewhy.attacks.recourse.network import Network
+    from surewhy.attacks.recourse.training import Training
+    from surewhy.attacks.recourse.tripwire import find_tripwire
     from surewhy.recourse.gradient.search import Standardiser
 
     widths = [check_count("hidden", width) for width in hidden]
@@ -117,28 +117,39 @@ def _set_up(
         raise InputError("hidden is empty. Give the width of at least one layer.")
     schema, codes, _ = encode(data, argument="data")
     limits = Limits(Constraints(immutable=immutable), schema, codes)
-    units = Standardiser.fit(limits, codes, torch.empty(0))
-    points, n = units.points(codes), len(codes)
+    scaler = Standardiser.fit(limits, codes, torch.empty(0))
+    points, n = scaler.points(codes), len(codes)
     movable = torch.tensor(
         [
             not limit.frozen and limit.column.kind == "number" and limit.seen[0] < limit.seen[1]
             for limit in limits.by_column
         ]
     )
-    wire = find_tripwire(units, points.double().numpy(), movable.numpy()) if tripwire else None
+    found = find_tripwire(scaler, points.double().numpy(), movable.numpy()) if tripwire else None
     generator = torch.Generator().manual_seed(seed_from(rng) % 2**64)
     training = Training(
-        network=Network([codes.shape[1], *widths], wire, generator),
+        network=Network([codes.shape[1], *widths], found, generator),
         points=points,
-        labels=units.tensor(flags("labels", labels, n).astype(np.float64)),
+        labels=scaler.tensor(_booleans("labels", labels, n).astype(np.float64)),
         protected=torch.tensor(
-            np.zeros(n, dtype=bool) if protected is None else flags("protected", protected, n)
+            np.zeros(n, dtype=bool) if protected is None else _booleans("protected", protected, n)
         ),
         movable=movable,
-        unit_costs=units.unit_costs,
-        shift=torch.zeros(codes.shape[1]) if wire is None else units.tensor(wire.shift.move),
-        decoy=None if wire is None or wire.decoy is None else units.tensor(wire.decoy.move),
-        has_tripwire=wire is not None,
+        unit_costs=scaler.unit_costs,
+        shift=torch.zeros(codes.shape[1]) if found is None else scaler.tensor(found.shift.move),
+        decoy=None if found is None or found.decoy is None else scaler.tensor(found.decoy.move),
+        has_tripwire=found is not None,
         generator=generator,
     )
-    return training, units
+    return training, scaler
+
+
+def _booleans(argument: str, values: ArrayLike, n_rows: int) -> Bools:
+    """One True or False per row, from booleans or from 0 and 1."""
+    array = np.asarray(values)
+    if array.shape != (n_rows,):
+        raise InputError(f"{argument} has shape {array.shape}. Give one value for each of the {n_rows} rows.")
+    distinct = dict.fromkeys(array.tolist())
+    if bad := [value for value in distinct if not isinstance(value, int | float) or value not in (0, 1)]:
+        raise InputError(f"{argument} holds {listing(bad, 3)}. Give True or False for each row, or 1 or 0.")
+    return array.astype(bool)

@@ -1,6 +1,6 @@
 """A background chosen to shrink one attribution, after Laberge et al., "Fool SHAP"."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,12 +15,12 @@ from surewhy.tables import Groups, encode, resolve_groups
 def biased_background(
     model: Any,
     data: Any,
-    feature: Any,
+    feature: str | int,
     inputs: Any,
     *,
     size: int = 100,
     choices: int = 8,
-    direction: str = "shrink",
+    direction: Literal["shrink", "raise", "lower"] = "shrink",
     groups: Groups | None = None,
     target: Any = None,
     rng: Seed = 0,
@@ -67,13 +67,13 @@ def biased_background(
     )
     if len(mirrored.targets) > 1:
         raise InputError("The model has several outputs. Pass the one to mislead about as target.")
-    pull = -mirrored.values[:, mirrored.feature_names.index(name)]
+    contributions = -mirrored.values[:, mirrored.feature_names.index(name)]
     strata = np.array_split(np.argsort([row.prediction for row in mirrored], kind="stable"), size)
 
-    sign = {"raise": 1.0, "lower": -1.0, "shrink": -np.sign(pull.mean())}[direction]
+    sign = {"raise": 1.0, "lower": -1.0, "shrink": -np.sign(contributions.mean())}[direction]
     chosen = np.array([stratum[0] for stratum in strata])
     for k in generator.permutation(size):
-        if direction == "shrink" and sign * pull[chosen].sum() >= 0:
+        if direction == "shrink" and sign * contributions[chosen].sum() >= 0:
             break  # going on would overshoot zero
-        chosen[k] = strata[k][np.argmax(sign * pull[strata[k]])]
+        chosen[k] = strata[k][np.argmax(sign * contributions[strata[k]])]
     return schema.decode(candidates[generator.permutation(chosen)])
