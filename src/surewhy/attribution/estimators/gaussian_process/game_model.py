@@ -23,7 +23,7 @@ from surewhy.statistics.intervals import correlation_of
 
 _LINEAR = 1e10  # times the residual variance: what is left is rounding
 _LEAST_WARPED_WEIGHT = 0.08
-_EMPHASIS = 2.0
+_EMPHASIS = 2.0  # how strongly sampling favours masks where the sigmoid is steep
 _REFERENCE = (4096, 24, 32_768)  # the fewest reference masks, the number per pair seen, and the most
 _BLOCK_CELLS = 2**17
 # How far beyond the outputs seen each asymptote may lie, in units of their range. At 1, it hardly bends.

@@ -51,15 +51,9 @@ class GaussianProcess:
         some = np.linspace(0, n - 1, min(n, np.clip(2 * d, *_MOST_FITTED))).astype(int)
         if not odd[some].any():
             some[-1] = np.abs(odd).argmax()
-        fitted = fit_kernel(
-            signs[some],
-            odd[some],
-            importance,
-            linearity,
-            None if earlier is None else earlier.fitted.position,
-        )
-        self.kernel: Kernel = fitted.kernel
-        self.fitted: FittedKernel = fitted
+        start = None if earlier is None else earlier.fitted.position
+        self.fitted: FittedKernel = fit_kernel(signs[some], odd[some], importance, linearity, start)
+        self.kernel: Kernel = self.fitted.kernel
         self.inverse, self._factor = invert(self.kernel.odd_among(signs))
         if even is not None and n >= max(_FEWEST_FOR_TRIPLES, 3 * d):
             self.kernel = with_triples(self.kernel, signs, odd, even, self.inverse)
