@@ -14,7 +14,8 @@ _MARGIN = 1.05  # on the variance: a run tends to stop when its errors happen to
 class StreamingLeastSquares:
     """Keeps sums only, so memory does not grow with the samples.
 
-    The covariance is the HC2 sandwich. Each batch's residuals are taken under the fit that includes it.
+    The covariance is MacKinnon and White's HC2 sandwich. Each batch's residuals are taken under the fit that
+    includes it.
     """
 
     def __init__(self, penalty: Floats, variances: Floats, n_targets: int) -> None:
@@ -43,17 +44,16 @@ class StreamingLeastSquares:
         # float32 halves the time; the outputs are scaled so that their squares stay in its range.
         before = outputs * roots - design @ self.coefficients.astype(np.float32)
         scale = np.abs(before).max(axis=0) + 1e-300
-        pull = (design.T @ (before / scale).astype(np.float32)) * scale
+        gradient = (design.T @ (before / scale).astype(np.float32)) * scale
 
         earlier_gram, penalised = self.gram, self._penalty @ self.coefficients
         self.gram = earlier_gram + design.T @ design
         self._inverse = _invert(self.gram + self._penalty)
-        step = self._inverse @ pull
+        step = self._inverse @ gradient
         after = before - (design @ (step / scale).astype(np.float32)) * scale
         self.coefficients = self.coefficients + step
-        self.residual_squares += ((earlier_gram @ step - 2 * penalised) * step).sum(axis=0) + (after**2).sum(
-            axis=0
-        )
+        earlier_rise = ((earlier_gram @ step - 2 * penalised) * step).sum(axis=0)
+        self.residual_squares += earlier_rise + (after**2).sum(axis=0)
         self.n, self.weight = self.n + n, self.weight + float(weights.sum())
         self._largest_square = np.maximum(self._largest_square, (after**2).max(axis=0))
         self._add_to_sandwich(design, (after / scale) ** 2, scale)
@@ -93,7 +93,7 @@ class StreamingLeastSquares:
         return (self.gram + self._penalty) @ self.coefficients
 
     @property
-    def spare(self) -> int:
+    def residual_dof(self) -> int:
         """Samples beyond the number of coefficients. The coefficients' variance falls as its inverse."""
         return max(self.n - len(self.gram), 2)
 
@@ -109,7 +109,7 @@ class StreamingLeastSquares:
 
     def dof(self, target: int, among: slice) -> Floats:
         squares, fourth_powers = self._moments[:, target, among]
-        return np.minimum(effective_dof(squares, fourth_powers, self.n), self.spare)
+        return np.minimum(effective_dof(squares, fourth_powers, self.n), self.residual_dof)
 
 
 def _invert(symmetric: Floats) -> Floats:

@@ -1,10 +1,10 @@
-"""The estimator that fits a linear model to a sampler's draws."""
+"""The estimator that fits a linear model to samples from a neighbourhood."""
 
 import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.attribution.estimators.estimator import Estimate, Problem
-from surewhy.attribution.estimators.linear_surrogate.sampler import Draw, Sampler
+from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import DesignBatch, Neighbourhood
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.results.surrogates import Surrogate
 from surewhy.statistics.intervals import correlation_of
@@ -15,38 +15,37 @@ _ROUND_CELLS = 2**20  # of the design
 
 
 class LinearFit:
-    def __init__(self, problem: Problem, sampler: Sampler) -> None:
-        self.problem, self.sampler, self.terms = problem, sampler, sampler.terms
+    def __init__(self, problem: Problem, neighbourhood: Neighbourhood) -> None:
+        self.problem, self.neighbourhood, self.terms = problem, neighbourhood, neighbourhood.terms
         self.regression = StreamingLeastSquares(
             self.terms.penalty, self.terms.variances, len(problem.prediction)
         )
         k, cost = len(self.terms.active), self.terms.inputs_per_sample
-        self.sums_to_total = cost == 2
         self.least = cost * (k + max(10, k // 4))
         self.opening = cost * max(100, min(8 * k, 2 * k + 1000))
-        self.exact_cost = 0 if k <= self.sums_to_total else np.inf
+        self.exact_cost = 0 if k <= self.terms.sums_to_total else np.inf
 
+    @one_thread()
     def propose(self, most: int, horizon: int) -> Perturbations:
         p = len(self.terms.penalty)
-        self._draw = self.draw(min(most // self.terms.inputs_per_sample, max(_ROUND_CELLS // p, 8 * p)))
-        return self._draw.perturbations
+        self._batch = self.draw(min(most // self.terms.inputs_per_sample, max(_ROUND_CELLS // p, 8 * p)))
+        return self._batch.perturbations
 
-    def draw(self, samples: int) -> Draw:
-        return self.sampler.draw(samples)
+    def draw(self, samples: int) -> DesignBatch:
+        return self.neighbourhood.draw(samples)
 
+    @one_thread()
     def update(self, outputs: Floats) -> None:
-        draw = self._draw
-        del self._draw
-        with one_thread():
-            self.regression.add(draw.design, self.sampler.response(draw, outputs), draw.weights)
+        batch = self._batch
+        del self._batch
+        self.regression.add(batch.design, self.neighbourhood.response(batch, outputs), batch.weights)
 
+    @one_thread()
     def estimate(self) -> list[Estimate]:
         if self.exact_cost == 0:
-            return [
-                Estimate.exact(self.terms.scatter(row, self.problem.n_features)) for row in self.terms.offset
-            ]
-        with one_thread():
-            return [self.estimate_target(i) for i in range(len(self.problem.prediction))]
+            active, d = self.terms.active, self.problem.n_features
+            return [Estimate.exact(values).expanded(active, d) for values in self.terms.offset]
+        return [self.estimate_target(i) for i in range(len(self.problem.prediction))]
 
     def estimate_target(self, i: int) -> Estimate:
         return self.summarise(i, self.regression.coefficients[:, i], self.sandwich(i))
@@ -54,24 +53,24 @@ class LinearFit:
     def sandwich(self, i: int) -> Floats:
         # Where no sample has moved the output yet, the input and its baseline show how far one could.
         gap = np.mean((self.problem.base_outputs[:, i] - self.problem.prediction[i]) ** 2)
-        still = not self.sums_to_total and self.regression.output_variance[i] <= 1e-12 * gap
-        covariance = self.regression.covariance(i, self.terms.main, unseen_square=gap * still)
-        if self.sums_to_total:  # a random model's prediction is itself an estimate
+        constant = not self.terms.sums_to_total and self.regression.output_variance[i] <= 1e-12 * gap
+        covariance = self.regression.covariance(i, self.terms.main, unseen_square=gap * constant)
+        if self.terms.sums_to_total:  # a random model's prediction is itself an estimate
             covariance += self.problem.noise[i] / self.problem.n_repeats / len(covariance) ** 2
         return covariance
 
     def summarise(self, i: int, coefficients: Floats, covariance: Floats) -> Estimate:
-        terms, d, regression = self.terms, self.problem.n_features, self.regression
-        spare = regression.spare * terms.inputs_per_sample
+        terms, regression = self.terms, self.regression
+        residual_dof = regression.residual_dof * terms.inputs_per_sample
         return Estimate(
-            values=terms.scatter(coefficients[terms.main] + terms.offset[i], d),
-            standard_error=terms.scatter(np.sqrt(np.maximum(np.diag(covariance), 0)), d),
-            dof=terms.scatter(regression.dof(i, terms.main), d, np.inf),
-            correlation=lambda: correlation_of(terms.scatter(covariance, d)),
-            shrinkage=lambda more: np.sqrt(spare / (spare + more))[:, None],
-            surrogate=None if self.sums_to_total else self._surrogate(i, coefficients),
+            values=coefficients[terms.main] + terms.offset[i],
+            standard_error=np.sqrt(np.maximum(np.diag(covariance), 0)),
+            dof=regression.dof(i, terms.main),
+            correlation=lambda: correlation_of(covariance),
+            shrinkage=lambda more: np.sqrt(residual_dof / (residual_dof + more))[:, None],
+            surrogate=None if self.terms.sums_to_total else self._surrogate(i, coefficients),
             bounds=terms.bounds,
-        )
+        ).expanded(terms.active, self.problem.n_features)
 
     def _surrogate(self, i: int, coefficients: Floats) -> Surrogate:
         terms, regression = self.terms, self.regression

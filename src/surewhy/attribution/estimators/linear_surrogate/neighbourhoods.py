@@ -1,18 +1,25 @@
-"""LIME's neighbourhood of an input.
+"""The distributions of perturbations that a linear model is fitted on.
 
-The kernel exp(-distance^2 / (2 width^2)) is a product over features, so it is folded into the chance of
-each feature's value. Samples then carry no kernel weight, and none is wasted on a narrow kernel.
+LIME's kernel exp(-distance^2 / (2 width^2)) is a product over features, so it is folded into the probability
+of each feature's value. Samples then carry no kernel weight, and none is wasted on a narrow kernel.
 """
 
 import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surewhy.arrays import Bools, Floats, Ints
+from surewhy.attribution.estimators.coalitions import random_masks
 from surewhy.attribution.estimators.estimator import Problem
-from surewhy.attribution.estimators.linear_surrogate.sampler import Draw, Terms
-from surewhy.attribution.estimators.table_sampling.covariates import Covariates
+from surewhy.attribution.estimators.table_sampling.cells import Covariates
 from surewhy.attribution.perturbations import Perturbations
+from surewhy.limits import SURROGATE_FEATURES, check_limit
+
+_Scalar = TypeVar("_Scalar", bound=np.generic)
 
 _RARE = 0.12  # a feature that is this seldom present, or absent, is oversampled
 _MOST_FORCED = 0.5
@@ -29,10 +36,61 @@ def width_in_use(n_features: int, kernel_width: float | None) -> float:
     return kernel_width or 0.75 * math.sqrt(max(n_features, 1))
 
 
-class _Coins:
-    """Independent biased coins, as uniform numbers to compare with the chances.
+@dataclass(frozen=True)
+class DesignBatch:
+    perturbations: Perturbations
+    design: Floats  # (samples, terms) float32
+    weights: Floats | None = None  # importance weights with mean 1
 
-    Some samples have one rare side forced, and bounded weights undo that.
+
+@dataclass(frozen=True)
+class Terms:
+    """The design's columns: an intercept, one per active feature, then any control variates."""
+
+    active: Ints  # the features that vary at all; the others' values are zero
+    centres: Floats  # what was subtracted from each active feature's column
+    at_input: Floats  # each active feature's column, before centring, for the input itself
+    offset: Floats  # (targets, active): a known part of the coefficients, left out of the fit
+    penalty: Floats  # (terms, terms)
+    inputs_per_sample: int = 1
+    sums_to_total: bool = False  # the coefficients sum to prediction minus base value, so one is not free
+    bounds: tuple[Floats, Floats] | None = None
+    input_offsets: Floats | None = None  # see Surrogate.offsets
+
+    @property
+    def main(self) -> slice:
+        return slice(1, 1 + len(self.active))
+
+    @property
+    def variances(self) -> Floats:
+        """Of each column of the design, roughly."""
+        variances = np.ones(len(self.penalty))
+        variances[self.main] = np.where(self.centres > 0, self.centres * (1 - self.centres), 0.25)
+        return variances
+
+
+class Neighbourhood(ABC):
+    """A source of samples for a linear fit."""
+
+    terms: Terms
+
+    def __init__(self, problem: Problem) -> None:
+        remedy = 'Use method="shapley", or group the features.'
+        check_limit(problem.n_features, SURROGATE_FEATURES, "This method would fit {} features", remedy)
+        self._problem = problem
+
+    @abstractmethod
+    def draw(self, samples: int) -> DesignBatch: ...
+
+    def response(self, batch: DesignBatch, outputs: Floats) -> Floats:
+        """What is regressed on the design, as (samples, targets)."""
+        return outputs - self._problem.base_outputs.mean(axis=0)
+
+
+class _Bernoulli:
+    """Independent Bernoulli draws, as uniform numbers to compare with the chances.
+
+    Some samples have one rare side forced, and bounded importance weights undo that.
     """
 
     def __init__(self, chances: Floats, rng: np.random.Generator) -> None:
@@ -42,42 +100,38 @@ class _Coins:
         self._rarity = rarity[self._rare]
         self._forcing = (_RARE - self._rarity) * min(1, _MOST_FORCED / ((_RARE - self._rarity).sum() or 1))
 
-    def toss(self, n: int) -> tuple[Floats, Bools, Floats | None]:
+    def sample(self, n: int) -> tuple[Floats, Bools, Floats | None]:
         uniform = self._rng.random((n, len(self.chances)), np.float32)
         if not len(self._rare):
             return uniform, uniform < self.chances, None
         choice = np.cumsum(self._forcing).searchsorted(self._rng.random(n))
         rows = np.flatnonzero(choice < len(self._rare))
-        columns, scaled = (
-            self._rare[choice[rows]],
-            self._rng.uniform(0.01, 0.99, len(rows)) * self._rarity[choice[rows]],
-        )
+        columns = self._rare[choice[rows]]
+        scaled = self._rng.uniform(0.01, 0.99, len(rows)) * self._rarity[choice[rows]]
         uniform[rows, columns] = np.where(self.chances[columns] < 0.5, scaled, 1 - scaled)
         present = uniform < self.chances
         shown = present[:, self._rare] == (self.chances[self._rare] < 0.5)
         return uniform, present, 1 / (1 - self._forcing.sum() + shown @ (self._forcing / self._rarity))
 
 
-class MaskNeighbourhood:
+class MaskNeighbourhood(Neighbourhood):
     """Text, images and arrays: each feature is kept by a fair coin, before the kernel."""
 
     def __init__(self, problem: Problem, kernel_width: float | None) -> None:
-        d, self._problem = problem.n_features, problem
-        self._coins = _Coins(presence_chances(np.full(d, 0.5), d, kernel_width), problem.rng)
+        super().__init__(problem)
+        d = problem.n_features
+        self._presence = _Bernoulli(presence_chances(np.full(d, 0.5), d, kernel_width), problem.rng)
         offset = np.zeros((len(problem.prediction), d))
-        self.terms = Terms(np.arange(d), self._coins.chances, np.ones(d), offset, np.zeros((d + 1, d + 1)))
+        self.terms = Terms(np.arange(d), self._presence.chances, np.ones(d), offset, np.zeros((d + 1, d + 1)))
 
-    def draw(self, samples: int) -> Draw:
-        _, present, weights = self._coins.toss(samples)
+    def draw(self, samples: int) -> DesignBatch:
+        _, present, weights = self._presence.sample(samples)
         design = np.ones((samples, 1 + present.shape[1]), np.float32)
-        np.subtract(present, self._coins.chances, out=design[:, 1:])
-        return Draw(Perturbations(present), design, weights)
-
-    def response(self, draw: Draw, outputs: Floats) -> Floats:
-        return outputs - self._problem.base_outputs.mean(axis=0)
+        np.subtract(present, self._presence.chances, out=design[:, 1:])
+        return DesignBatch(Perturbations(present), design, weights)
 
 
-class TableNeighbourhood:
+class TableNeighbourhood(Neighbourhood):
     """Each feature takes the value of its own random background row, so only seen values occur.
 
     A feature is present when that value falls in the input's bin. With `continuous`, numeric features
@@ -86,16 +140,12 @@ class TableNeighbourhood:
     """
 
     def __init__(
-        self,
-        problem: Problem,
-        kernel_width: float | None,
-        bins: int,
-        continuous: bool = False,
-        controlled: bool = False,
+        self, problem: Problem, kernel_width: float | None, bins: int, continuous: bool, controlled: bool
     ) -> None:
+        super().__init__(problem)
         background, row, d = problem.background, problem.row, problem.n_features
         assert background is not None and row is not None
-        self._problem, self._background, n = problem, background, len(background)
+        self._background, n = background, len(background)
         low, high = background.bin_of(row, bins)
         self._noisy = continuous & background.numeric & np.isfinite(row) & (background.n_values > 2)
         low, high = np.where(self._noisy, row, low), np.where(self._noisy, row, high)
@@ -103,7 +153,7 @@ class TableNeighbourhood:
         self._size = stop - self._start
         self._own = ~(low < high) | (self._size == 0)  # present means the input's own value
         share = np.where(self._noisy, 1, np.where(self._size == 0, max(1 / (n + 1), 0.01), self._size / n))
-        self._coins = _Coins(presence_chances(share, d, kernel_width), problem.rng)
+        self._presence = _Bernoulli(presence_chances(share, d, kernel_width), problem.rng)
         self._noise = 1 / math.hypot(1, 1 / width_in_use(d, kernel_width))
 
         active = np.flatnonzero((share < 1) | self._noisy)
@@ -114,7 +164,7 @@ class TableNeighbourhood:
         distances = (row - background.mean) / np.where(self._noisy, background.deviation, 1)
         self.terms = Terms(
             active=active,
-            centres=np.where(self._noisy, 0, self._coins.chances)[active],
+            centres=np.where(self._noisy, 0, self._presence.chances)[active],
             at_input=1.0 - self._noisy[active],
             offset=np.zeros((len(problem.prediction), len(active))),
             # Controls are shrunk, so that they do no harm while samples are few.
@@ -123,19 +173,16 @@ class TableNeighbourhood:
             input_offsets=np.where(self._noisy, distances, 1) if self._noisy.any() else None,
         )
 
-    def draw(self, samples: int) -> Draw:
-        uniform, present, weights = self._coins.toss(samples)
+    def draw(self, samples: int) -> DesignBatch:
+        uniform, present, weights = self._presence.sample(samples)
         places, terms = self._places(uniform), self.terms
         design = np.empty((samples, len(terms.penalty)), np.float32)
-        design[:, 0], design[:, terms.main] = (
-            1,
-            _columns(present, terms.active) - terms.centres.astype(np.float32),
-        )
+        design[:, 0] = 1
+        design[:, terms.main] = _columns(present, terms.active) - terms.centres.astype(np.float32)
         shifts = None
         if self._noisy.any():
-            shifts = self._problem.rng.standard_normal(present.shape, np.float32) * (
-                self._noise * self._noisy
-            ).astype(np.float32)
+            deviations = (self._noise * self._noisy).astype(np.float32)
+            shifts = self._problem.rng.standard_normal(present.shape, np.float32) * deviations
             design[:, terms.main] += _columns(shifts - self._noisy, terms.active)
         if len(self._controls):
             controls = design[:, terms.main.stop :]
@@ -145,14 +192,13 @@ class TableNeighbourhood:
             controls -= _columns(present, self._controls) * (self._inside - self._outside)
             controls *= ~(_columns(present, self._controls) & self._own[self._controls])
         donors = self._background.order.take(places)
-        return Draw(Perturbations(present & (self._own | self._noisy), donors, shifts), design, weights)
-
-    def response(self, draw: Draw, outputs: Floats) -> Floats:
-        return outputs - self._problem.base_outputs.mean(axis=0)
+        return DesignBatch(
+            Perturbations(present & (self._own | self._noisy), donors, shifts), design, weights
+        )
 
     def _places(self, uniform: Floats) -> Ints:
         """Flat indices into the sorted background: inside the bin for a present feature, else outside."""
-        n, chances = len(self._background), self._coins.chances
+        n, chances = len(self._background), self._presence.chances
         inside, outside = self._size / chances, (n - self._size) / np.maximum(1 - chances, 1e-12)
         steps = np.minimum(uniform, chances) * inside.astype(np.float32)
         steps += np.maximum(uniform - chances, 0) * outside.astype(np.float32)
@@ -162,22 +208,59 @@ class TableNeighbourhood:
         return places + np.arange(len(chances), dtype=np.int32 if n * len(chances) < 2**31 else np.int64) * n
 
     def _prepare_controls(self) -> None:
-        shared, n, j = self._problem.shared, len(self._background), self._controls
-        if TableNeighbourhood not in shared:
-            covariates = Covariates.of(self._problem)
-            # Between the value, which suits smooth models, and its rank, which suits trees.
-            blend = np.take_along_axis(
-                covariates.scores / 2 - 0.7 * covariates.wave, self._background.order, axis=1
-            )
-            shared[TableNeighbourhood] = (
-                blend,
-                np.pad(blend.cumsum(axis=1, dtype=np.float64), [(0, 0), (1, 0)]),
-            )
-        self._control_values, sums = shared[TableNeighbourhood]
+        n, j = len(self._background), self._controls
+        self._control_values, sums = self._problem.cached("controls", self._sorted_controls)
         inside = sums[j, self._start[j] + self._size[j]] - sums[j, self._start[j]]
         self._inside = (inside / np.maximum(self._size[j], 1)).astype(np.float32)
         self._outside = ((sums[j, -1] - inside) / (n - self._size[j])).astype(np.float32)
 
+    def _sorted_controls(self) -> tuple[Floats, Floats]:
+        """Each cell's control variate, in the background's sorted order, and the running sums."""
+        covariates = Covariates.of(self._problem)
+        # Between the value, which suits smooth models, and its rank, which suits trees.
+        blend = covariates.scores / 2 - 0.7 * covariates.cosine
+        blend = np.take_along_axis(blend, self._background.order, axis=1)
+        return blend, np.pad(blend.cumsum(axis=1, dtype=np.float64), [(0, 0), (1, 0)])
 
-def _columns(matrix: np.ndarray, columns: Ints) -> np.ndarray:
+
+def _columns(matrix: NDArray[_Scalar], columns: Ints) -> NDArray[_Scalar]:
     return matrix if len(columns) == matrix.shape[1] else matrix.take(columns, axis=1)
+
+
+class ShapleyNeighbourhood(Neighbourhood):
+    """Coalitions drawn from the Shapley kernel, so that an unweighted fit converges to Shapley values.
+
+    A sample is a coalition and its complement, filled from one random background row.
+    The even split of prediction minus base value is taken out first, and the design is centred across
+    features. What is fitted therefore sums to zero, and the values sum exactly.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        active = np.flatnonzero(problem.varying_features())
+        k = len(active)
+        penalty = np.zeros((k + 1, k + 1))
+        penalty[0, 0], penalty[1:, 1:] = 1, 100  # pins the two directions that the design lacks
+        offset = np.repeat(problem.total[:, None] / max(k, 1), k, axis=1)
+        self.terms = Terms(
+            active, np.zeros(k), np.ones(k), offset, penalty, inputs_per_sample=2, sums_to_total=True
+        )
+
+    def draw(self, samples: int) -> DesignBatch:
+        problem, k = self._problem, len(self.terms.active)
+        mass = 1 / (np.arange(1, k) * np.arange(k - 1, 0, -1))
+        sizes = 1 + problem.rng.choice(k - 1, samples, p=mass / mass.sum())[:, None]
+        members = random_masks(sizes[:, 0], k, problem.rng)
+        design = np.zeros((samples, k + 1), np.float32)
+        np.subtract(members, (sizes / k).astype(np.float32), out=design[:, 1:])
+        keep = np.zeros((samples, problem.n_features), dtype=bool)
+        keep[:, self.terms.active] = members
+        single = problem.background is None
+        donors = None if single else np.tile(problem.rng.integers(len(problem.base_outputs), size=samples), 2)
+        return DesignBatch(Perturbations(np.vstack([keep, ~keep]), donors), design)
+
+    def response(self, batch: DesignBatch, outputs: Floats) -> Floats:
+        n, problem, donors = len(batch.design), self._problem, batch.perturbations.donors
+        totals = problem.prediction - problem.base_outputs[0 if donors is None else donors[:n]]
+        shares = np.count_nonzero(batch.perturbations.keep[:n], axis=1)[:, None] / len(self.terms.active)
+        return (outputs[:n] - outputs[n:]) / 2 - totals * (shares - 0.5)

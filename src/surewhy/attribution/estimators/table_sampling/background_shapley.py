@@ -6,15 +6,15 @@ from functools import cached_property, partial
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.attribution.estimators.estimator import Estimate, Problem
-from surewhy.attribution.estimators.pooling import pool
-from surewhy.attribution.estimators.table_sampling.cells import Cells, differing_cells
+from surewhy.attribution.estimators.estimator import Estimate, Problem, pool
+from surewhy.attribution.estimators.table_sampling.cells import Cells
 from surewhy.attribution.estimators.table_sampling.row_regression import RowRegression
-from surewhy.attribution.estimators.table_sampling.survey import Survey, cost_of_one_unit_each
+from surewhy.attribution.estimators.table_sampling.survey import Survey, cost_of_one_observation_each
 from surewhy.attribution.perturbations import Perturbations
+from surewhy.statistics.threads import one_thread
 
-_LEAST_UNITS, _OPENING_UNITS = 4, 24  # per feature
-_SURVEY_INPUTS = 2**18  # a survey keeps every unit, so a full one is summarised and another begun
+_LEAST_OBSERVATIONS, _OPENING_OBSERVATIONS = 4, 24  # per feature
+_SURVEY_INPUTS = 2**18  # a survey keeps every observation, so a full one is summarised and another begun
 _SHARE_FOR_REGRESSION = 0.07  # of its coalitions drawn, from which a row is better solved than surveyed
 
 
@@ -22,11 +22,11 @@ class BackgroundShapley:
     """The `Estimator` for any number of background rows, or for a single baseline."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self._differs = problem, differing_cells(problem)
+        self.problem, self._differs = problem, problem.differing_cells()
         solvable = RowRegression.can_solve(problem, self._differs)
         self._regression = RowRegression(problem, self._differs) if solvable else None
-        unit_cost = cost_of_one_unit_each(self._differs)
-        self.least, self.opening = _LEAST_UNITS * unit_cost, _OPENING_UNITS * unit_cost
+        cost = cost_of_one_observation_each(self._differs)
+        self.least, self.opening = _LEAST_OBSERVATIONS * cost, _OPENING_OBSERVATIONS * cost
         self._stage: Survey | RowRegression | None = None
         self._earlier: list[Estimate] | None = None  # finished surveys, pooled
         self._null = not self._differs.any()
@@ -37,6 +37,7 @@ class BackgroundShapley:
             return 0
         return np.inf if self._regression is None else self._regression.exact_cost
 
+    @one_thread()
     def propose(self, most: int, horizon: int) -> Perturbations:
         regression = self._regression
         if regression is not None and self._stage is not regression:
@@ -65,6 +66,7 @@ class BackgroundShapley:
         assert self._stage is not None
         self._stage.update(outputs)
 
+    @one_thread()
     def estimate(self) -> list[Estimate]:
         if self._null:
             return [Estimate.exact(np.zeros(self.problem.n_features)) for _ in self.problem.prediction]
