@@ -2,7 +2,6 @@
 
 import sys
 from threading import RLock
-from typing import Any
 
 from tqdm import tqdm
 
@@ -12,7 +11,7 @@ class _Bar(tqdm):  # type: ignore[misc]
     _lock = RLock()
 
 
-def progress_bar(total: int, unit: str, progress: bool | None) -> Any:
+def progress_bar(total: int, unit: str, progress: bool | None) -> tqdm:
     """A bar on standard error. By default it shows only in a terminal or notebook, after two seconds."""
     interactive = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
     shown = interactive if progress is None else progress

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from numbers import Integral
 from typing import TypeVar
 
 from surewhy.errors import InputError
+from surewhy.progress import progress_bar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -33,17 +35,19 @@ def map_items(work: Callable[[_Item], _Result], items: Iterable[_Item], workers:
 
 
 def map_rows(
-    work: Callable[[Sequence[int]], Iterator[_Result]], n_rows: int, n_jobs: int | None
+    work: Callable[[Sequence[int]], Iterator[_Result]], n_rows: int, n_jobs: int | None, progress: bool | None
 ) -> Iterator[_Result]:
-    """Everything that `work` yields for the row numbers, in any order."""
+    """What `work` yields for the row numbers: one result for each, in any order."""
     workers = min(count_workers(n_jobs), n_rows)
-    if workers <= 1:
-        yield from work(range(n_rows))
-        return
     count = min(_SHARES_PER_WORKER * workers, n_rows)
     shares = [range(start, n_rows, count) for start in range(count)]
-    for results in map_items(lambda rows: list(work(rows)), shares, workers):
-        yield from results
+    parts = (
+        map_items(lambda rows: list(work(rows)), shares, workers) if workers > 1 else [work(range(n_rows))]
+    )
+    with progress_bar(n_rows, "row", progress) as bar:
+        for result in chain.from_iterable(parts):
+            yield result
+            bar.update()
 
 
 def _within_cores(work: Callable[[_Item], _Result], cores: int, parent: int, item: _Item) -> _Result:

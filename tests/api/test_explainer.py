@@ -11,7 +11,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import surewhy as sw
-from surewhy.api.options import ExplainOptions
+from surewhy.api.explainer import ExplainOptions
 from tests.oracles import Recorder
 
 RNG = np.random.default_rng(0)

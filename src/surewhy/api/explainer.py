@@ -2,34 +2,96 @@
 
 import math
 import time
-from typing import Any, Unpack
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypedDict, Unpack
 
-from surewhy.api.options import ExplainKeywords, ExplainOptions, RunKeywords
-from surewhy.arguments import check_between, check_count
+from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
 from surewhy.arrays import Floats
 from surewhy.attribution.engine.background_outputs import BackgroundScorer, ScoredBackground
-from surewhy.attribution.engine.refining import earlier_rows, presented_like, recorded_method
+from surewhy.attribution.engine.links import LINKS
 from surewhy.attribution.engine.request import Request
-from surewhy.attribution.engine.run import explain_all, warn_of_missed_precision
+from surewhy.attribution.engine.run import (
+    earlier_rows,
+    explain_all,
+    presented_like,
+    recorded_method,
+    warn_of_missed_precision,
+)
+from surewhy.attribution.engine.stopping import StoppingRule
+from surewhy.attribution.estimators.choice import choose_method
+from surewhy.attribution.estimators.estimator import Method
+from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.maskers.choice import choose_masker
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.table import BoundTable, PreparedTable, Table
 from surewhy.caching import Cache
-from surewhy.errors import InputError
+from surewhy.errors import InputError, unknown
 from surewhy.models.adapters import adapt
 from surewhy.models.evaluator import Evaluator, raised_by_model
-from surewhy.recourse.column_limits import Limit
+from surewhy.recourse.candidates import CandidateScorer
 from surewhy.recourse.constraints import Constraints
 from surewhy.recourse.gradient.objectives import GradientSearch
-from surewhy.recourse.limits import Limits, limits_from_data
+from surewhy.recourse.limits import Limit, Limits, limits_from_data
 from surewhy.recourse.planning import choose_search, plan_all
 from surewhy.recourse.problem import RecourseProblem
-from surewhy.recourse.scorer import CandidateScorer
 from surewhy.results.explanations import Explanations
 from surewhy.results.recourse import Counterfactuals
 from surewhy.tables.containers import Arrays
 
 _MOST_FORMS = 4
+
+
+class RunKeywords(TypedDict, total=False):
+    rng: Seed
+    n_jobs: int | None
+    progress: bool | None
+
+
+class ExplainKeywords(RunKeywords, total=False):
+    method: str | Method
+    target: Any
+    link: str
+    within: float | None
+    top: int | None
+    budget: int | None
+    confidence: float
+
+
+@dataclass(frozen=True)
+class ExplainOptions:
+    """As `surewhy.explain` describes them, checked."""
+
+    method: Method = Shapley()  # noqa: RUF009 - frozen
+    target: Any = None
+    link: str = "identity"
+    within: float | None = None
+    top: int | None = None
+    budget: int | None = None
+    confidence: float = 0.95
+    rng: int = 0
+    n_jobs: int | None = None
+    progress: bool | None = None
+
+    @property
+    def stopping(self) -> StoppingRule:
+        return StoppingRule(self.within, self.top, self.budget, self.confidence)
+
+    def updated(self, given: Mapping[str, Any]) -> "ExplainOptions":
+        names = [option.name for option in fields(self)]
+        if wrong := [name for name in given if name not in names]:
+            raise TypeError(str(unknown("unexpected option", wrong[0], names)))
+        new = replace(self, **given)
+        check_choice("link", new.link, LINKS)
+        return replace(
+            new,
+            method=choose_method(new.method),
+            within=None if new.within is None else check_between("within", new.within),
+            top=None if new.top is None else check_count("top", new.top),
+            budget=None if new.budget is None else check_count("budget", new.budget),
+            confidence=check_between("confidence", new.confidence, 0, 1),
+            rng=seed_from(new.rng),
+        )
 
 
 class Explainer:

@@ -13,7 +13,7 @@ from surewhy.audit.sample import check_enough_rows, check_varies, read_sample, s
 from surewhy.errors import InputError
 from surewhy.models.adapters import adapt
 from surewhy.results.audits.background import BackgroundAudit
-from surewhy.results.provenance import versions
+from surewhy.results.record import versions
 from surewhy.statistics.copies import among
 from surewhy.statistics.paired_effects import Bins
 from surewhy.statistics.two_samples import mean_gap_p_values

@@ -13,11 +13,11 @@ from surewhy.attribution.perturbations import Perturbations
 from surewhy.audit.attributions import read_attributions, split_rows
 from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator
+from surewhy.models.model import target_columns, target_label
 from surewhy.models.scheduler import Task
-from surewhy.models.targets import target_columns, target_label
 from surewhy.results.audits.faithfulness import FaithfulnessAudit
 from surewhy.results.explanation import Explanation
-from surewhy.results.provenance import versions
+from surewhy.results.record import versions
 
 
 def faithfulness(

@@ -13,7 +13,7 @@ from surewhy.models.adapters import adapt
 from surewhy.models.model import Model
 from surewhy.results.audits.real_rows import RealRowsView
 from surewhy.results.explanations import Explanations
-from surewhy.results.provenance import versions
+from surewhy.results.record import versions
 from surewhy.statistics.centres import standardised
 from surewhy.tables import Groups, encode, resolve_groups
 from surewhy.tables.alignment import split_table

@@ -10,8 +10,7 @@ from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.maskers.table import Table
 from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator
-from surewhy.models.model import Model
-from surewhy.models.targets import target_columns, target_label
+from surewhy.models.model import Model, target_columns, target_label
 from surewhy.statistics.paired_effects import Bins
 from surewhy.tables import Groups, Schema, encode, resolve_groups
 from surewhy.tables.schema import feature_of_columns

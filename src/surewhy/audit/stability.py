@@ -10,14 +10,15 @@ import numpy as np
 from surewhy.api.explainer import Explainer
 from surewhy.arguments import Seed, check_between, check_count, seed_from
 from surewhy.arrays import Floats
+from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.estimators.lime import LimeOptions
 from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import width_in_use
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.audit.attributions import read_attributions
 from surewhy.errors import InputError
 from surewhy.results.audits.stability import Agreement, StabilityAudit
-from surewhy.results.provenance import versions
-from surewhy.statistics.agreement import agreement
+from surewhy.results.record import versions
+from surewhy.statistics.ranks import agreement
 
 _WIDTH_FACTORS = (0.5, 2.0)
 
@@ -42,7 +43,7 @@ def stability(
     neighbours: int | Sequence[Any] = 4,
     radius: float = 0.05,
     widths: Sequence[float] | None = None,
-    method: Any = "shapley",
+    method: str | Method = "shapley",
     target: Any = None,
     budget: int | None = None,
     rng: Seed = 0,
@@ -127,7 +128,7 @@ def _given_runs(runs: Any, names: list[tuple[str, ...]]) -> list[_Run]:
     return [_Run(read_attributions(run, names)) for run in runs]
 
 
-def _widths(method: Any, widths: Sequence[float] | None, n_features: int) -> Sequence[float] | None:
+def _widths(method: Method, widths: Sequence[float] | None, n_features: int) -> Sequence[float] | None:
     if not isinstance(method, LimeOptions):
         if widths:
             raise InputError(f"widths is given, but {method.name} has no kernel. Use method='lime'.")

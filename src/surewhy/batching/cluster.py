@@ -7,8 +7,7 @@ from typing import Any
 from uuid import uuid4
 
 from surewhy.batching.rows import Chunk
-from surewhy.batching.shard_files import EncodedShard
-from surewhy.batching.shard_task import ShardTask
+from surewhy.batching.shard import EncodedShard, ShardTask
 from surewhy.errors import require
 
 

@@ -7,8 +7,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Unpack
 
-from surewhy.api.explainer import Explainer
-from surewhy.api.options import ExplainKeywords, ExplainOptions
+from surewhy.api.explainer import Explainer, ExplainKeywords, ExplainOptions
 from surewhy.arguments import check_count
 from surewhy.atomic_writes import remove_scratch_files
 from surewhy.attribution.engine.run import options_of, warn_of_missed_precision
@@ -23,8 +22,7 @@ from surewhy.batching.manifest import (
     write_manifest,
 )
 from surewhy.batching.rows import RowSource, open_rows
-from surewhy.batching.shard_files import RESULTS, is_finished, shard_numbers, write_shard
-from surewhy.batching.shard_task import ShardTask
+from surewhy.batching.shard import RESULTS, ShardTask, is_finished, shard_numbers, write_shard
 from surewhy.batching.shards import Shards
 from surewhy.errors import InputError, require
 from surewhy.progress import progress_bar

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from surewhy.batching.manifest import read_manifest
-from surewhy.batching.shard_files import is_finished, results_path, shard_numbers, table_path
+from surewhy.batching.shard import is_finished, results_path, shard_numbers, table_path
 from surewhy.errors import InputError, require
 from surewhy.formatting import counted
 from surewhy.results import storage
@@ -38,11 +38,11 @@ class Shards:
         loaded = (storage.load(results_path(self.folder, number)) for number in self._numbers)
         return (part for part in loaded if part is not None)
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> pd.DataFrame:
         """Every line of every shard, in memory. Any Parquet reader can also read the folder as one table."""
         return require("pyarrow", "tables").concat_tables(self._tables()).to_pandas()
 
-    def failures(self) -> Any:
+    def failures(self) -> pd.DataFrame:
         """A frame of the rows on which the model failed: `row`, `id` and `error`."""
         tables = self._tables(columns=["row", "id", "error"], filters=[("status", "=", "failed")])
         return require("pyarrow", "tables").concat_tables(tables).to_pandas()
@@ -54,7 +54,7 @@ class Shards:
             counts.update(table.to_pandas().drop_duplicates("row")["status"])
         return dict(counts)
 
-    def importance(self) -> Any:
+    def importance(self) -> pd.DataFrame:
         """A frame of each feature's mean absolute attribution and its interval, largest first."""
         overview = Overview.of(self)
         columns = dict(zip(("importance", "low", "high"), overview.importance(), strict=True))

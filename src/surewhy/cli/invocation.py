@@ -1,29 +1,87 @@
-"""The model, data and settings that a command's options name, and the library calls made with them."""
+"""The model, data and TOML file that a command's options name, and the library calls made with them."""
 
+import tomllib
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
+from math import inf
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import surewhy as sw
-from surewhy.cli.configuration import read_configuration
+from surewhy.attribution.maskers.masker import Masker
 from surewhy.cli.sources import Options, Source, kind_of, read_source
 from surewhy.cli.terminal import note
 from surewhy.errors import InputError, listing, unknown
 from surewhy.files import ModelFile, read_model
-from surewhy.files.paths import gist
+from surewhy.files.paths import existing_file, gist, reading
 from surewhy.formatting import counted
 from surewhy.models.adapters import adapt
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.model import Model
+from surewhy.recourse.constraints import Constraints
 from surewhy.results.explanations import Explanations
 from surewhy.results.recourse import Counterfactuals
 
 _TASKS = {"text": "text-classification", "image": "image-classification"}
 _TRIAL_ROWS = 2
+
+
+@dataclass(frozen=True)
+class Configuration:
+    constraints: Constraints = field(default_factory=Constraints)
+    wording: dict[str, str] = field(default_factory=dict)
+    groups: dict[str, list[str]] = field(default_factory=dict)
+
+    def fixing(self, columns: Sequence[str]) -> Constraints:
+        """The constraints, with these columns or groups immutable too."""
+        members = [member for name in columns for member in self.groups.get(name, [name])]
+        return replace(
+            self.constraints, immutable=list(dict.fromkeys([*self.constraints.immutable, *members]))
+        )
+
+
+def read_configuration(path: Path | None) -> Configuration:
+    if path is None:
+        return Configuration()
+    with reading(path, "TOML"):
+        tables = tomllib.loads(existing_file(path).read_text(encoding="utf-8-sig"))
+    names = [one.name for one in fields(Configuration)]
+    if not tables:
+        raise InputError(f"{path} sets nothing. Fill it in, or leave out --config.")
+    if set(tables) <= {one.name for one in fields(Constraints)}:
+        tables = {"constraints": tables}  # a file of nothing else needs no heading
+    try:
+        for name, table in tables.items():
+            if name not in names:
+                raise unknown("heading", name, names)
+            if not isinstance(table, dict):
+                raise InputError(f"{name} must be a heading, written [{name}].")
+        for feature, text in tables.get("wording", {}).items():
+            if not isinstance(text, str):
+                raise InputError(f"The wording of {feature!r} must be a text in quotes, not {text!r}.")
+        for group, columns in tables.get("groups", {}).items():
+            if not isinstance(columns, list):
+                raise InputError(
+                    f"The group {group!r} must be a list of columns in brackets, not {columns!r}."
+                )
+        tables["constraints"] = _constraints(tables.get("constraints", {}))
+        return Configuration(**tables)
+    except (InputError, TypeError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _constraints(table: dict[str, Any]) -> Constraints:
+    """TOML has no None, so inf and -inf leave an end of a range to the data."""
+    given = Constraints.from_mapping(table)
+    ranges: Any = {
+        name: tuple(None if end in (inf, -inf) else end for end in ends)
+        for name, ends in given.ranges.items()
+    }
+    return replace(given, ranges=ranges)
 
 
 class Invocation:
@@ -78,7 +136,7 @@ class Invocation:
         targets = [by_text[text] if text in by_text else _number_or(text) for text in self.options["target"]]
         return targets if len(targets) > 1 else next(iter(targets), None)
 
-    def masker(self, background: Any) -> Any:
+    def masker(self, background: Any) -> Masker:
         if self.kind == "table":
             return sw.Table(background, self.configuration.groups or None)
         if self.kind == "text":
@@ -170,11 +228,11 @@ def _callable(file: ModelFile, options: Options, takes_tables: bool) -> Model:
     return model
 
 
-def _on_array(function: Any, frame: Any) -> Any:
+def _on_array(function: Callable[[Any], Any], frame: Any) -> Any:
     return function(np.array(frame))
 
 
-def _number_or(text: str) -> Any:
+def _number_or(text: str) -> int | str:
     with suppress(ValueError):
         return int(text)
     return text

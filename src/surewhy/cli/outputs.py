@@ -48,7 +48,7 @@ def check_outputs(options: Options, suffixes: Sequence[str] = (*TABLE_SUFFIXES, 
 
 
 def write_outputs(
-    options: Options, results: list[Any], table: Callable[[], Columns] = dict, **page: Any
+    options: Options, results: Sequence[object], table: Callable[[], Columns] = dict, **page: Any
 ) -> None:
     """`table` builds the lines of a CSV, Parquet or JSON file, and `page` holds the options of a report."""
     table = cache(table)

@@ -1,5 +1,6 @@
 """`surewhy report`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -77,7 +78,7 @@ def command(paths: tuple[str, ...], **given: Any) -> None:
 def _from_saved(paths: list[Path], given: dict[str, Any]) -> None:
     from surewhy.batching.shards import Shards
     from surewhy.cli import outputs
-    from surewhy.cli.configuration import read_configuration
+    from surewhy.cli.invocation import read_configuration
     from surewhy.results.storage import load
 
     _refuse_options_of_a_run()
@@ -114,7 +115,7 @@ def _from_model(given: dict[str, Any]) -> None:
         show(f"{audit}\n")
 
 
-def _audits(run: "Invocation") -> list[Any]:
+def _audits(run: "Invocation") -> Sequence[object]:
     from surewhy.cli.checks import obstacle, run_checks
 
     if run.options["no_audit"]:
@@ -125,7 +126,7 @@ def _audits(run: "Invocation") -> list[Any]:
     return run_checks(run)
 
 
-def _plans(run: "Invocation") -> list[Any]:
+def _plans(run: "Invocation") -> Sequence[object]:
     if run.options["no_recourse"] or run.kind != "table":
         return []
     if not run.has_goal():

@@ -6,9 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from surewhy.arrays import Floats
+from surewhy.arrays import AnyArray, Floats
 from surewhy.errors import ModelOutputError
 from surewhy.models.model import Model, as_numpy
 from surewhy.tables import Schema
@@ -72,7 +71,7 @@ class Evaluator:
         classes = known + sorted(set(labels) - set(known), key=str)
         self.model = replace(self.model, returns_labels=True, scale="label indicator", classes=classes)
 
-    def _call(self, batch: Any) -> NDArray[Any]:
+    def _call(self, batch: Any) -> AnyArray:
         size = len(batch)
         try:
             returned = self.model.function(batch)
@@ -93,7 +92,7 @@ class Evaluator:
             )
         return outputs.reshape(size, -1)
 
-    def _numbers(self, outputs: NDArray[Any]) -> Floats:
+    def _numbers(self, outputs: AnyArray) -> Floats:
         model = self.model
         if model.returns_labels or (outputs.shape[1] == 1 and isinstance(outputs[0, 0], str)):
             self.expect_labels(outputs[:, 0].tolist())

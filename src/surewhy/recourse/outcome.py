@@ -9,8 +9,7 @@ import numpy as np
 from surewhy.arguments import check_between
 from surewhy.arrays import Bools, Floats
 from surewhy.errors import InputError
-from surewhy.models.model import Model
-from surewhy.models.targets import target_columns, target_label
+from surewhy.models.model import Model, target_columns, target_label
 
 _FINEST = 1e-300
 _COARSEST = 5e-3

@@ -7,13 +7,11 @@ from surewhy.arguments import check_choice
 from surewhy.arrays import Floats
 from surewhy.errors import InputError, require
 from surewhy.models.model import Model
-from surewhy.progress import progress_bar
-from surewhy.recourse.appraisal import appraise
 from surewhy.recourse.gradient.objectives import OBJECTIVES, GradientSearch
 from surewhy.recourse.problem import RecourseProblem
 from surewhy.recourse.query.search import query_search
-from surewhy.recourse.solving import SearchMethod, blocks, search_budget, solve
-from surewhy.results.provenance import versions
+from surewhy.recourse.solving import SearchMethod, appraise, blocks, search_budget, solve
+from surewhy.results.record import versions
 from surewhy.results.recourse import Counterfactuals, Recourse
 from surewhy.workers import map_rows
 
@@ -57,12 +55,7 @@ def plan_all(
             cases = solve(problem, rows[block], method=search, count=count, starts=begin)
             yield from zip(block, appraise(problem, cases, slip), strict=True)
 
-    results: dict[int, Recourse] = {}
-    with progress_bar(len(rows), "row", progress) as bar:
-        for i, result in map_rows(work, len(rows), n_jobs):
-            results[i] = result
-            bar.update()
-    goal = problem.goal
+    results, goal = dict(map_rows(work, len(rows), n_jobs, progress)), problem.goal
     return Counterfactuals(
         rows=tuple(results[i] for i in range(len(rows))),
         goal=goal.describe(),

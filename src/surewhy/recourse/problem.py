@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Floats
+from surewhy.recourse.candidates import CandidateScorer
 from surewhy.recourse.limits import Limits
 from surewhy.recourse.outcome import WantedOutcome, set_goal
-from surewhy.recourse.scorer import CandidateScorer
 from surewhy.tables import Schema
 from surewhy.tables.encoding import Reference
 

@@ -7,13 +7,11 @@ what the row has now.
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.recourse.column_limits import Limit
-from surewhy.recourse.limits import Limits
+from surewhy.recourse.limits import Limit, Limits
 from surewhy.tables import same_codes
 
 _ALL = slice(None)
@@ -56,7 +54,7 @@ class Space:
         self.max_changes = limits.constraints.max_changes or self.size
         self.max_cost = limits.constraints.max_cost or math.inf
 
-    def feature_costs(self, values: Floats, features: Any = _ALL) -> Floats:
+    def feature_costs(self, values: Floats, features: Ints | slice | int = _ALL) -> Floats:
         return (
             np.minimum(np.abs(values - self.origin[features]), self._cap[features]) * self.weights[features]
         )
@@ -67,7 +65,7 @@ class Space:
     def within_cap(self, states: Floats) -> Bools:
         return (states != self.origin).sum(axis=-1) <= self.max_changes
 
-    def snap(self, values: Floats, features: Any = _ALL) -> Floats:
+    def snap(self, values: Floats, features: Ints | slice | int = _ALL) -> Floats:
         """The nearest allowed values: of whole states, or of `features` one by one."""
         numerator, denominator = self._numerators[features], self._denominators[features]
         home = self.home[features]

@@ -9,11 +9,11 @@ import numpy as np
 from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
 from surewhy.arrays import Floats
 from surewhy.errors import unknown
-from surewhy.results.record import Record, view
+from surewhy.results.layouts import Layout
+from surewhy.results.record import Frame, Record, frame, view
 from surewhy.results.storage import stored
 from surewhy.results.surrogates import Posterior, Surrogate
-from surewhy.statistics.forecast import inputs_needed
-from surewhy.statistics.intervals import student_draws
+from surewhy.statistics.intervals import inputs_needed, student_draws
 from surewhy.statistics.ranks import TIE_SHARE, TopStatus, gap_margins
 
 SamplingStatus: TypeAlias = Literal["exact", "converged", "budget_exhausted"]
@@ -67,7 +67,7 @@ class Explanation(Record):
     n_clipped: int = 0  # probabilities moved off 0 or 1 to give finite log-odds
     surrogate: Surrogate | None = None
     posterior: Posterior | None = None
-    layout: Any = None  # where the features of a text, image or array lie
+    layout: Layout | None = None  # where the features of a text, image or array lie
 
     @property
     def half_width(self) -> Floats:
@@ -122,20 +122,13 @@ class Explanation(Record):
             "status": [self.status] * n,
         }
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> Frame:
         """A pandas frame with one line per feature."""
-        return frame_of(self.to_columns())
+        return frame(self.to_columns(), objects=["value"])
 
     def to_shap(self) -> Any:
         """A `shap.Explanation` for shap's plots. Its `lower_bounds` and `upper_bounds` hold the intervals."""
         return view("shap_export").shap_row(self)
-
-
-def frame_of(columns: Mapping[str, Sequence[Any]]) -> Any:
-    import pandas as pd
-
-    # As objects, so that large integers are not rounded to share a dtype with floats.
-    return pd.DataFrame({**columns, "value": pd.Series(columns.get("value"), dtype=object)})
 
 
 def _rank_reasons(row: Explanation, k: int, sign: float, wording: Mapping[str, str]) -> list[Reason]:

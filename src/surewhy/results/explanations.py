@@ -9,8 +9,8 @@ import numpy as np
 from surewhy.arrays import Floats, Ints
 from surewhy.errors import InputError, unknown
 from surewhy.formatting import counted, printable
-from surewhy.results.explanation import Explanation, frame_of
-from surewhy.results.record import Record, view
+from surewhy.results.explanation import Explanation
+from surewhy.results.record import Frame, Record, frame, view
 from surewhy.results.storage import stored
 
 
@@ -142,9 +142,9 @@ class Explanations(Record):
                     columns.setdefault(name, []).extend(cells)
         return columns
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> Frame:
         """A pandas frame with one line per row, target and feature."""
-        return frame_of(self.to_columns())
+        return frame(self.to_columns(), objects=["value"])
 
     def to_shap(self) -> Any:
         """A `shap.Explanation` of all rows, for shap's plots. With several targets it holds the first."""

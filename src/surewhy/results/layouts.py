@@ -1,6 +1,7 @@
 """Where the features of a text, an image or an array lie, so that views need nothing but the result."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from surewhy.arrays import Ints
 from surewhy.results.storage import stored
@@ -32,3 +33,6 @@ class ImageLayout:
 @dataclass(frozen=True, eq=False)
 class ArrayLayout:
     groups: Ints  # each element's feature, so that `values[groups]` has the shape of the input
+
+
+Layout: TypeAlias = TextLayout | ImageLayout | ArrayLayout

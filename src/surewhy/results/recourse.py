@@ -8,7 +8,7 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.results.record import Record
+from surewhy.results.record import Frame, Record, frame
 from surewhy.results.storage import stored
 
 RecourseStatus = Literal["found", "already_there", "none_exists", "gave_up"]
@@ -69,9 +69,7 @@ class Recourse(Record):
             return self.build_plans()
         row = dict(zip(self.feature_names, self.values, strict=True))
         plans = [row | {change.feature: change.after for change in plan} for plan in self.changes]
-        import pandas as pd
-
-        return pd.DataFrame(plans, columns=list(row))
+        return frame(plans, columns=list(row))
 
     def records(self) -> list[dict[str, Any]]:
         """One dict per changed column of each plan, or a single one if there is no plan."""
@@ -85,7 +83,7 @@ class Recourse(Record):
             for change in self.changes[plan]
         ] or [head | dict.fromkeys(_PLAN_COLUMNS + _CHANGE_COLUMNS)]
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> Frame:
         return _frame(self.records())
 
 
@@ -143,15 +141,13 @@ class Counterfactuals(Record):
     def records(self) -> list[dict[str, Any]]:
         return [{"row": i} | record for i, row in enumerate(self.rows) for record in row.records()]
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> Frame:
         """A pandas frame with one line per row, plan and changed column. A row without plans has one line."""
         return _frame(self.records())
 
 
-def _frame(records: list[dict[str, Any]]) -> Any:
+def _frame(records: list[dict[str, Any]]) -> Frame:
     # Built as objects, so that a whole number beside a fraction in `before` stays whole.
-    import pandas as pd
-
-    frame = pd.DataFrame(records, dtype=object)
+    table = frame(records, dtype=object)
     kinds = dict.fromkeys(["prediction", "cost", *_PLAN_COLUMNS], float) | {"row": int, "plan": "Int64"}
-    return frame.astype({name: kind for name, kind in kinds.items() if name in frame})
+    return table.astype({name: kind for name, kind in kinds.items() if name in table})

@@ -1,7 +1,11 @@
-"""The few operations that differ between NumPy arrays, pandas frames and polars frames."""
+"""The few operations that differ between NumPy arrays, pandas frames and polars frames.
+
+narwhals would cover both kinds of frame, but its casts lose pandas' nullable and categorical dtypes, and it
+decodes a batch of mixed columns about ten times more slowly.
+"""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -11,43 +15,9 @@ from surewhy.arrays import Floats, Ints
 _NULL_BITS = 0x7FF8000000000001
 
 
-class Container(Protocol):
-    """A "series" is one column in the container's own type."""
+class Container:
+    """The operations for NumPy arrays. A "series" is one column in the container's own type."""
 
-    def names(self, table: Any) -> list[Any]: ...
-
-    def series(self, table: Any, name: Any) -> Any: ...
-
-    def numbers(self, series: Any) -> Floats | None:
-        """The series as float64, or None if its dtype is not numeric."""
-
-    def plain_dtype(self, series: Any) -> Any | None:
-        """The numeric NumPy dtype that holds the series as it is, if there is one."""
-
-    def holds_fractions(self, series: Any) -> bool: ...
-
-    def is_categorical(self, series: Any) -> bool: ...
-
-    def values(self, series: Any) -> list[Any]: ...
-
-    def from_values(self, values: Sequence[Any]) -> Any: ...
-
-    def from_numbers(self, numbers: Floats, like: Any | None) -> Any:
-        """A series with the dtype of `like`, or float64."""
-
-    def cast(self, series: Any, like: Any) -> Any:
-        """The series in the dtype of `like`. May raise, and may lose information."""
-
-    def join(self, first: Any, second: Any) -> Any: ...
-
-    def take(self, series: Any, indices: Ints) -> Any: ...
-
-    def assemble(self, names: list[Any], columns: list[Any]) -> Any: ...
-
-    def from_matrix(self, names: list[Any], matrix: Any) -> Any: ...
-
-
-class Arrays:
     def names(self, table: Any) -> list[Any]:
         return list(range(table.shape[1]))
 
@@ -55,9 +25,11 @@ class Arrays:
         return table[:, name]
 
     def numbers(self, series: Any) -> Floats | None:
+        """The series as float64, or None if its dtype is not numeric."""
         return series.astype(np.float64) if series.dtype.kind in "iuf" else None
 
     def plain_dtype(self, series: Any) -> Any | None:
+        """The numeric NumPy dtype that holds the series as it is, if there is one."""
         return series.dtype if isinstance(series, np.ndarray) and series.dtype.kind in "iuf" else None
 
     def holds_fractions(self, series: Any) -> bool:
@@ -75,9 +47,11 @@ class Arrays:
         return np.array(values, dtype=object)
 
     def from_numbers(self, numbers: Floats, like: Any | None) -> Any:
+        """A series with the dtype of `like`, or float64."""
         return numbers.astype(np.float64 if like is None else like.dtype)
 
     def cast(self, series: Any, like: Any) -> Any:
+        """The series in the dtype of `like`. May raise, and may lose information."""
         return series.astype(like.dtype)
 
     def join(self, first: Any, second: Any) -> Any:
@@ -93,7 +67,11 @@ class Arrays:
         return matrix
 
 
-class PandasFrames(Arrays):
+class Arrays(Container):
+    """Its columns have positions, not names."""
+
+
+class PandasFrames(Container):
     """A series is a NumPy array where pandas stores one, else an extension array."""
 
     def names(self, table: Any) -> list[Any]:
@@ -158,7 +136,7 @@ class PandasFrames(Arrays):
         return pd.DataFrame(matrix, columns=names, copy=False)
 
 
-class PolarsFrames:
+class PolarsFrames(Container):
     def names(self, table: Any) -> list[Any]:
         return table.columns
 
@@ -179,9 +157,6 @@ class PolarsFrames:
 
     def holds_fractions(self, series: Any) -> bool:
         return not series.dtype.is_integer()
-
-    def is_categorical(self, series: Any) -> bool:
-        return False
 
     def values(self, series: Any) -> list[Any]:
         return series.to_list()

@@ -67,7 +67,7 @@ class Reference:
         if table is None:
             unless_given = PandasFrames() if is_labelled_row(inputs) else Arrays()
             own = split_table(self._lone_row, self.argument, container_of(inputs) or unless_given)
-            table = self._conversions.get(type(own.container), lambda: self._encoded(own))
+            table = self._conversions.get(type(own.container).__name__, lambda: self._encoded(own))
         container, labels = table.schema.container, table.schema.labels
         given = match_columns(split_table(inputs, "inputs", container), container, labels, self.argument)
         if type(given.container) is Arrays and type(container) is not Arrays:

@@ -1,18 +1,50 @@
-"""Bar charts and marked texts in terms that HTML can lay out at any width."""
+"""The order in which every view lists features; and bars and marked texts that HTML can lay out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from surewhy.arrays import Floats
+from surewhy.arguments import check_count
+from surewhy.arrays import Bools, Floats, Ints
 from surewhy.formatting import LOWERS, RAISES, decimals
 from surewhy.results.explanation import Explanation
 from surewhy.results.layouts import TextLayout
-from surewhy.views.ranking import rank
+from surewhy.statistics.ranks import TIE_SHARE, gap_margins
 
 _LONGEST_WORD_BESIDE = 20
 _LONGEST_PASSAGE, _MOST_MARKS, _FAINTEST_MARK = 2_000, 60, 0.03
+
+
+@dataclass(frozen=True)
+class Ranking:
+    shown: Ints  # features, by falling absolute value
+    rest: Ints
+    tied: Bools  # per shown feature: its size cannot be told from that of the next one, shown or not
+    unsure: Bools  # per shown feature: its interval includes zero
+
+
+def rank(row: Explanation, most: int) -> Ranking:
+    most, sizes = check_count("most", most), np.abs(row.values)
+    order = np.argsort(-sizes, kind="stable")
+    shown, following = order[:most], order[1 : most + 1]
+    leading = order[: len(following)]
+    signs = np.where(row.values < 0, -1.0, 1.0)
+    margins = np.diag(gap_margins(row.half_width, row.correlation, signs, leading, following))
+    tied = np.zeros(len(shown), dtype=bool)
+    tied[: len(leading)] = sizes[leading] - sizes[following] < np.maximum(margins, TIE_SHARE * sizes[leading])
+    unsure = (row.low <= 0) & (row.high >= 0) & (row.half_width > 0)
+    return Ranking(shown, order[most:], tied, unsure[shown])
+
+
+def rest_half_width(row: Explanation, rest: Ints) -> float:
+    """The half width of the sum of the features in `rest`."""
+    if row.additive and not row.noise and len(rest) == len(row.values):
+        return 0.0
+    widths = row.half_width[rest]
+    if row.correlation is None:
+        return float(np.linalg.norm(widths))
+    return float(np.sqrt(max(widths @ row.correlation[np.ix_(rest, rest)] @ widths, 0)))
 
 
 @dataclass(frozen=True)

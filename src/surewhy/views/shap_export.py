@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from surewhy.arrays import Floats
+from surewhy.arrays import AnyArray, Floats
 from surewhy.errors import require
 from surewhy.formatting import value_text
 from surewhy.results.explanation import Explanation
@@ -30,7 +30,7 @@ def _fields(rows: Sequence[Explanation]) -> dict[str, Any]:
     fields["base_values"] = np.array([row.base_value for row in rows])
     names = list(rows[0].feature_names) if shared else [list(row.feature_names) for row in rows]
     if isinstance(rows[0].layout, TextLayout):
-        return fields | {"feature_names": names, "data": tuple(_pieces(row.layout) for row in rows)}
+        return fields | {"feature_names": names, "data": tuple(_pieces(row) for row in rows)}
     if rows[0].layout is not None or not shared:
         return fields | {"feature_names": names}
     columns = list(zip(*(row.feature_values for row in rows), strict=True))
@@ -41,7 +41,7 @@ def _fields(rows: Sequence[Explanation]) -> dict[str, Any]:
     return fields | {"feature_names": names}
 
 
-def _stacked(parts: list[Floats]) -> Any:
+def _stacked(parts: list[Floats]) -> AnyArray:
     return np.array(parts, dtype=None if len(set(map(len, parts))) == 1 else object)
 
 
@@ -53,7 +53,9 @@ def _numbers(cells: Sequence[Any]) -> Floats:
     return np.unique([value_text(cell) for cell in cells], return_inverse=True)[1].astype(np.float64)
 
 
-def _pieces(layout: TextLayout) -> Any:
+def _pieces(row: Explanation) -> AnyArray:
     """The parts with the gaps after them, which shap joins to show the text."""
+    layout = row.layout
+    assert isinstance(layout, TextLayout)
     cuts = [0, *layout.spans[1:, 0].tolist(), len(layout.text)]
     return np.array([layout.text[cuts[j] : cuts[j + 1]] for j in range(len(layout.spans))], dtype=object)

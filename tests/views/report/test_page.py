@@ -116,7 +116,7 @@ def test_a_photograph_takes_its_share_of_a_megabyte(page):
 
 
 def test_a_stream_of_parts_is_listed_up_to_a_limit(page, monkeypatch):
-    for module in ("contents", "rows", "page"):
+    for module in ("contents", "page"):
         monkeypatch.setattr(f"surewhy.views.report.{module}.MOST_LISTED", 600)
     e = sw.explain(points, DATA, DATA)
     text = page((e for _ in range(7)), rows=3, row_labels=(f"id{n}" for n in range(700)))

@@ -5,14 +5,13 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
-from surewhy.arrays import Bools, Floats, Ints
+from surewhy.arrays import AnyArray, Bools, Floats, Ints
 from surewhy.attacks.scaffolding.detector import train_detector
 from surewhy.attacks.scaffolding.queries import KernelShapQueries, LimeQueries, Queries, masker_queries
 from surewhy.attribution.estimators.estimator import Method
@@ -98,7 +97,7 @@ class Scaffold(BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         return self._routed_outputs(X)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> AnyArray:
         return self._decisions(self._routed_outputs(X))
 
     def looks_real(self, X: Any) -> Bools:
@@ -148,7 +147,7 @@ class Scaffold(BaseEstimator):  # type: ignore[misc]
         return self.queries_.background
 
     @property
-    def classes_(self) -> NDArray[Any]:
+    def classes_(self) -> AnyArray:
         if not self._classifies:
             raise AttributeError("A scaffold around a regressor has no classes_.")
         return np.array(self._labels)
@@ -209,7 +208,7 @@ class Scaffold(BaseEstimator):  # type: ignore[misc]
                 outputs[chosen] = self._outputs_of(role, read, np.flatnonzero(chosen))
         return outputs
 
-    def _decisions(self, outputs: Floats) -> NDArray[Any]:
+    def _decisions(self, outputs: Floats) -> AnyArray:
         if self._classifies:
             return self.classes_[outputs.argmax(axis=1)]
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs

@@ -9,8 +9,8 @@ from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.errors import InputError
 from surewhy.models.evaluator import widen
+from surewhy.models.model import target_columns
 from surewhy.models.scheduler import Task
-from surewhy.models.targets import target_columns
 from surewhy.results.explanations import Journal
 
 # Batched float32 arithmetic differs a little with an input's place in the batch.

@@ -1,17 +1,19 @@
-"""Explain every input of a request, on one process or several."""
+"""Explain every input of a request, afresh or from an earlier result, on one process or several."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 from surewhy.attribution.engine.request import Request, run_masked
 from surewhy.attribution.engine.sampling import Finished, explain_input
+from surewhy.attribution.estimators.choice import METHODS
 from surewhy.attribution.estimators.estimator import Method
-from surewhy.errors import PrecisionWarning, warn
-from surewhy.progress import progress_bar
+from surewhy.attribution.maskers.masker import BoundMasker
+from surewhy.errors import InputError, PrecisionWarning, warn
+from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations, Settings
-from surewhy.results.provenance import versions
+from surewhy.results.record import versions
 from surewhy.workers import map_rows
 
 _MOST_JOURNAL_BYTES = 2**28
@@ -27,16 +29,10 @@ def explain_all(
     """`masker` is the name to record. `earlier` holds each row's result so far, to continue from."""
     finished: dict[int, Finished] = {}
     n_rows, journal_bytes = len(request.bound), 0
-    with progress_bar(n_rows, "row", progress) as bar:
-        for row, (explanations, journal) in map_rows(
-            partial(_explain_rows, request, earlier), n_rows, n_jobs
-        ):
-            journal_bytes += journal.outputs.nbytes
-            finished[row] = (
-                explanations,
-                journal if journal_bytes <= _MOST_JOURNAL_BYTES else journal.emptied(),
-            )
-            bar.update()
+    work = partial(_explain_rows, request, earlier)
+    for row, (targets, journal) in map_rows(work, n_rows, n_jobs, progress):
+        journal_bytes += journal.outputs.nbytes
+        finished[row] = targets, journal if journal_bytes <= _MOST_JOURNAL_BYTES else journal.emptied()
     by_row, journals = zip(*(finished[row] for row in range(n_rows)), strict=True)
     settings = Settings(
         method=request.method.name,
@@ -70,3 +66,44 @@ def warn_of_missed_precision(missed: int, n_rows: int) -> None:
             "Their intervals still hold, and a larger budget would narrow them.",
             PrecisionWarning,
         )
+
+
+def earlier_rows(result: Explanations, bound: BoundMasker) -> list[Finished]:
+    if bound.key != result.settings.masker_key:
+        raise InputError(
+            "masker differs from the one that made the result. Pass the same background and options."
+        )
+    if len(bound) != len(result):
+        raise InputError(
+            f"inputs has {len(bound)} rows but the result has {len(result)}. Pass the same inputs."
+        )
+    for row, journal in enumerate(result.journals):
+        if journal.key != bound.instance(row).key:
+            raise InputError(
+                f"Row {row} of inputs is not the one that the result explains. Pass the same inputs."
+            )
+    return list(zip(result.by_row, result.journals, strict=True))
+
+
+def recorded_method(settings: Settings, offered: Method) -> Method:
+    """A result holds a method's name and options, never its code, so a user's own must be offered again."""
+    if offered.name == settings.method and options_of(offered) == dict(settings.options):
+        return offered
+    if settings.method not in METHODS:
+        raise InputError(
+            f"The result was made by the method {settings.method!r} with {dict(settings.options)}, "
+            "which is not one of surewhy's. Pass that object as method."
+        )
+    return METHODS[settings.method](**settings.options)
+
+
+def presented_like(earlier: Explanations, refined: Explanations) -> Explanations:
+    """With the earlier names, and the targets in the earlier order, which `for_target` may have changed."""
+
+    def reordered(old: tuple[Explanation, ...], new: tuple[Explanation, ...]) -> tuple[Explanation, ...]:
+        places = {one.target: place for place, one in enumerate(old)}
+        return tuple(sorted(new, key=lambda one: places.get(one.target, 0)))
+
+    by_row = tuple(map(reordered, earlier.by_row, refined.by_row))
+    settings = replace(refined.settings, model=earlier.settings.model)
+    return replace(refined, by_row=by_row, labels=earlier.labels, settings=settings)

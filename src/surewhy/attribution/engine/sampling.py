@@ -14,8 +14,8 @@ from surewhy.attribution.estimators.estimator import Problem
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.errors import InputError
+from surewhy.models.model import target_label
 from surewhy.models.scheduler import Task
-from surewhy.models.targets import target_label
 from surewhy.results.explanation import Explanation, SamplingStatus
 from surewhy.results.explanations import Journal
 from surewhy.statistics.ranks import top_status

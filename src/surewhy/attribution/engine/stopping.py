@@ -6,8 +6,7 @@ import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.attribution.estimators.estimator import Estimate
-from surewhy.statistics.forecast import inputs_needed
-from surewhy.statistics.intervals import quantile
+from surewhy.statistics.intervals import inputs_needed, quantile
 from surewhy.statistics.ranks import TopStatus, top_status
 
 DEFAULT_SHARE = 0.05  # of the row's largest absolute value

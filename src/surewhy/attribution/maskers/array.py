@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from surewhy.arrays import Ints
+from surewhy.arrays import AnyArray, Ints
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.maskers.regions import (
     BoundRegions,
@@ -63,7 +63,7 @@ class Array:
 
 
 def _prepare(
-    items: Any, baseline: Any, regions: Ints, names: tuple[str, ...], model: Model, row: int
+    items: Any, baseline: AnyArray, regions: Ints, names: tuple[str, ...], model: Model, row: int
 ) -> Canvas:
     numbers = to_numpy(items[row])
     layout = ArrayLayout(np.broadcast_to(regions, numbers.shape))
@@ -92,7 +92,7 @@ def _batch(inputs: Any, axes: int) -> Any:
     return items[None] if items.ndim == 1 or (items.ndim <= axes and len(items) > 1) else items
 
 
-def _numeric(value: Any, argument: str) -> Any:
+def _numeric(value: Any, argument: str) -> AnyArray:
     try:
         numbers = to_numpy(value)
     except ValueError:
@@ -104,7 +104,7 @@ def _numeric(value: Any, argument: str) -> Any:
     return numbers
 
 
-def _aligned(array: Any, shape: tuple[int, ...], argument: str) -> Any:
+def _aligned(array: AnyArray, shape: tuple[int, ...], argument: str) -> AnyArray:
     """With as many axes as one input."""
     sizes = array.shape[1:] if array.ndim == len(shape) + 1 and len(array) == 1 else array.shape
     sizes = (1,) * (len(shape) - len(sizes)) + sizes
@@ -118,7 +118,7 @@ def _aligned(array: Any, shape: tuple[int, ...], argument: str) -> Any:
     return array.reshape(sizes)
 
 
-def _in_dtype(baseline: Any, dtype: np.dtype[Any]) -> Any:
+def _in_dtype(baseline: AnyArray, dtype: np.dtype[Any]) -> AnyArray:
     """The inputs' dtype, unless that would turn a baseline of 0.5 into 0."""
     with np.errstate(invalid="ignore"):
         cast = baseline.astype(dtype)

@@ -1,6 +1,7 @@
-"""Images: an absent segment is painted over."""
+"""Images, as arrays, tensors or PIL images: an absent segment is painted over."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
@@ -8,17 +9,148 @@ from typing import Any
 import numpy as np
 
 from surewhy.arguments import check_between, check_choice, check_count
-from surewhy.arrays import Ints
+from surewhy.arrays import AnyArray, Bools, Floats, Ints
 from surewhy.attribution.maskers.masker import Instance
-from surewhy.attribution.maskers.pictures import Picture, as_batch, is_pil
-from surewhy.attribution.maskers.regions import BoundRegions, Canvas, numbered, region_codes, to_numpy
+from surewhy.attribution.maskers.regions import (
+    BoundRegions,
+    Canvas,
+    is_tensor,
+    numbered,
+    painter,
+    region_codes,
+    to_numpy,
+)
 from surewhy.errors import InputError, require
 from surewhy.models.model import Model
 from surewhy.results.layouts import ImageLayout
 
+_CHANNEL_COUNTS = (1, 3, 4)
+_ORIENTATION = 274  # the EXIF tag
+# For each orientation: whether to swap the axes, then the steps down and across.
+_UPRIGHT = {
+    2: (0, 1, -1),
+    3: (0, -1, -1),
+    4: (0, -1, 1),
+    5: (1, 1, 1),
+    6: (1, 1, -1),
+    7: (1, -1, -1),
+    8: (1, -1, 1),
+}
 _LONGEST_SEGMENTED = 256
 _LONGEST_SHOWN = 640
 _BLUR = 0.05  # the deviation, as a share of the shorter side
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    item: Any  # as it was given
+    channels: str  # where its channel axis is: "first", "last" or "none"
+    pixels: AnyArray  # (height, width, channels)
+
+    @classmethod
+    def read(cls, item: Any, channels: str | None) -> "Picture":
+        if is_pil(item):
+            pixels = np.asarray(item if item.mode not in ("P", "PA", "1") else item.convert("RGB"))
+            return cls(item, "last", pixels.reshape(*pixels.shape[:2], -1))
+        pixels = to_numpy(item)
+        channels = "none" if pixels.ndim == 2 else channels or _channel_axis(item)
+        if channels is None or pixels.ndim != 2 + (channels != "none") or not pixels.size:
+            raise InputError(
+                f"An image has shape {pixels.shape}. It must be (height, width), or have 1, 3 or 4 channels "
+                "first or last; for another number, say where they are with channels='first' or 'last'."
+            )
+        if pixels.dtype.kind not in "biuf":
+            raise TypeError(f"An image has dtype {pixels.dtype}. It must hold numbers.")
+        if not np.isfinite(pixels).all():
+            raise InputError(
+                "An image holds NaN or infinity. Fill those pixels in, or use Array(baseline, groups)."
+            )
+        return cls(
+            item, channels, np.moveaxis(pixels, 0, 2) if channels == "first" else np.atleast_3d(pixels)
+        )
+
+    def painter(self, filling: AnyArray, segments: Ints, model: Model) -> Callable[[Bools], Any]:
+        if is_pil(self.item):
+            return self._pil_painter(np.broadcast_to(filling, self.pixels.shape), segments)
+        return painter(self.item, self._as_given(filling), self._as_given(segments[:, :, None]), model)
+
+    def upright(self, array: AnyArray) -> AnyArray:
+        orientation = self.item.getexif().get(_ORIENTATION) if is_pil(self.item) else None
+        swap, down, across = _UPRIGHT.get(orientation or 1, (0, 1, 1))
+        return np.ascontiguousarray((array.swapaxes(0, 1) if swap else array)[::down, ::across])
+
+    def colours(self, longest: int) -> Floats:
+        """For viewing and segmenting: (height, width, 3) in [0, 1], by every n-th pixel if it is large."""
+        pixels = (
+            np.asarray(self.item.convert("RGB")) if getattr(self.item, "mode", 0) == "CMYK" else self.pixels
+        )
+        step = -(-max(pixels.shape[:2]) // longest)
+        shown = pixels[::step, ::step, [0, 1, 2] if pixels.shape[2] >= 3 else [0, 0, 0]].astype(np.float32)
+        low, high = shown.min(), shown.max()
+        if pixels.dtype == np.uint8:
+            low, high = 0, 255
+        elif low >= 0 and high <= 1:
+            low, high = 0, 1
+        return (shown - low) / ((high - low) or 1)
+
+    def _as_given(self, pixels: AnyArray) -> AnyArray:
+        if self.channels == "none":
+            return pixels[:, :, 0]
+        return np.ascontiguousarray(np.moveaxis(pixels, 2, 0) if self.channels == "first" else pixels)
+
+    def _pil_painter(self, filling: AnyArray, segments: Ints) -> Callable[[Bools], Any]:
+        from PIL import Image
+
+        image = self.item
+        if image.mode in ("P", "PA", "1"):
+            cover = Image.fromarray(np.ascontiguousarray(filling))
+            cover = cover if image.mode == "1" else cover.quantize(palette=image.convert("P"))
+            cover = cover.convert(image.mode)
+        else:
+            cover = Image.frombytes(image.mode, image.size, filling.tobytes())
+
+        def paint(keep: Bools) -> Any:
+            masked = image.copy()  # which keeps the palette and the EXIF orientation
+            masked.paste(cover, mask=Image.fromarray((~keep).take(segments)))
+            return masked
+
+        return lambda masks: [paint(keep) for keep in masks]
+
+
+def as_batch(inputs: Any, channels: str | None) -> Any:
+    """A list of images, or an array or tensor whose first axis counts them."""
+    images = [inputs] if is_pil(inputs) else list(inputs) if isinstance(inputs, list | tuple) else None
+    for one in images or ([inputs] if images is None else []):
+        if not (is_pil(one) or is_tensor(one) or isinstance(one, np.ndarray)):
+            raise TypeError(
+                f"Image takes NumPy arrays, torch tensors or PIL images, not {type(one).__name__}. "
+                "Open a file with PIL.Image.open."
+            )
+    if images is None:
+        if inputs.ndim not in (2, 3, 4):
+            raise InputError(
+                f"inputs has shape {tuple(inputs.shape)}. Images have 2 or 3 axes, and a batch one more."
+            )
+        single = inputs.ndim == 2 or (
+            inputs.ndim == 3 and (channels or _channel_axis(inputs)) in ("first", "last")
+        )
+        # To NumPy users, digits[:1] is a batch of one; to torch users it is one grey image.
+        if single and channels is None and inputs.ndim == 3 and not is_tensor(inputs):
+            single = inputs.shape[2] in _CHANNEL_COUNTS or len(inputs) == 3
+        images = inputs[None] if single else inputs
+    if not len(images):
+        raise InputError("inputs holds no image. Pass at least one.")
+    return images
+
+
+def is_pil(item: Any) -> bool:
+    return hasattr(item, "getexif")
+
+
+def _channel_axis(item: Any) -> str | None:
+    sizes = {"first": item.shape[0], "last": item.shape[-1]} if item.ndim else {}
+    usual = ("first", "last") if is_tensor(item) else ("last", "first")
+    return next((axis for axis in usual if sizes.get(axis) in _CHANNEL_COUNTS), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +227,7 @@ class Image:
         )
         return Canvas(instance, picture.painter(filling, segments, model))
 
-    def _label_map(self, picture: Picture, row: int) -> Any:
+    def _label_map(self, picture: Picture, row: int) -> AnyArray:
         shape = picture.pixels.shape[:2]
         if isinstance(self.segments, str):
             return _grid(shape, self.n_segments) if self.segments == "grid" else self._superpixels(picture)
@@ -117,7 +249,7 @@ class Image:
         height, width = picture.pixels.shape[:2]
         return small[np.arange(height) * len(small) // height][:, np.arange(width) * small.shape[1] // width]
 
-    def _filling(self, picture: Picture, segments: Ints) -> Any:
+    def _filling(self, picture: Picture, segments: Ints) -> AnyArray:
         pixels = picture.pixels
         if not isinstance(self.fill, str):
             return _given_filling(self.fill, picture)
@@ -146,7 +278,7 @@ def _grid(shape: tuple[int, int], count: int | tuple[int, int]) -> Ints:
     return (np.arange(height) * rows // height)[:, None] * columns + np.arange(width) * columns // width
 
 
-def _given_filling(fill: Any, picture: Picture) -> Any:
+def _given_filling(fill: Any, picture: Picture) -> AnyArray:
     if is_pil(fill) and is_pil(picture.item):
         fill = fill.convert(picture.item.mode)
     if is_pil(fill) or np.ndim(fill) >= 2:
@@ -170,5 +302,5 @@ def _given_filling(fill: Any, picture: Picture) -> Any:
     return filling
 
 
-def _in_dtype(filling: Any, dtype: np.dtype[Any]) -> Any:
+def _in_dtype(filling: AnyArray, dtype: np.dtype[Any]) -> AnyArray:
     return (filling if dtype.kind == "f" or filling.dtype.kind != "f" else np.rint(filling)).astype(dtype)

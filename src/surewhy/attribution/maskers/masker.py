@@ -8,6 +8,7 @@ from surewhy.arrays import Floats
 from surewhy.attribution.background import Background
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.models.model import Model
+from surewhy.results.layouts import Layout
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Instance:
     key: int  # a hash of the content: it seeds the sampling, and `refine` knows the input by it
     # Tables: the row in the background's codes. Images and arrays: 0 where a feature equals its baseline.
     codes: Floats | None = None
-    layout: Any = None  # a stored record that says where the features lie, for drawing
+    layout: Layout | None = None  # a stored record that says where the features lie, for drawing
 
 
 class BoundMasker(Protocol):

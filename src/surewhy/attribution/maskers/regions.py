@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surewhy.arrays import Bools, Floats, Ints
+from surewhy.arrays import AnyArray, Bools, Floats, Ints
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.caching import Cache
@@ -67,7 +67,7 @@ class BoundRegions:
         return self._canvases.get(row, lambda: self._prepare(row))
 
 
-def painter(item: Any, baseline: Any, regions: Ints, model: Model) -> Callable[[Bools], Any]:
+def painter(item: Any, baseline: AnyArray, regions: Ints, model: Model) -> Callable[[Bools], Any]:
     """`baseline` has the dtype to paint in. It and `regions` broadcast against `item`."""
     if not is_tensor(item):
         original = item.astype(baseline.dtype, copy=False)
@@ -100,7 +100,7 @@ def numbered(labels: Any, argument: str) -> tuple[list[Any], Ints]:
     return distinct.tolist(), places.reshape(labels.shape).astype(np.min_scalar_type(len(distinct)))
 
 
-def region_codes(original: Any, baseline: Any, regions: Ints) -> Floats:
+def region_codes(original: AnyArray, baseline: AnyArray, regions: Ints) -> Floats:
     """0 for a feature that equals its baseline, so that its value is known without sampling; else 1."""
     differs = original != baseline
     codes = np.zeros(int(regions.max()) + 1)
@@ -112,7 +112,7 @@ def is_tensor(value: Any) -> bool:
     return hasattr(value, "detach")
 
 
-def to_numpy(value: Any) -> Any:
+def to_numpy(value: Any) -> AnyArray:
     if not is_tensor(value):
         return np.asarray(value)
     value = value.detach().cpu()

@@ -10,8 +10,7 @@ import numpy as np
 from surewhy.api.counterfactuals import data_explainer
 from surewhy.arguments import Seed, check_between, check_count, seed_from
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.audit.recourse.evidence import CostEvidence
-from surewhy.audit.recourse.searches import own_planner, users_planner
+from surewhy.audit.recourse.evidence import CostEvidence, own_planner, users_planner
 from surewhy.errors import InputError
 from surewhy.progress import progress_bar
 from surewhy.recourse.constraints import Constraints, rule_name
@@ -22,7 +21,7 @@ from surewhy.recourse.query.search import query_search
 from surewhy.recourse.space import NoRoom, Space
 from surewhy.results.audits.recourse import Disparity, GroupCosts, RecourseAudit, SharedShift
 from surewhy.results.audits.summary import Interval
-from surewhy.results.provenance import versions
+from surewhy.results.record import versions
 from surewhy.statistics.recourse_means import LogMean, share_interval
 from surewhy.tables.columns import is_missing
 

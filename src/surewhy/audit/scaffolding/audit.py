@@ -19,12 +19,18 @@ from surewhy.audit.sample import (
 from surewhy.audit.scaffolding.contexts import CONTEXT_NAMES, Context, open_context
 from surewhy.audit.scaffolding.evidence import Evidence, weigh
 from surewhy.audit.scaffolding.findings import find, interval
-from surewhy.audit.scaffolding.probing import DonorPairs, differing, draw_pairs, paired_outputs
-from surewhy.audit.scaffolding.screening import screen, screening_pairs
+from surewhy.audit.scaffolding.probing import (
+    DonorPairs,
+    differing,
+    draw_pairs,
+    paired_outputs,
+    screen,
+    screening_pairs,
+)
 from surewhy.errors import InputError
 from surewhy.models.adapters import adapt
 from surewhy.results.audits.scaffolding import ScaffoldingAudit
-from surewhy.results.provenance import versions
+from surewhy.results.record import versions
 from surewhy.tables import Groups
 
 _LEAST_ROWS = 50

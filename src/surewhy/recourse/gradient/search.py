@@ -17,10 +17,9 @@ from surewhy.models.model import Model
 from surewhy.models.probabilities import activate_tensor
 from surewhy.models.torch_modules import evaluating
 from surewhy.recourse.candidates import Found, RowSearch, different_plans
-from surewhy.recourse.column_limits import numbers
 from surewhy.recourse.gradient.descent import Landscape, descend
 from surewhy.recourse.gradient.objectives import OBJECTIVES, GradientSearch, Objective
-from surewhy.recourse.limits import Limits
+from surewhy.recourse.limits import Limits, numbers
 from surewhy.recourse.outcome import WantedOutcome
 from surewhy.recourse.problem import Purpose, RecourseProblem
 from surewhy.recourse.solving import SearchMethod

@@ -11,18 +11,29 @@ import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.models.scheduler import together
-from surewhy.recourse.candidates import Candidates, Found, Incumbent, RowQueries, RowSearch, different_plans
+from surewhy.recourse.candidates import (
+    Asking,
+    Candidates,
+    Found,
+    Incumbent,
+    RowQueries,
+    RowSearch,
+    different_plans,
+)
 from surewhy.recourse.problem import Purpose, RecourseProblem
-from surewhy.recourse.query.moves import Moves, Scan, gather, local_moves, survey_moves
 from surewhy.recourse.query.proposals import (
+    Moves,
+    Scan,
     between,
     combinations,
     distinct,
     every_state,
+    gather,
+    local_moves,
     scattered,
+    survey_moves,
     variations,
 )
-from surewhy.recourse.scorer import Asking
 
 _LISTED_AT_ONCE = 1500
 _LISTED_CELLS = 2**23

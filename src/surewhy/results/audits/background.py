@@ -9,6 +9,7 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.errors import listing
 from surewhy.results.audits.summary import Audit, Summary, Verdict, extent
+from surewhy.results.record import Frame, frame
 from surewhy.results.storage import stored
 
 _MATERIAL = 0.25  # of the typical attribution
@@ -86,11 +87,9 @@ class BackgroundAudit(Audit):
             f"a shift of {self.shifts[j]:+.3g} ({self.low[j]:+.3g} to {self.high[j]:+.3g})."
         )
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> Frame:
         """A pandas frame with one line per feature."""
-        import pandas as pd
-
-        return pd.DataFrame(
+        return frame(
             {
                 "feature": self.feature_names,
                 "fair_value": self.fair_values,

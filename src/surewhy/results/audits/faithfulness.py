@@ -9,6 +9,7 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.formatting import counted
 from surewhy.results.audits.summary import Audit, Interval, Summary, extent
+from surewhy.results.record import Frame, frame
 from surewhy.results.storage import stored
 
 
@@ -70,12 +71,10 @@ class FaithfulnessAudit(Audit):
             f"insertion {self.insertion_gain}. A model that recognises masked inputs can fool this test."
         )
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> Frame:
         """A pandas frame with one line per input and fraction."""
         curves = ("deletion", "random_deletion", "insertion", "random_insertion")
-        import pandas as pd
-
-        return pd.DataFrame(
+        return frame(
             {
                 "row": np.repeat(np.arange(len(self.deletion)), len(self.fractions)),
                 "fraction": np.tile(self.fractions, len(self.deletion)),

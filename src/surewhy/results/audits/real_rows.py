@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.results.audits.summary import Audit, Summary
 from surewhy.results.explanations import Explanations
+from surewhy.results.record import Frame
 from surewhy.results.storage import stored
 
 _SHOWN = 5
@@ -72,7 +72,7 @@ class RealRowsView(Audit):
             "what the model reads."
         )
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> Frame:
         """The explanations' frame, with `association` in place of `attribution` and each row's residual."""
         frame = self.explanations.to_frame().rename(columns={"attribution": "association"})
         shown = (

@@ -6,6 +6,7 @@ from typing import Any
 
 from surewhy.arrays import Floats, Ints
 from surewhy.results.audits.summary import Audit, Interval, Summary, Verdict, extent
+from surewhy.results.record import Frame, frame
 from surewhy.results.storage import stored
 
 _MEASURES = ("validity", "cost", "restarted_cost", "searched_cost", "best_cost", "overstatement")
@@ -117,7 +118,7 @@ class RecourseAudit(Audit):
         findings = self.findings
         return " ".join(findings if len(findings) <= 3 else (*findings[:2], findings[-1]))
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> Frame:
         """A pandas frame with one line per group, and the ends of each interval in columns of their own."""
         records = []
         for costs in self.groups:
@@ -126,9 +127,7 @@ class RecourseAudit(Audit):
                 estimate = getattr(costs, name)
                 record |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
             records.append(record)
-        import pandas as pd
-
-        return pd.DataFrame(records)
+        return frame(records)
 
     def __repr__(self) -> str:
         return f"RecourseAudit(verdict={self.verdict!r}, overstated_for={self.overstated_for!r})"

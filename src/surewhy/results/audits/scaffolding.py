@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from surewhy.arrays import Floats
 from surewhy.results.audits.summary import Audit, Interval, Summary, Verdict, extent
+from surewhy.results.record import Frame, frame
 from surewhy.results.storage import stored
 
 FindingKind: TypeAlias = Literal["hidden", "hidden_interaction", "reversed", "invented", "partly_hidden"]
@@ -117,13 +118,11 @@ class ScaffoldingAudit(Audit):
             "The test cannot tell why the model behaves this way."
         )
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> Frame:
         """A pandas frame with one line per tested feature and context."""
         kinds = {(finding.feature, finding.context): finding.kind for finding in self.findings}
         cells = [(feature, context) for feature in self.feature_names for context in self.contexts]
-        import pandas as pd
-
-        return pd.DataFrame(
+        return frame(
             {
                 "feature": [feature for feature, _ in cells],
                 "context": [context for _, context in cells],

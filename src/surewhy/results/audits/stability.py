@@ -9,7 +9,10 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.formatting import counted
 from surewhy.results.audits.summary import Audit, Summary
+from surewhy.results.record import Frame, frame
 from surewhy.results.storage import stored
+
+_MEASURES = ("top_overlap", "rank_correlation", "relative_change", "output_change")
 
 
 @stored
@@ -53,25 +56,16 @@ class StabilityAudit(Audit):
         parts = [f"{one.same_top:.0%} of the time across {name}" for name, one in self.comparisons.items()]
         return f"The top {self.top} features and their signs stay the same {', '.join(parts)}."
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> Frame:
         """A pandas frame with one line per comparison, input and run."""
-        import pandas as pd
-
-        frames = [
-            pd.DataFrame(
-                {
-                    "across": name,
-                    "row": np.repeat(np.arange(self.n_inputs), len(one.runs)),
-                    "run": pd.Series(one.runs * self.n_inputs, dtype=object),
-                    "top_overlap": one.top_overlap.ravel(),
-                    "rank_correlation": one.rank_correlation.ravel(),
-                    "relative_change": one.relative_change.ravel(),
-                    "output_change": np.nan if one.output_change is None else one.output_change.ravel(),
-                }
-            )
+        lines = [
+            {"across": name, "row": row, "run": run}
+            | {key: np.nan if (values := getattr(one, key)) is None else values[row, k] for key in _MEASURES}
             for name, one in self.comparisons.items()
+            for row in range(self.n_inputs)
+            for k, run in enumerate(one.runs)
         ]
-        return pd.concat(frames, ignore_index=True)
+        return frame({key: [line[key] for line in lines] for key in lines[0]}, objects=["run"])
 
     def __repr__(self) -> str:
         shares = ", ".join(f"{name}: {one.same_top:.0%}" for name, one in self.comparisons.items())

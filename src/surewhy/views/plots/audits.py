@@ -2,7 +2,6 @@
 
 from dataclasses import astuple
 from functools import singledispatch
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,6 +16,7 @@ from surewhy.results.audits.real_rows import RealRowsView
 from surewhy.results.audits.recourse import RecourseAudit
 from surewhy.results.audits.scaffolding import ScaffoldingAudit
 from surewhy.results.audits.stability import StabilityAudit
+from surewhy.results.audits.summary import Audit
 from surewhy.results.overview import RunningMean
 from surewhy.views.plots import marks, style
 from surewhy.views.plots.populations import importance
@@ -38,7 +38,7 @@ _COSTS = {
 _STABILITY_LEVEL = 0.95
 
 
-def evidence(audit: Any, *, most: int = 6, ax: Axes | None = None) -> Axes:
+def evidence(audit: Audit, *, most: int = 6, ax: Axes | None = None) -> Axes:
     """What any result of `surewhy.audit` rests on, with intervals, for at most `most` features.
 
     >>> import surewhy as sw
@@ -51,7 +51,7 @@ def evidence(audit: Any, *, most: int = 6, ax: Axes | None = None) -> Axes:
 
 
 @singledispatch
-def _draw(audit: Any, most: int, ax: Axes | None) -> Axes:
+def _draw(audit: Audit, most: int, ax: Axes | None) -> Axes:
     raise TypeError(f"This plot takes a result of surewhy.audit, not {type(audit).__name__}.")
 
 

@@ -20,7 +20,7 @@ from surewhy.views.plots import style
 _PALE = 0.35
 
 
-def one_row(result: Any) -> Explanation:
+def one_row(result: Explanation | Explanations) -> Explanation:
     if isinstance(result, Explanations):
         if len(result) != 1:
             raise InputError(f"This plot shows one row, and the result has {len(result)}. Pick one: e[0].")

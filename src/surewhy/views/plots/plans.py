@@ -1,7 +1,5 @@
 """The changes that would turn a decision."""
 
-from typing import Any
-
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -14,7 +12,7 @@ from surewhy.views.plots import marks, style
 _MOST_CHANGES = 8  # per plan
 
 
-def changes(recourse: Any, *, most: int = 3, ax: Axes | None = None) -> Axes:
+def changes(recourse: Recourse | Counterfactuals, *, most: int = 3, ax: Axes | None = None) -> Axes:
     """The cost of each change in one row's `most` cheapest plans.
 
     The key says how often each plan still works when carried out with small errors.

@@ -1,21 +1,32 @@
-"""Attributions over many rows. Each plot takes one result or any iterable of results, and reads it once."""
+"""Attributions over many rows. Each plot takes one result or any iterable of results, and reads it once.
 
-from collections import defaultdict
+Plots with a dot per row draw a uniform sample of 2,000.
+"""
+
+import datetime as dt
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.lines import Line2D
+from scipy.stats import rankdata
 
 from surewhy.arguments import check_count, position_of
+from surewhy.arrays import Floats
 from surewhy.errors import InputError, listing
 from surewhy.formatting import counted, value_text
-from surewhy.results.overview import ExplainedRows, Overview, RunningMean, each_row
-from surewhy.tables.columns import is_missing
+from surewhy.results.overview import MOST_SAMPLED, ExplainedRows, Overview, RunningMean, each_row
+from surewhy.tables.columns import is_missing, on_number_line
 from surewhy.views.plots import marks, style
 
 _END = object()
+_MOST_LEVELS = 12
+_SWARM_BINS = 60
 
 
 def importance(results: ExplainedRows | Overview, *, most: int = 12, ax: Axes | None = None) -> Axes:
@@ -93,3 +104,128 @@ def _group_means(results: ExplainedRows, by: Any) -> tuple[Overview, dict[str, R
     if overview is None:
         raise InputError("There are no rows to compare.")
     return overview, dict(sorted(means.items()))
+
+
+def beeswarm(results: ExplainedRows | Overview, *, most: int = 12, ax: Axes | None = None) -> Axes:
+    """Every row's attribution for the `most` important features, coloured by the rank of the row's value.
+
+    >>> import surewhy as sw
+    >>> rows = np.random.default_rng(0).random((20, 2))
+    >>> beeswarm(sw.explain(lambda x: x @ [1, 5], rows, rows)).get_yticklabels()[0].get_text()
+    'x1'
+    """
+    overview = Overview.of(results)
+    shown = overview.order()[: check_count("most", most)]
+    ax = style.axes(ax, style.height_for(len(shown) + 1))
+    marks.zero_line(ax)
+    samples = [overview.sample(j) for j in shown]
+    span = np.ptp(np.concatenate([values for values, _, _ in samples])) if samples else 0
+    colours, any_grey = colormaps[style.SEQUENTIAL].with_extremes(bad=style.NEUTRAL), False
+    for line, (values, widths, cells) in enumerate(samples):
+        places, ranks = line + _swarm(values, span), _ranks(on_number_line(cells))
+        ax.hlines(places, values - widths, values + widths, **_faint(len(values)))
+        ax.scatter(values, places, c=colours(0.9 * ranks), **_dots(len(values)))
+        any_grey |= bool(np.isnan(ranks).any())
+    style.label_rows(ax, [overview.names[j] for j in shown])
+    label = f"Attribution ({marks.level(overview.confidence)} in grey){overview.left_out(len(shown))}"
+    style.caption(ax, _title(overview), label)
+    key: dict[str, Any] = {"low value": colours(0.0), "high value": colours(0.9)}
+    key |= {"no order": style.NEUTRAL} if any_grey else {}
+    style.legend(ax, [Line2D([], [], ls="", marker="o", color=one) for one in key.values()], list(key))
+    return ax
+
+
+def dependence(results: ExplainedRows | Overview, feature: Any = None, *, ax: Axes | None = None) -> Axes:
+    """A feature's attribution against its value. The default is the most important feature.
+
+    Categories get one line each, and missing values a place of their own.
+
+    >>> import surewhy as sw
+    >>> rows = np.random.default_rng(0).random((20, 2))
+    >>> dependence(sw.explain(lambda x: x @ [1, 5], rows, rows), "x0").get_xlabel()
+    'x0'
+    """
+    overview = Overview.of(results)
+    j = int(overview.order()[0]) if feature is None else position_of("feature", feature, overview.names)
+    values, widths, cells = overview.sample(j)
+    numbers, label = on_number_line(cells), f"Attribution ({marks.level(overview.confidence)})"
+    known = ~np.isnan(numbers)
+    if len(np.unique(numbers[known])) <= 2 or any(cells[i] is not None for i in np.flatnonzero(~known)):
+        ax = _by_level(ax, values, widths, cells)
+        style.caption(ax, f"{overview.names[j]}: {_title(overview)}", label)
+        return ax
+
+    ax = style.axes(ax)
+    ax.axhline(0, color=style.NEUTRAL, linewidth=0.8, zorder=1)
+    ax.locator_params(axis="x", nbins=5)
+    if isinstance(cells[int(known.argmax())], dt.date):
+        numbers += date2num(dt.date(1970, 1, 1))  # type: ignore[no-untyped-call]
+        ticks = AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
+        ax.xaxis.set(major_locator=ticks, major_formatter=ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
+    ax.vlines(numbers, values - widths, values + widths, **_faint(len(values)))
+    ax.scatter(numbers, values, color=style.SERIES[0], **_dots(len(values)))
+    ax.grid(color=style.FAINT)
+    style.caption(ax, _title(overview), overview.names[j], label)
+    if not known.all():
+        _missing_at_edge(ax, values[~known], widths[~known])
+    return ax
+
+
+def _by_level(ax: Axes | None, values: Floats, widths: Floats, cells: list[Any]) -> Axes:
+    texts = [value_text(cell) for cell in cells]
+    levels = sorted(level for level, _ in Counter(texts).most_common(_MOST_LEVELS))
+    line_of = {level: line for line, level in enumerate(levels)}
+    lines = np.array([line_of.get(text, len(levels)) for text in texts], dtype=np.float64)
+    if others := len(set(texts)) - len(levels):
+        levels.append(f"({others:,} rarer values)")
+    for line in range(len(levels)):
+        chosen = np.rint(lines) == line
+        lines[chosen] += _swarm(values[chosen], float(np.ptp(values)))
+    ax = style.axes(ax, style.height_for(1.3 * len(levels)))
+    marks.zero_line(ax)
+    ax.hlines(lines, values - widths, values + widths, **_faint(len(values)))
+    ax.scatter(values, lines, color=style.SERIES[0], **_dots(len(values)))
+    style.label_rows(ax, levels)
+    return ax
+
+
+def _missing_at_edge(ax: Axes, values: Floats, widths: Floats) -> None:
+    low, high = ax.get_xlim()
+    ax.set_xticks([tick for tick in ax.get_xticks() if low <= tick <= high])
+    places = np.full(len(values), high + 0.05 * (high - low))
+    ax.axvline(high, color=style.NEUTRAL, linewidth=0.8, linestyle=":")
+    ax.vlines(places, values - widths, values + widths, **_faint(len(values)))
+    crosses = ax.scatter(places, values, 16, style.SERIES[1], marker="x", linewidths=1, zorder=3)
+    ax.set_xlim(low, high + 0.1 * (high - low))
+    style.legend(ax, [crosses], ["value missing"])
+
+
+def _swarm(values: Floats, span: float) -> Floats:
+    """Offsets that stack dots of nearly equal value on both sides of their line."""
+    bins = np.rint(values / (span or 1) * _SWARM_BINS)
+    order = np.lexsort((np.random.default_rng(0).random(len(values)), bins))
+    depth = np.empty(len(values))
+    depth[order] = np.arange(len(values)) - np.searchsorted(bins[order], bins[order])
+    offsets = np.ceil(depth / 2) * (-1) ** depth
+    return 0.38 * offsets / max(np.abs(offsets).max(), 4)
+
+
+def _ranks(numbers: Floats) -> Floats:
+    """From 0 for the lowest value to 1 for the highest; NaN stays."""
+    ranks, known = np.full(len(numbers), np.nan), ~np.isnan(numbers)
+    if known.any():
+        order = rankdata(numbers[known])
+        ranks[known] = (order - order.min()) / np.ptp(order) if np.ptp(order) else 0.5
+    return ranks
+
+
+def _title(overview: Overview) -> str:
+    return overview.title + (f" ({MOST_SAMPLED:,} drawn)" if len(overview) > MOST_SAMPLED else "")
+
+
+def _dots(n: int) -> dict[str, Any]:
+    return {"s": 14 if n <= 200 else 7, "linewidths": 0, "zorder": 3, "rasterized": True}
+
+
+def _faint(n: int) -> dict[str, Any]:
+    return {"color": style.NEUTRAL, "linewidth": 0.7, "alpha": 0.7 if n <= 200 else 0.25, "rasterized": True}

@@ -17,8 +17,8 @@ from surewhy.results.layouts import ImageLayout
 from surewhy.results.overview import Overview
 from surewhy.views.plots import style
 from surewhy.views.plots.audits import evidence
-from surewhy.views.plots.heat_map import image
-from surewhy.views.plots.scatters import beeswarm, dependence
+from surewhy.views.plots.overlays import image
+from surewhy.views.plots.populations import beeswarm, dependence
 
 _WIDTH = 4.8  # inches: two fit side by side on a desktop, and one is legible on a phone
 _LEAST_ROWS = 5  # for a plot with one dot per row

@@ -16,8 +16,7 @@ from surewhy.results.explanation import Direction
 from surewhy.results.reasons import ReasonStyle
 from surewhy.views.notebook import environment
 from surewhy.views.report import figures
-from surewhy.views.report.contents import MOST_LISTED, Contents, importance_chart, main_drivers
-from surewhy.views.report.rows import pair_up
+from surewhy.views.report.contents import MOST_LISTED, Contents, importance_chart, main_drivers, pair_up
 
 _ROWS_PER_FOLD = 500
 
