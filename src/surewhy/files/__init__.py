@@ -1,8 +1,7 @@
 """Models, tables, texts and images read from files, and results written to them."""
 
-from surewhy.files.column_types import ColumnType
 from surewhy.files.documents import read_images, read_texts
-from surewhy.files.expectations import Expected
+from surewhy.files.expectations import ColumnType, Expected
 from surewhy.files.model_files import ModelFile, read_model
 from surewhy.files.options import FileFormat, TableOptions
 from surewhy.files.table_files import TableFile

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from surewhy.errors import InputError, listing
-from surewhy.files.column_types import ColumnType
+from surewhy.files.expectations import ColumnType
 from surewhy.files.spellings import GAPS, Spot, Tally, form_of
 
 _SPACES = " '\u2019\u00a0\u202f"

@@ -1,16 +1,55 @@
-"""What a fitted model reveals about the table it takes. That settles what a text file leaves open."""
+"""What a fitted model reveals about the table it takes. A text file leaves much of that open."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from datetime import tzinfo
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 
-from surewhy.files.column_types import ColumnType
+from surewhy.tables.columns import is_missing
+
+CellType: TypeAlias = Literal["number", "text", "boolean", "date"]
+
+_DTYPE_KINDS: dict[str, CellType] = {"i": "number", "u": "number", "f": "number", "b": "boolean", "M": "date"}
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """The type that a column of a file is read as."""
+
+    kind: CellType
+    levels: tuple[Any, ...] = ()  # the values that the model was fitted on
+    categorical: bool = False  # it must arrive as a pandas Categorical
+    zone: tzinfo | None = None  # of dates that carry one; UTC by default
+    tentative: bool = False  # the model takes any labels, so what the files plainly hold comes first
+
+    @classmethod
+    def of_levels(cls, levels: Any, categorical: bool = False) -> "ColumnType":
+        known = tuple(level for level in np.asarray(levels, dtype=object).tolist() if not is_missing(level))
+        kind: CellType = "text"
+        if known and all(isinstance(level, bool) for level in known):
+            kind = "boolean"
+        elif known and all(isinstance(level, int | float) for level in known):
+            kind = "number"
+        return cls(kind, known, categorical)
+
+    @classmethod
+    def of_dtype(cls, dtype: Any) -> "ColumnType | None":
+        """What a frame's or a Parquet file's column says of the same column in a text file."""
+        if isinstance(dtype, pd.CategoricalDtype):
+            return cls.of_levels(dtype.categories, True)
+        if isinstance(dtype, pd.StringDtype):
+            return cls("text")
+        kind = _DTYPE_KINDS.get(getattr(dtype, "kind", ""))
+        return None if kind is None else cls(kind, zone=getattr(dtype, "tz", None))
 
 
 @dataclass(frozen=True)
 class Expected:
+    """What is known of a table's columns before its file is read."""
+
     columns: Sequence[str] | None = None
     n_columns: int | None = None
     types: Mapping[str | int, ColumnType] = field(default_factory=dict)  # by name, or else by position

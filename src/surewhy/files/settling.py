@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from surewhy.errors import InputError
-from surewhy.files.column_types import ColumnType, Kind
+from surewhy.files.expectations import CellType, ColumnType
 from surewhy.files.options import TableOptions
 from surewhy.files.spellings import DATES, GAPS, NUMBERS, Spot, Tally
 
-_FORMS_OF: dict[Kind, tuple[str, ...]] = {
+_FORMS_OF: dict[CellType, tuple[str, ...]] = {
     "date": DATES,
     "boolean": ("boolean",),
     "number": (*NUMBERS, "code"),
@@ -47,7 +47,7 @@ def settle(
     return known
 
 
-def _likely_kind(counts: Counter[str], words: set[str]) -> Kind:
+def _likely_kind(counts: Counter[str], words: set[str]) -> CellType:
     """Where a few cells do not fit, it is the kind of the rest, so that those few are reported."""
     if "code" in counts and not counts.keys() & {"dot", "comma"}:
         return "text"

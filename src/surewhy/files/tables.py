@@ -9,9 +9,8 @@ from typing import Any
 import pandas as pd
 
 from surewhy.errors import InputError, listing
-from surewhy.files.column_types import ColumnType
 from surewhy.files.conversion import Converter
-from surewhy.files.expectations import Expected
+from surewhy.files.expectations import ColumnType, Expected
 from surewhy.files.grids import DelimitedText, read_sheet
 from surewhy.files.names import by_name, model_columns
 from surewhy.files.options import FileFormat, TableOptions
