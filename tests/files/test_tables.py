@@ -129,6 +129,37 @@ def test_a_broken_table_is_refused(read, text, message):
         read(text)
 
 
+def test_a_line_break_in_a_cell_counts_as_a_line(read):
+    with pytest.raises(InputError, match="line 4 has 1 cell"):
+        read('a,b\n"x\ny",1\nz\nw,2\n')
+
+
+def test_an_unknown_encoding_is_named(read):
+    with pytest.raises(InputError, match=r"encoding ansii.*--encoding"):
+        read(CLEAN, encoding="ansii")
+
+
+def test_a_far_date_is_read_and_a_word_is_no_date(read):
+    days = read("a,b\n31/12/9999,x\n9999-12-31,y\n", date_format="%d/%m/%Y")["a"]
+    assert days.tolist() == [dt.datetime(9999, 12, 31)] * 2
+    with pytest.raises(InputError, match=r"line 3.*'today', which is not a date"):
+        read("a,b\n31/12/2024,x\ntoday,y\n", date_format="%d/%m/%Y")
+
+
+def test_remarks_say_what_was_decided(tmp_path):
+    (path := tmp_path / "t.csv").write_text("id,n,zip,land,none,size\n1,NA,007,NA,,xl\n2,3,101,EU,,s\n")
+    (table,) = open_tables([path], None, Expected(types={"size": ColumnType.of_levels(["s", "l"])}))
+    table.read()
+    assert [remark.removeprefix(str(path)) for remark in table.remarks()] == [
+        ": the model does not get 'id'.",
+        ", line 2: column 'n' holds 'NA', which is read as a missing value.",
+        ", line 2: column 'zip' holds '007', so the column is read as text. --type changes that.",
+        ", line 2: column 'land' holds 'NA', which is read as text. If it means missing, add --missing NA",
+        ": column 'none' has no values.",
+        ": column 'size' holds 'xl', which the model was not fitted on.",
+    ]
+
+
 def test_mismatched_columns_are_named(read):
     with pytest.raises(InputError, match=r"lacks the column 'amount'.*'amout' meant"):
         read(CLEAN.replace("amount", "amout"), expected=NAMED)
@@ -200,7 +231,7 @@ def test_csv_chunks_share_their_dtypes(tmp_path):
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("surewhy.files.table_files._BLOCK_CELLS", 1_000)
+    monkeypatch.setattr("surewhy.files.tables.reader._BLOCK_CELLS", 1_000)
     peaks = []
     for rows in (2_000, 20_000):
         (path := tmp_path / "t.csv").write_text("a,b\n" + "".join(f"{i}.5,w{i}\n" for i in range(rows)))
@@ -224,7 +255,7 @@ def test_parquet_nulls_and_levels_that_only_a_later_group_has(tmp_path, monkeypa
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    monkeypatch.setattr("surewhy.files.parquet_tables._SURVEY_ROWS", 1)
+    monkeypatch.setattr("surewhy.files.tables.parquet_tables._BLOCK_ROWS", 1)
     parts = [
         pa.table({"n": pa.array([n], pa.int64()), "c": pa.array([c]).dictionary_encode()})
         for n, c in [(1, "b"), (None, "a")]

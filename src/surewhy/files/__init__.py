@@ -3,9 +3,8 @@
 from surewhy.files.documents import read_images, read_texts
 from surewhy.files.expectations import ColumnType, Expected
 from surewhy.files.model_files import ModelFile, read_model
-from surewhy.files.options import FileFormat, TableOptions
-from surewhy.files.table_files import TableFile
-from surewhy.files.tables import open_tables
+from surewhy.files.tables.options import FileFormat, TableOptions
+from surewhy.files.tables.reader import TableFile, open_tables
 from surewhy.files.writers import check_output, write_table
 
 __all__ = [

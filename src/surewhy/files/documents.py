@@ -3,11 +3,13 @@
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from surewhy.errors import InputError, require
-from surewhy.files.grids import check_is_text, open_text
-from surewhy.files.paths import existing_file, reading
+from surewhy.files.paths import existing_file, open_text, reading
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 TEXT_SUFFIXES = (".txt", ".md")
@@ -30,7 +32,6 @@ def read_texts(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> dic
     else:
         with open_text(existing_file(path), encoding) as file:
             texts = {f"line {number}": line for number, line in enumerate(file, 1)}
-    check_is_text(path, texts.values())
     if not (texts := {name: text.strip() for name, text in texts.items() if text.strip()}):
         raise InputError(f"{path} holds no text.")
     return texts
@@ -43,7 +44,7 @@ def read_images(path: str | os.PathLike[str]) -> dict[str, Path]:
     return {file.relative_to(path).as_posix(): file for file in files_in(path, IMAGE_SUFFIXES)}
 
 
-def load_image(path: Path) -> Any:
+def load_image(path: Path) -> "Image":
     """An upright PIL image, in colour unless the file is plain grey."""
     pillow, operations = require("PIL.Image", "images"), require("PIL.ImageOps", "images")
     with reading(path, "an image"), pillow.open(path) as image:

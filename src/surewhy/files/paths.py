@@ -1,9 +1,10 @@
-"""The errors that every reader shares."""
+"""Open the user's files, with errors that name the file and the remedy."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from surewhy.errors import InputError
 
@@ -16,6 +17,18 @@ def existing_file(path: str | os.PathLike[str]) -> Path:
         fault = "is not a regular file" if file.exists() else "does not exist"
         raise InputError(f"{file} {fault}. Check the path.")
     return file
+
+
+@contextmanager
+def open_text(path: Path, encoding: str, newline: str | None = None) -> Iterator[IO[str]]:
+    try:
+        with path.open(encoding=encoding, newline=newline) as file:
+            yield file
+    except (UnicodeError, LookupError) as error:  # the second is for an unknown encoding
+        raise InputError(
+            f"{path} is not text in the encoding {encoding.removesuffix('-sig')}. "
+            "Name its encoding, as in --encoding cp1252 or --encoding utf-16."
+        ) from error
 
 
 def gist(error: BaseException) -> str:

@@ -3,33 +3,34 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
 
 from surewhy.errors import InputError, listing
 from surewhy.files.expectations import Expected
-from surewhy.files.options import TableOptions
+from surewhy.files.tables.options import TableOptions
 
 UNNAMED = "Unnamed: "  # and the position, as in pandas
 _IDENTIFIER = re.compile(r"(.*[\W_])?(?i:id|uuid)|.*[a-z](Id|ID)|(?i:index|row)")
 
 
-def folded(name: str) -> str:
+def name_key(name: str) -> str:
     """A name without what people and libraries change freely: case, spaces, and underscores for spaces."""
     return re.sub(r"[\s_\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 class Header:
+    """A file's column names. An exact match comes before one by `name_key`."""
+
     def __init__(self, path: Path, names: Sequence[str]) -> None:
         self.path, self.names = path, list(names)
         self._alike = defaultdict(list)
         for j, name in enumerate(names):
-            self._alike[folded(name)].append(j)
+            self._alike[name_key(name)].append(j)
 
     def find(self, name: str) -> int | None:
-        alike = self._alike.get(folded(name), [])
+        alike = self._alike.get(name_key(name), [])
         matches = [j for j in alike if self.names[j] == name] or alike
         if len(matches) > 1:
             raise InputError(f"{self.path} has more than one column named {name!r}. Rename or drop one.")
@@ -56,7 +57,7 @@ def model_columns(
     headers: Sequence[Header],
     options: TableOptions,
     expected: Expected,
-    first_values: Callable[[str], list[Any]],
+    first_values: Callable[[str], list[object]],
 ) -> tuple[list[str], str]:
     """The model's columns, and how to end the message about a file that lacks one.
 
@@ -92,7 +93,7 @@ def model_columns(
     return names, remedy
 
 
-def _identifies_rows(name: str, first_values: Callable[[str], list[Any]]) -> bool:
+def _identifies_rows(name: str, first_values: Callable[[str], list[object]]) -> bool:
     """It is named like an identifier and never repeats. A `store_id` that repeats may be a feature."""
     if not _IDENTIFIER.fullmatch(name):
         return False
@@ -100,9 +101,6 @@ def _identifies_rows(name: str, first_values: Callable[[str], list[Any]]) -> boo
     return len(set(values)) == len(values) and not any(re.fullmatch(r"-?\d+[.,]\d+", one) for one in values)
 
 
-def by_name(names: Sequence[str], given: Mapping[str, str]) -> dict[str, str]:
-    """`given`, keyed by the spelling in `names`."""
-    spelling = {folded(name): name for name in names}
-    return {
-        name if name in names else spelling.get(folded(name), name): value for name, value in given.items()
-    }
+def respelt(name: str, names: Sequence[str]) -> str:
+    """`name` as it is spelt in `names`, if it is there."""
+    return name if name in names else {name_key(one): one for one in names}.get(name_key(name), name)
