@@ -25,6 +25,10 @@ class ParquetTable:
                 raise InputError(f"{path} has no rows.")
             self._stored: list[str] = file.schema_arrow.names
             indices = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+            # pandas 2 gives these the object dtype, which does not say that they are text.
+            self.text_columns = {
+                j for j, one in enumerate(file.schema_arrow.types) if str(one).endswith("string")
+            }
         # A frame's stored index is a column only where it had a name.
         names = [UNNAMED + n if n in indices and n.startswith("__index") else n for n in self._stored]
         self.header = Header(path, names)

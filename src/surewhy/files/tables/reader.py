@@ -41,12 +41,17 @@ class TableFile:
         self._id = [] if id_column is None else source.header.positions([id_column], " that --id names.")
         self._used = {*positions.values(), *self._id}
         self._block_rows = max(_BLOCK_CELLS // len(source.header.names), 1)
-        self._dtypes = source.dtypes(self._used) if isinstance(source, ParquetTable) else {}
         # A column is either taken in the dtype that the file stores, or parsed from its cells' text.
+        self._dtypes = source.dtypes(self._used) if isinstance(source, ParquetTable) else {}
         self.stored = {name: self._dtypes[j] for name, j in positions.items() if j in self._dtypes}
         self.profiles: dict[str, ColumnProfile] = {}
         self.parsers: dict[str, ColumnParser] = {}
         self.categories: dict[str, pd.CategoricalDtype] = {}
+
+    def stored_type(self, name: str) -> ColumnType | None:
+        if isinstance(self.source, ParquetTable) and self._positions[name] in self.source.text_columns:
+            return ColumnType("text")
+        return ColumnType.of_dtype(self.stored.get(name))
 
     def profile(self, names: Sequence[str]) -> None:
         """Read the file through, to count its rows and see how the cells of these columns are written."""
@@ -170,12 +175,12 @@ def _known_types(
     files: list[TableFile], named: dict[str, str], expected: Expected
 ) -> dict[str, ColumnType | None]:
     """For each column, the type that the user names, or else the model's, or else a Parquet file's."""
-    dtypes = next((file.stored for file in reversed(files) if file.stored), {})
+    typed = next((file for file in reversed(files) if file.stored), files[0])
     known: dict[str, ColumnType | None] = {}
     for j, name in enumerate(files[0].columns):
         fitted, stored = (
             expected.types.get(name, expected.types.get(j)),
-            ColumnType.of_dtype(dtypes.get(name)),
+            typed.stored_type(name),
         )
         if named.get(name) == "category":
             known[name] = replace(stored or ColumnType("text"), categorical=True)
@@ -201,7 +206,7 @@ def _needs_parsing(
     """A stored dtype stands, unless an option changes it or codes have been stored as numbers."""
     if not file.stored:
         return True
-    stored = getattr(ColumnType.of_dtype(file.stored[name]), "kind", None)
+    stored = getattr(file.stored_type(name), "kind", None)
     if options.missing and stored in ("number", "text"):
         return True
     if known is None or stored == known.kind:
