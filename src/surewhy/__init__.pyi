@@ -13,8 +13,8 @@ from .attribution.maskers.array import Array as Array
 from .attribution.maskers.image import Image as Image
 from .attribution.maskers.table import Table as Table
 from .attribution.maskers.text import Text as Text
-from .batching import Shards as Shards
-from .batching import batch as batch
+from .batching.run import batch as batch
+from .batching.shards import Shards as Shards
 from .errors import InputError as InputError
 from .errors import ModelOutputError as ModelOutputError
 from .errors import PrecisionWarning as PrecisionWarning

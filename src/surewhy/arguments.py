@@ -1,4 +1,4 @@
-"""Checks on the arguments that many public functions share."""
+"""Checks that many public functions share. docs/limits.md explains the sizes that are refused."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -10,6 +10,10 @@ import numpy as np
 from surewhy.errors import InputError, unknown
 
 Seed: TypeAlias = int | np.random.Generator | None
+TABLE_COLUMNS = 20_000
+TABLE_CELLS = 200_000_000
+EXPLAINED_CELLS = 20_000_000  # rows times features of one result, which is held in memory
+SURROGATE_FEATURES = 5_000  # a regression keeps several matrices of this size squared
 
 
 def check_count(name: str, value: object, least: int = 1) -> int:
@@ -55,3 +59,8 @@ def seed_from(rng: Seed) -> int:
     if int(rng) < 0:
         raise InputError(f"rng must not be negative, but is {rng}.")
     return int(rng)
+
+
+def check_limit(size: int, limit: int, what: str, remedy: str) -> None:
+    if size > limit:
+        raise InputError(f"{what.format(f'{size:,}')}, and the limit is {limit:,}. {remedy}")

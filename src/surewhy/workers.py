@@ -1,14 +1,17 @@
-"""Share work among processes."""
+"""Share work among processes, and show its progress."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from numbers import Integral
+from threading import RLock
 from typing import TypeVar
 
+from tqdm import tqdm
+
 from surewhy.errors import InputError
-from surewhy.progress import progress_bar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -56,3 +59,15 @@ def _within_cores(work: Callable[[_Item], _Result], cores: int, parent: int, ite
     if os.getpid() != parent:
         os.environ["LOKY_MAX_CPU_COUNT"] = str(cores)
     return work(item)
+
+
+class _Bar(tqdm):  # type: ignore[misc]
+    # tqdm's own lock is a semaphore between processes, which an interrupted job would leave behind.
+    _lock = RLock()
+
+
+def progress_bar(total: int, unit: str, progress: bool | None) -> tqdm:
+    """A bar on standard error. By default it shows only in a terminal or notebook, after two seconds."""
+    interactive = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
+    shown = interactive if progress is None else progress
+    return _Bar(total=total, unit=unit, disable=not shown, delay=0 if progress else 2, leave=bool(progress))

@@ -3,8 +3,7 @@ import pytest
 from PIL import Image
 
 from surewhy.errors import InputError
-from surewhy.files import read_images, read_texts
-from surewhy.files.documents import load_image
+from surewhy.files.documents import load_image, read_images, read_texts
 
 
 def test_a_text_file_holds_one_text_per_line(tmp_path):
@@ -36,3 +35,10 @@ def test_images_come_upright_and_without_a_palette(tmp_path):
     assert np.asarray(load_image(paths["b.png"]))[0, 0].tolist() == [255, 0, 0]
     with pytest.raises(InputError, match=r"c\.png as an image"):
         load_image(paths["c.png"])
+
+
+def test_utf_16_without_a_mark_is_never_read_as_utf_8(tmp_path):
+    (path := tmp_path / "notes.txt").write_text("plain words", "utf-16-le")
+    with pytest.raises(ValueError, match="--encoding"):
+        read_texts(path)
+    assert read_texts(path, "utf-16-le") == {"line 1": "plain words"}

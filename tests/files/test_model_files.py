@@ -22,7 +22,9 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 import surewhy as sw
 from surewhy.cli.main import main
 from surewhy.errors import InputError
-from surewhy.files import TableOptions, open_tables, read_model
+from surewhy.files.model_files import read_model
+from surewhy.files.tables.options import TableOptions
+from surewhy.files.tables.reader import open_tables
 from surewhy.models.adapters import adapt
 from surewhy.models.evaluator import Evaluator
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from surewhy.errors import InputError
-from surewhy.files import check_output, write_table
+from surewhy.files.writers import check_output, write_table
 
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", " =1+1", "\t=1+1", "\r=1+1"]
 MIXED = {

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 from polars.testing import assert_frame_equal as assert_polars_equal
 
-from surewhy.tables import encode, resolve_groups
+from surewhy.tables.encoding import encode
+from surewhy.tables.schema import resolve_groups
 
 
 def test_pandas_round_trip_keeps_values_and_dtypes(mixed_frame):

@@ -58,19 +58,9 @@ def explain(
     >>> e[0].values.tolist(), e[0].status
     ([1.0, 2.0], 'exact')
     """
-    return Explainer(model, masker, batch_size=batch_size, eager=False).explain(
-        inputs,
-        method=method,
-        target=target,
-        link=link,
-        within=within,
-        top=top,
-        budget=budget,
-        confidence=confidence,
-        rng=rng,
-        n_jobs=n_jobs,
-        progress=progress,
-    )
+    explainer = Explainer(model, masker, batch_size=batch_size, eager=False, n_jobs=n_jobs, progress=progress)
+    goal: dict[str, Any] = {"within": within, "top": top, "budget": budget, "confidence": confidence}
+    return explainer.explain(inputs, method=method, target=target, link=link, rng=rng, **goal)
 
 
 def refine(

@@ -2,15 +2,14 @@
 
 import math
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any, TypedDict, Unpack
 
-from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
+from surewhy.arguments import Seed, check_between, check_count
 from surewhy.arrays import Floats
 from surewhy.attribution.engine.background_outputs import BackgroundScorer, ScoredBackground
-from surewhy.attribution.engine.links import LINKS
-from surewhy.attribution.engine.request import Request
+from surewhy.attribution.engine.request import ExplainOptions, Request
 from surewhy.attribution.engine.run import (
     earlier_rows,
     explain_all,
@@ -18,23 +17,20 @@ from surewhy.attribution.engine.run import (
     recorded_method,
     warn_of_missed_precision,
 )
-from surewhy.attribution.engine.stopping import StoppingRule
-from surewhy.attribution.estimators.choice import choose_method
 from surewhy.attribution.estimators.estimator import Method
-from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.maskers.choice import choose_masker
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.table import BoundTable, PreparedTable, Table
 from surewhy.caching import Cache
-from surewhy.errors import InputError, unknown
+from surewhy.errors import InputError
 from surewhy.models.adapters import adapt
 from surewhy.models.evaluator import Evaluator, raised_by_model
-from surewhy.recourse.candidates import CandidateScorer
 from surewhy.recourse.constraints import Constraints
 from surewhy.recourse.gradient.objectives import GradientSearch
 from surewhy.recourse.limits import Limit, Limits, limits_from_data
+from surewhy.recourse.outcome import set_goal
 from surewhy.recourse.planning import choose_search, plan_all
-from surewhy.recourse.problem import RecourseProblem
+from surewhy.recourse.problem import Aim, RecourseProblem
 from surewhy.results.explanations import Explanations
 from surewhy.results.recourse import Counterfactuals
 from surewhy.tables.containers import Arrays
@@ -49,49 +45,13 @@ class RunKeywords(TypedDict, total=False):
 
 
 class ExplainKeywords(RunKeywords, total=False):
-    method: str | Method
-    target: Any
-    link: str
     within: float | None
     top: int | None
     budget: int | None
+    method: str | Method
+    target: Any
+    link: str
     confidence: float
-
-
-@dataclass(frozen=True)
-class ExplainOptions:
-    """As `surewhy.explain` describes them, checked."""
-
-    method: Method = Shapley()  # noqa: RUF009 - frozen
-    target: Any = None
-    link: str = "identity"
-    within: float | None = None
-    top: int | None = None
-    budget: int | None = None
-    confidence: float = 0.95
-    rng: int = 0
-    n_jobs: int | None = None
-    progress: bool | None = None
-
-    @property
-    def stopping(self) -> StoppingRule:
-        return StoppingRule(self.within, self.top, self.budget, self.confidence)
-
-    def updated(self, given: Mapping[str, Any]) -> "ExplainOptions":
-        names = [option.name for option in fields(self)]
-        if wrong := [name for name in given if name not in names]:
-            raise TypeError(str(unknown("unexpected option", wrong[0], names)))
-        new = replace(self, **given)
-        check_choice("link", new.link, LINKS)
-        return replace(
-            new,
-            method=choose_method(new.method),
-            within=None if new.within is None else check_between("within", new.within),
-            top=None if new.top is None else check_count("top", new.top),
-            budget=None if new.budget is None else check_count("budget", new.budget),
-            confidence=check_between("confidence", new.confidence, 0, 1),
-            rng=seed_from(new.rng),
-        )
 
 
 class Explainer:
@@ -141,33 +101,23 @@ class Explainer:
         masker = (
             "Table" if isinstance(bound, BoundTable) else type(choose_masker(self.masker, inputs)).__name__
         )
-        return explain_all(self._request(bound, chosen), masker, None, chosen.n_jobs, chosen.progress)
+        return explain_all(self._request(bound, chosen), masker)
 
-    def refine(
-        self,
-        result: Explanations,
-        inputs: Any,
-        *,
-        within: float | None = None,
-        top: int | None = None,
-        budget: int | None = None,
-        n_jobs: int | None = None,
-        progress: bool | None = None,
-    ) -> Explanations:
-        """Continue `result` to a new goal, as `surewhy.refine` does."""
+    def refine(self, result: Explanations, inputs: Any, **options: Unpack[ExplainKeywords]) -> Explanations:
+        """Continue `result` to a new goal, as `surewhy.refine` does. Its link, level and seed stay."""
         if not isinstance(result, Explanations):
             raise TypeError(
                 f"refine takes what explain returned, not {type(result).__name__}. For one row, use e[i:i+1]."
             )
         made = result.settings
-        method = recorded_method(made, self.options.method)
-        chosen = ExplainOptions(method, None, made.link, confidence=made.confidence, rng=made.seed)
-        chosen, bound = chosen.updated({"within": within, "top": top, "budget": budget}), self.bind(inputs)
+        same = {"link": made.link, "confidence": made.confidence, "rng": made.seed}
+        chosen = self.options.updated({"within": None, "top": None, "budget": None, **options, **same})
+        chosen, bound = replace(chosen, method=recorded_method(made, chosen.method)), self.bind(inputs)
         earlier, outputs = earlier_rows(result, bound), result.background_outputs
         request = self._request(
             bound, chosen, None if outputs is None else ScoredBackground(self.model, outputs)
         )
-        return _warned(presented_like(result, explain_all(request, made.masker, earlier, n_jobs, progress)))
+        return _warned(presented_like(result, explain_all(request, made.masker, earlier)))
 
     def counterfactuals(
         self,
@@ -190,7 +140,9 @@ class Explainer:
             check_between("slip", slip),
         )
         search = choose_search(self.model, method, target)
-        problem, rows = self.recourse_problem(inputs, target, threshold, margin, constraints, chosen.rng)
+        problem, rows = self.recourse_problem(
+            inputs, partial(set_goal, target, threshold, margin), constraints, chosen.rng
+        )
         return plan_all(problem, rows, search, count, starts, slip, chosen.n_jobs, chosen.progress)
 
     def bind(self, inputs: Any) -> BoundMasker:
@@ -198,13 +150,7 @@ class Explainer:
         return choose_masker(self.masker, inputs).bind(inputs, self.model)
 
     def recourse_problem(
-        self,
-        inputs: Any,
-        target: Any,
-        threshold: float | None,
-        margin: float,
-        constraints: Constraints | None,
-        seed: int,
+        self, inputs: Any, aim: Aim, constraints: Constraints | None, seed: int
     ) -> tuple[RecourseProblem, Floats]:
         """What any search for these inputs' plans needs, and their codes. The recourse audit runs its own."""
         if not isinstance(constraints := Constraints() if constraints is None else constraints, Constraints):
@@ -221,9 +167,10 @@ class Explainer:
             self._background.score(schema, self.masker.donors(table)) if self._background.has_scored else None
         )
         evaluator = Evaluator(scored.model if scored else self.model, stop_at)
-        scorer = CandidateScorer(evaluator, Limits(constraints, schema, table.codes, from_data))
-        known = scored.outputs if scored else None
-        return RecourseProblem.of(scorer, table.codes, known, target, threshold, margin, seed), rows
+        limits = Limits(constraints, schema, table.codes, from_data)
+        return RecourseProblem(
+            evaluator, limits, table.codes, scored.outputs if scored else None, aim, seed
+        ), rows
 
     def __repr__(self) -> str:
         return (
@@ -235,10 +182,7 @@ class Explainer:
     ) -> Request:
         if scored is None and isinstance(bound, BoundTable):
             scored = self._background.score(bound.schema, bound.donors)
-        evaluator = Evaluator(scored.model if scored else self.model)
-        return Request(
-            bound, evaluator, scored, chosen.method, chosen.stopping, chosen.target, chosen.link, chosen.rng
-        )
+        return Request(bound, Evaluator(scored.model if scored else self.model), scored, chosen)
 
     def _score_as_given(self, masker: PreparedTable) -> None:
         """Unless only the inputs can show what the model takes: its names, or a function's container."""

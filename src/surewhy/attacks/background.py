@@ -9,7 +9,8 @@ from surewhy.arguments import Seed, check_choice, check_count, seed_from
 from surewhy.attribution.maskers.table import Table
 from surewhy.errors import InputError, unknown
 from surewhy.models.adapters import adapt
-from surewhy.tables import Groups, encode, resolve_groups
+from surewhy.tables.encoding import encode
+from surewhy.tables.schema import Groups, resolve_groups
 
 
 def biased_background(

@@ -13,11 +13,10 @@ from surewhy.audit.sample import check_enough_rows, check_varies, read_sample, s
 from surewhy.errors import InputError
 from surewhy.models.adapters import adapt
 from surewhy.results.audits.background import BackgroundAudit
-from surewhy.results.record import versions
-from surewhy.statistics.copies import among
+from surewhy.statistics.centres import among
 from surewhy.statistics.paired_effects import Bins
 from surewhy.statistics.two_samples import mean_gap_p_values
-from surewhy.tables import Groups
+from surewhy.tables.schema import Groups
 
 _LEAST_ROWS = 50
 _MOST_COMPARED = 2_000  # rows of each table, for the tests that need no attributions
@@ -84,7 +83,7 @@ def background(
         budget=10 * len(whole.features) + 100,
         rng=seed,
     )
-    order = [mirrored.feature_names.index(name) for name in whole.names]
+    order = [mirrored.feature_names.index(name) for name in whole.features.names]
     pulls, errors = -mirrored.values[:, order], mirrored.standard_error[:, order]
     given_part, fair_part = slice(len(first)), slice(len(first), None)
     variance = _variance(pulls[given_part], errors[given_part], len(whole.background))
@@ -96,11 +95,11 @@ def background(
         permutations = max(1_999, int(5 * _FAMILIES / alpha))
         return np.minimum(_FAMILIES * mean_gap_p_values(measures, n_first, permutations, generator), 1)
 
-    profiles = [_profile(pooled.rows[:, m], pooled.bins(j)) for j, m in enumerate(pooled.members)]
+    profiles = [_profile(pooled.rows[:, m], pooled.bins(j)) for j, m in enumerate(pooled.features.members)]
     starts = np.cumsum([0] + [profile.shape[1] for profile in profiles[:-1]])
     output = outputs[:, [column]]
     return BackgroundAudit(
-        feature_names=whole.names,
+        feature_names=whole.features.names,
         fair_values=fair_values,
         given_values=given_values,
         low=given_values - fair_values - margin,
@@ -118,7 +117,6 @@ def background(
         n_rows=len(whole.rows),
         n_evaluations=score.evaluator.n_inputs + mirrored.n_evaluations,
         seed=seed,
-        versions=versions(),
     )
 
 

@@ -1,5 +1,6 @@
 """Remove or restore features in the order of their attributions, and watch the output."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,15 @@ import numpy as np
 from surewhy.api.explainer import Explainer
 from surewhy.arguments import Seed, check_between, check_count, seed_from
 from surewhy.arrays import Floats
-from surewhy.attribution.engine.request import run_masked
+from surewhy.attribution.engine.request import MaskTask, run_masked
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.audit.attributions import read_attributions, split_rows
 from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.model import target_columns, target_label
-from surewhy.models.scheduler import Task
 from surewhy.results.audits.faithfulness import FaithfulnessAudit
 from surewhy.results.explanation import Explanation
-from surewhy.results.record import versions
 
 
 def faithfulness(
@@ -65,16 +64,9 @@ def faithfulness(
     values = read_attributions(attributions, names, columns)
 
     fractions = np.linspace(0, 1, min(steps, max(2, *map(len, names))) + 1)
-    tasks = (
-        (
-            row,
-            _curves(
-                bound, values[row], columns[row], fractions, repeats, np.random.default_rng([seed, one.key])
-            ),
-        )
-        for row, one in enumerate(instances)
-    )
-    finished = dict(run_masked(bound, evaluator, tasks))
+    generators = (np.random.default_rng([seed, one.key]) for one in instances)
+    tasks = map(partial(_curves, bound, fractions, repeats), values, columns, generators)
+    finished = dict(run_masked(bound, evaluator, enumerate(tasks)))
     deletion, insertion, random = np.stack([finished[row] for row in range(len(bound))], axis=1)
     return FaithfulnessAudit(
         fractions=fractions,
@@ -86,7 +78,6 @@ def faithfulness(
         targets=tuple(target_label(evaluator.model, column) for column in columns),
         n_evaluations=evaluator.n_inputs,
         seed=seed,
-        versions=versions(),
     )
 
 
@@ -95,7 +86,7 @@ def _columns(
 ) -> list[int]:
     """The output that each input's attributions are about."""
 
-    def column(row: int) -> Task[Perturbations, int]:
+    def column(row: int) -> MaskTask[int]:
         outputs = yield Perturbations(np.ones((1, widths[row]), dtype=bool))
         theirs = rows[row].target if row < len(rows) and isinstance(rows[row], Explanation) else None
         if theirs is not None and evaluator.model.returns_labels:
@@ -110,8 +101,8 @@ def _columns(
 
 
 def _curves(
-    bound: BoundMasker, values: Floats, column: int, fractions: Floats, repeats: int, rng: np.random.Generator
-) -> Task[Perturbations, Floats]:
+    bound: BoundMasker, fractions: Floats, repeats: int, values: Floats, column: int, rng: np.random.Generator
+) -> MaskTask[Floats]:
     """(3, fractions): deletion, insertion and random deletion. The three share their background rows."""
     width = len(values)
     if not width:  # an empty text has nothing to delete

@@ -13,11 +13,10 @@ from surewhy.models.adapters import adapt
 from surewhy.models.model import Model
 from surewhy.results.audits.real_rows import RealRowsView
 from surewhy.results.explanations import Explanations
-from surewhy.results.record import versions
 from surewhy.statistics.centres import standardised
-from surewhy.tables import Groups, encode, resolve_groups
 from surewhy.tables.alignment import split_table
-from surewhy.tables.encoding import EncodedTable, encode_against
+from surewhy.tables.encoding import EncodedTable, encode, encode_against
+from surewhy.tables.schema import Features, Groups
 
 _LEAST_ROWS, _MOST_ROWS = 50, 20_000
 _SHOWN_ROWS = 100
@@ -56,7 +55,7 @@ def real_rows(
     check_enough_rows("real_rows", rows, _LEAST_ROWS)
     shown = rows[:_SHOWN_ROWS] if inputs is None else shown
     rows = rows[np.random.default_rng(seed).permutation(len(rows))[:_MOST_ROWS]]
-    sample = Sample(schema, rows, None, resolve_groups(schema, groups))
+    sample = Sample(schema, rows, None, Features(schema, groups))
 
     score, outputs = score_real_rows(model, schema, np.vstack([rows, shown]), target)
     outputs, predictions = outputs[: len(rows)], outputs[len(rows) :]
@@ -89,7 +88,6 @@ def real_rows(
         n_rows=len(rows),
         n_evaluations=len(rows) + len(shown),
         seed=seed,
-        versions=versions(),
     )
 
 
@@ -138,7 +136,7 @@ def _partners(sample: Sample, leaders: list[int]) -> dict[str, tuple[str, float]
         sample.bins(j)(rows[:, columns])
         if sample.unordered[columns].any()
         else rankdata(rows[:, columns], axis=0, nan_policy="omit")
-        for j, columns in enumerate(sample.members)
+        for j, columns in enumerate(sample.features.members)
     ]
     owner = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
     scores = standardised(np.hstack(parts))
@@ -146,5 +144,5 @@ def _partners(sample: Sample, leaders: list[int]) -> dict[str, tuple[str, float]
     for j in leaders:
         ties = np.abs(scores[:, owner == j].T @ scores).max(axis=0) / len(rows) * (owner != j)
         if ties.max() >= _STRONG_TIE:
-            found[sample.names[j]] = (sample.names[owner[ties.argmax()]], float(ties.max()))
+            found[sample.features.names[j]] = (sample.features.names[owner[ties.argmax()]], float(ties.max()))
     return found

@@ -12,8 +12,8 @@ from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.model import Model, target_columns, target_label
 from surewhy.statistics.paired_effects import Bins
-from surewhy.tables import Groups, Schema, encode, resolve_groups
-from surewhy.tables.schema import feature_of_columns
+from surewhy.tables.encoding import encode
+from surewhy.tables.schema import Features, Groups, Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,19 +21,7 @@ class Sample:
     schema: Schema
     rows: Floats
     background: Floats | None
-    features: dict[str, list[int]]  # each feature's columns
-
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        return tuple(self.features)
-
-    @cached_property
-    def members(self) -> list[list[int]]:
-        return list(self.features.values())
-
-    @cached_property
-    def feature_of(self) -> Ints:
-        return feature_of_columns(self.members)
+    features: Features
 
     @cached_property
     def unordered(self) -> Bools:
@@ -41,16 +29,17 @@ class Sample:
 
     @cached_property
     def grouped(self) -> Bools:
-        return np.bincount(self.feature_of)[self.feature_of] > 1
+        return np.bincount(self.features.of_column)[self.features.of_column] > 1
 
     def masker(self, background: Any) -> Table:
         """For explaining with the sample's features."""
-        return Table(
-            background, {name: [self.schema.labels[j] for j in m] for name, m in self.features.items()}
-        )
+        columns = ([self.schema.labels[j] for j in members] for members in self.features.members)
+        return Table(background, dict(zip(self.features.names, columns, strict=True)))
 
     def bins(self, feature: int) -> Bins:
-        return Bins(self.rows[:, self.members[feature]], self.unordered[self.members[feature]])
+        return Bins(
+            self.rows[:, self.features.members[feature]], self.unordered[self.features.members[feature]]
+        )
 
     def positions(self, named: Any, argument: str) -> list[int]:
         """The features behind one or more names of groups or columns, or positions of columns."""
@@ -58,9 +47,9 @@ class Sample:
             [] if named is None else [named] if np.ndim(named) == 0 and not isinstance(named, set) else named
         )
         found = [
-            self.names.index(name)
-            if name in self.names
-            else self.feature_of[self.schema.index(name, argument)]
+            self.features.names.index(name)
+            if name in self.features.names
+            else self.features.of_column[self.schema.index(name, argument)]
             for name in names
         ]
         return list(dict.fromkeys(map(int, found)))
@@ -78,12 +67,12 @@ def read_sample(
         background = background.data
     if background is None:
         schema, rows, _ = encode(real_rows, argument=argument, fitted_on=model.columns)
-        return Sample(schema, rows, None, resolve_groups(schema, groups))
+        return Sample(schema, rows, None, Features(schema, groups))
     try:
         schema, donors, rows = encode(background, real_rows, fitted_on=model.columns)
     except InputError as error:
         raise InputError(f"With {argument} as the inputs: {error}") from None
-    return Sample(schema, rows, donors, resolve_groups(schema, groups))
+    return Sample(schema, rows, donors, Features(schema, groups))
 
 
 def check_enough_rows(argument: str, rows: Floats, least: int) -> None:

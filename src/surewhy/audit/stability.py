@@ -17,7 +17,6 @@ from surewhy.attribution.maskers.table import BoundTable
 from surewhy.audit.attributions import read_attributions
 from surewhy.errors import InputError
 from surewhy.results.audits.stability import Agreement, StabilityAudit
-from surewhy.results.record import versions
 from surewhy.statistics.ranks import agreement
 
 _WIDTH_FACTORS = (0.5, 2.0)
@@ -78,45 +77,29 @@ def stability(
     bound = explainer.bind(inputs)
     names = [bound.instance(row).names for row in range(len(bound))]
 
-    def record(source: str, *comparisons: Agreement | None) -> StabilityAudit:
-        if not any(comparisons):
-            raise InputError("There is nothing to compare. Ask for some seeds, neighbours or widths.")
-        across_seeds, across_neighbours, across_widths = comparisons
-        return StabilityAudit(
-            across_seeds, across_neighbours, across_widths, top, source, len(names), seed, versions()
-        )
-
     if attributions is not None and not callable(attributions):
         first, *others = _given_runs(attributions, names)
-        return record(
-            "the given attributions", _compare(first, others, range(1, len(others) + 1), top), None, None
-        )
+        across_runs = _compare(first, dict(enumerate(others, 1)), top)
+        return StabilityAudit(across_runs, None, None, top, "the given attributions", len(names), seed=seed)
 
+    source, run = getattr(attributions, "__name__", "the given function"), _other_runner(attributions, names)
     if attributions is None:
-        method = explainer.options.method
-        widths = _widths(method, widths, max(map(len, names)))
-        source, run = method.name, _own_runner(explainer, target)
-    else:
-        source, run = (
-            getattr(attributions, "__name__", "the given function"),
-            _other_runner(attributions, names),
-        )
+        widths = _widths(explainer.options.method, widths, max(map(len, names)))
+        source, run = explainer.options.method.name, _own_runner(explainer, target)
     if isinstance(neighbours, Real):
         count = check_count("neighbours", neighbours, 0)
         neighbours = _nearby_rows(bound, count, radius, generator) if isinstance(bound, BoundTable) else []
     assert not isinstance(neighbours, int)
 
     # Seeds stay below 2**32, which is all that many tools take.
-    first_seed, *other_seeds = ((seed + k) % 2**32 for k in range(seeds + 1))
-    first = run(inputs, first_seed, None)
-    return record(
-        source,
-        _compare(first, [run(inputs, other, None) for other in other_seeds], other_seeds, top),
-        _compare(
-            first, [run(batch, first_seed, None) for batch in neighbours], range(len(neighbours)), top, True
-        ),
-        _compare(first, [run(inputs, first_seed, width) for width in widths or ()], widths or (), top),
-    )
+    own, *other_seeds = ((seed + k) % 2**32 for k in range(seeds + 1))
+    first = run(inputs, own, None)
+    by_seed = _compare(first, {other: run(inputs, other, None) for other in other_seeds}, top)
+    nearby = _compare(first, {k: run(rows, own, None) for k, rows in enumerate(neighbours)}, top, moved=True)
+    by_width = _compare(first, {width: run(inputs, own, width) for width in widths or ()}, top)
+    if not (by_seed or nearby or by_width):
+        raise InputError("There is nothing to compare. Ask for some seeds, neighbours or widths.")
+    return StabilityAudit(by_seed, nearby, by_width, top, source, len(names), seed=seed)
 
 
 def _given_runs(runs: Any, names: list[tuple[str, ...]]) -> list[_Run]:
@@ -167,10 +150,8 @@ def _other_runner(function: Callable[..., Any], names: list[tuple[str, ...]]) ->
     return run
 
 
-def _compare(
-    first: _Run, others: list[_Run], labels: Sequence[Any], top: int, moved: bool = False
-) -> Agreement | None:
-    if not others:
+def _compare(first: _Run, runs: dict[Any, _Run], top: int, moved: bool = False) -> Agreement | None:
+    if not (others := list(runs.values())):
         return None
     measures = np.empty((3, len(first.values), len(others)))
     for k, other in enumerate(others):
@@ -184,7 +165,7 @@ def _compare(
     output_change = None
     if moved and first.predictions is not None:
         output_change = np.abs(np.array([other.predictions for other in others]) - first.predictions).T
-    return Agreement(tuple(labels), measures[0], measures[1], measures[2], output_change)
+    return Agreement(tuple(runs), measures[0], measures[1], measures[2], output_change)
 
 
 def _nearby_rows(bound: BoundTable, count: int, radius: float, rng: np.random.Generator) -> list[Any]:

@@ -16,7 +16,7 @@ from surewhy.attribution.maskers.table import BoundTable
 from surewhy.batching.rows import RowSource
 from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator
-from surewhy.tables import encode
+from surewhy.tables.encoding import encode
 
 FORMAT_VERSION = 1
 MANIFEST = "_manifest.json"

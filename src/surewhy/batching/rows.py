@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from surewhy.errors import InputError
-from surewhy.files import ColumnType, Expected, TableFile, TableOptions, open_tables
-from surewhy.files.expectations import expected_by
+from surewhy.files.expectations import ColumnType, Expected, expected_by
+from surewhy.files.tables.options import TableOptions
+from surewhy.files.tables.reader import TableFile, open_tables
 from surewhy.tables.containers import Arrays, PandasFrames, container_of
 
 

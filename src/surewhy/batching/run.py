@@ -1,18 +1,21 @@
-"""`batch`."""
+"""`batch`, on this machine's cores or on a Dask cluster."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import asdict
+from itertools import islice
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Unpack
+from uuid import uuid4
 
-from surewhy.api.explainer import Explainer, ExplainKeywords, ExplainOptions
+from surewhy.api.explainer import Explainer, ExplainKeywords
 from surewhy.arguments import check_count
 from surewhy.atomic_writes import remove_scratch_files
+from surewhy.attribution.engine.request import ExplainOptions
 from surewhy.attribution.engine.run import options_of, warn_of_missed_precision
 from surewhy.attribution.maskers.table import Table
-from surewhy.batching.cluster import map_on_cluster
 from surewhy.batching.manifest import (
     MANIFEST,
     check_same_job,
@@ -21,15 +24,14 @@ from surewhy.batching.manifest import (
     read_manifest,
     write_manifest,
 )
-from surewhy.batching.rows import RowSource, open_rows
-from surewhy.batching.shard import RESULTS, ShardTask, is_finished, shard_numbers, write_shard
+from surewhy.batching.rows import Chunk, RowSource, open_rows
+from surewhy.batching.shard import RESULTS, EncodedShard, ShardTask, is_finished, shard_numbers, write_shard
 from surewhy.batching.shards import Shards
 from surewhy.errors import InputError, require
-from surewhy.progress import progress_bar
 from surewhy.results.explanation import Direction
 from surewhy.results.reasons import ReasonStyle
 from surewhy.version import __version__
-from surewhy.workers import count_workers, map_items
+from surewhy.workers import count_workers, map_items, progress_bar
 
 _RECORDED = ("target", "link", "within", "top", "budget", "confidence", "rng")
 
@@ -124,3 +126,42 @@ def _claim(folder: Path, task: ShardTask, rows: RowSource, masker: Table, size: 
     (folder / RESULTS).mkdir(exist_ok=True)
     remove_scratch_files(folder)
     remove_scratch_files(folder / RESULTS)
+
+
+def map_on_cluster(task: ShardTask, chunks: Iterator[Chunk], scheduler: Any) -> Iterator[EncodedShard]:
+    """`scheduler` is an address, a cluster or a client. Shards come back here to be written."""
+    distributed = require("distributed", "dask")
+
+    class Holder(distributed.WorkerPlugin):  # type: ignore[misc, name-defined]
+        """A plugin reaches each worker once, also one that joins or restarts later."""
+
+        def __init__(self, task: ShardTask) -> None:
+            self.task = task
+
+    with ExitStack() as cleanup:
+        client, name = scheduler, f"surewhy-{uuid4().hex}"
+        if not isinstance(scheduler, distributed.Client):
+            client = cleanup.enter_context(distributed.Client(scheduler, set_as_default=False))
+        client.register_plugin(Holder(task), name=name)
+        cleanup.callback(client.unregister_worker_plugin, name)
+        running = distributed.as_completed(loop=client.loop)
+        cleanup.callback(lambda: client.cancel(list(running.futures)))
+
+        def top_up() -> None:
+            room = 2 * max(sum(client.nthreads().values()), 1) - running.count()
+            for chunk in islice(chunks, max(room, 0)):
+                # Wrapped, because Dask would search a dataclass's every field for other tasks.
+                running.add(client.submit(_Call(name, chunk), key=f"{name}-{chunk.number}"))
+
+        top_up()
+        for future in running:
+            yield future.result()
+            top_up()
+
+
+class _Call:
+    def __init__(self, plugin: str, chunk: Chunk) -> None:
+        self.plugin, self.chunk = plugin, chunk
+
+    def __call__(self) -> EncodedShard:
+        return require("distributed", "dask").get_worker().plugins[self.plugin].task(self.chunk)

@@ -44,7 +44,7 @@ Example:
 @options.table_reading
 def command(**given: Any) -> None:
     import surewhy as sw
-    from surewhy.cli import summaries
+    from surewhy.cli import outputs
     from surewhy.cli.invocation import Invocation
     from surewhy.cli.sources import note_remarks, open_table_files
     from surewhy.cli.terminal import note, show
@@ -74,7 +74,7 @@ def command(**given: Any) -> None:
     note_remarks(files)
     failures = shards.failures()
     if len(failures) < shards.n_rows:
-        summaries.show_importance(Overview.of(shards))
+        outputs.show_importance(Overview.of(shards))
     show(f"{shards.folder}: " + ", ".join(f"{n:,} {status}" for status, n in shards.statuses().items()))
     if len(failures):
         note(f"The model failed on row {failures['row'][0]}: {failures['error'][0]}")

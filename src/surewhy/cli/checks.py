@@ -48,11 +48,7 @@ def _scaffolding(run: Invocation) -> list[Audit]:
     audit = sw.audit.scaffolding(
         run.model, real, None if background is real else background, sensitive, **keywords
     )
-    return (
-        [audit]
-        if audit.verdict == "not_detected"
-        else [audit, sw.audit.real_rows(run.model, real, **keywords)]
-    )
+    return [audit, sw.audit.real_rows(run.model, real, **keywords)] if audit.findings else [audit]
 
 
 def _background(run: Invocation) -> list[Audit]:
@@ -65,13 +61,13 @@ def _background(run: Invocation) -> list[Audit]:
 
 def _stability(run: Invocation) -> list[Audit]:
     chosen = {name: run.options[name] for name in ("method", "budget") if name in run.options}
-    inputs, masker = run.source.inputs[:_MOST_INPUTS], run.masker(run.source.background)
-    return [sw.audit.stability(run.model, inputs, masker, **chosen, **_shared(run))]
+    inputs = run.source.inputs[:_MOST_INPUTS]
+    return [sw.audit.stability(run.model, inputs, run.explainer.masker, **chosen, **_shared(run))]
 
 
 def _faithfulness(run: Invocation) -> list[Audit]:
-    inputs, masker = run.source.inputs[:_MOST_INPUTS], run.masker(run.source.background)
-    return [sw.audit.faithfulness(run.model, inputs, masker, **_shared(run))]
+    inputs = run.source.inputs[:_MOST_INPUTS]
+    return [sw.audit.faithfulness(run.model, inputs, run.explainer.masker, **_shared(run))]
 
 
 def _recourse(run: Invocation) -> list[Audit]:

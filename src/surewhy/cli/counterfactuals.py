@@ -29,15 +29,11 @@ Example:
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
-    from surewhy.cli import outputs, summaries
+    from surewhy.cli import outputs
     from surewhy.cli.invocation import Invocation
 
     outputs.check_outputs(given)
     run = Invocation.load(given)
-    result, labels = run.counterfactuals(), run.source.labels
-    outputs.write_outputs(
-        given,
-        [result],
-        lambda: outputs.with_rows(outputs.plan_columns(result), run.source),
-    )
-    summaries.show_plans(result, labels)
+    result = run.counterfactuals()
+    outputs.write_outputs(given, [result], lambda: run.source.named(outputs.plan_columns(result)))
+    outputs.show_plans(result)

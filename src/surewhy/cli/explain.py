@@ -30,7 +30,7 @@ Example:
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
-    from surewhy.cli import outputs, summaries
+    from surewhy.cli import outputs
     from surewhy.cli.invocation import Invocation
     from surewhy.results.reasons import ReasonStyle, explanation_columns
 
@@ -39,9 +39,6 @@ def command(**given: Any) -> None:
     result = run.explain()
     style = ReasonStyle(given["reasons"], given["direction"], run.configuration.wording)
     outputs.write_outputs(
-        given,
-        [result],
-        lambda: outputs.with_rows(explanation_columns(result, style), run.source),
-        wording=style.wording,
+        given, [result], lambda: run.source.named(explanation_columns(result, style)), wording=style.wording
     )
-    summaries.show_explanations(result, style)
+    outputs.show_explanations(result, style)

@@ -16,7 +16,7 @@ from surewhy.attribution.maskers.masker import Masker
 from surewhy.cli.sources import Options, Source, kind_of, read_source
 from surewhy.cli.terminal import note
 from surewhy.errors import InputError, listing, unknown
-from surewhy.files import ModelFile, read_model
+from surewhy.files.model_files import ModelFile, read_model
 from surewhy.files.paths import existing_file, gist, reading
 from surewhy.formatting import counted
 from surewhy.models.adapters import adapt
@@ -194,10 +194,7 @@ class Invocation:
             )
         note(f"Searching for plans for {counted(len(source.numbers), 'row')}...")
         result = self.explainer.counterfactuals(
-            source.inputs,
-            **self.recourse_keywords(),
-            **own,
-            n_jobs=self.options["jobs"],
+            source.inputs, **self.recourse_keywords(), **own, n_jobs=self.options["jobs"]
         )
         return replace(result, labels=tuple(source.labels))
 

@@ -8,8 +8,18 @@ from typing import Any, Literal, TypeAlias
 
 from surewhy.cli.terminal import note
 from surewhy.errors import InputError, listing
-from surewhy.files import Expected, FileFormat, TableFile, TableOptions, open_tables, read_images, read_texts
-from surewhy.files.documents import IMAGE_SUFFIXES, TEXT_SUFFIXES, files_in, load_image
+from surewhy.files.documents import (
+    IMAGE_SUFFIXES,
+    TEXT_SUFFIXES,
+    files_in,
+    load_image,
+    read_images,
+    read_texts,
+)
+from surewhy.files.expectations import Expected
+from surewhy.files.tables.options import FileFormat, TableOptions
+from surewhy.files.tables.reader import TableFile, open_tables
+from surewhy.files.writers import Columns
 
 Options: TypeAlias = Mapping[str, Any]
 InputKind: TypeAlias = Literal["table", "text", "image"]
@@ -26,6 +36,13 @@ class Source:
     @property
     def labels(self) -> list[str]:
         return [f"Row {n}" for n in self.numbers] if self.ids is None else list(map(str, self.ids))
+
+    def named(self, columns: Columns) -> Columns:
+        """The same table, with each row's number in DATA and its id."""
+        places = columns["row"]
+        named = {} if self.ids is None else {"id": [self.ids[i] for i in places]}
+        rest = {name: cells for name, cells in columns.items() if name != "row"}
+        return {"row": [self.numbers[i] for i in places]} | named | rest
 
 
 def kind_of(options: Options) -> InputKind:

@@ -10,7 +10,7 @@ import numpy as np
 from surewhy.arrays import AnyArray, Floats
 from surewhy.errors import ModelOutputError
 from surewhy.models.model import Model, as_numpy
-from surewhy.tables import Schema
+from surewhy.tables.schema import Schema
 
 _BATCH_BYTES, _MOST_INPUTS = 2**24, 2**16
 _FIRST_TIMED_CALL = 16  # rows, before the model's speed is known

@@ -1,4 +1,4 @@
-"""Ask the model and the user's rules about candidate rows, and keep the best that a search has met."""
+"""What one row's search has asked and spent, and the best candidates that it has met."""
 
 import math
 from dataclasses import dataclass
@@ -7,82 +7,16 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.errors import InputError
-from surewhy.models.evaluator import Evaluator, batch_capacity
-from surewhy.models.scheduler import Task, run_tasks
-from surewhy.recourse.constraints import rule_name
-from surewhy.recourse.limits import Limits, numbers
-from surewhy.recourse.outcome import WantedOutcome
+from surewhy.models.scheduler import Task
 from surewhy.recourse.space import Space
 
 _Result = TypeVar("_Result")
 
-# A search yields the codes of candidates, and is sent the matrix of their `Scores`.
+# A search yields the codes of candidates, and is sent `RecourseProblem.scores` of them.
 Asking: TypeAlias = Task[Floats, _Result]
 _NEAR_MISSES = 12
 _BORDERLINE = 1e-6
 _CELLS_PER_ASK = 2**19
-
-
-@dataclass(frozen=True)
-class Scores:
-    """What is known of some candidates. There are fewer than were asked about once time is up."""
-
-    matrix: Floats  # one line per candidate
-
-    @property
-    def progress(self) -> Floats:
-        return self.matrix[:, :2]
-
-    @property
-    def reached(self) -> Bools:
-        return self.matrix[:, 2] > 0
-
-    @property
-    def allowed(self) -> Bools:
-        return self.matrix[:, 3] > 0
-
-
-@dataclass(frozen=True, eq=False)
-class CandidateScorer:
-    evaluator: Evaluator
-    limits: Limits
-
-    def outputs(self, codes: Floats, needed: int | None = None) -> Floats:
-        return self.evaluator.on_rows(self.limits.schema, codes, needed)
-
-    def allowed(self, codes: Floats) -> Bools:
-        """Whether each row obeys the rules that link columns."""
-        schema, allowed = self.limits.schema, np.ones(len(codes), dtype=bool)
-        for a, b in self.limits.at_most:
-            allowed &= ~(numbers(schema.columns[a], codes[:, a]) > numbers(schema.columns[b], codes[:, b]))
-        for rule in self.limits.constraints.rules:
-            answer = np.asarray(rule(schema.decode(codes.copy())))
-            if answer.shape != allowed.shape or answer.dtype != bool:
-                raise InputError(
-                    f"The rule {rule_name(rule)!r} returned shape {answer.shape} and dtype {answer.dtype} "
-                    f"for {len(codes)} rows. It must return True or False for each, missing values or not."
-                )
-            allowed &= answer
-        return allowed
-
-    def scores(self, goal: WantedOutcome, codes: Floats, outputs: Floats) -> Floats:
-        """The matrix of `Scores`, for as many rows as there are outputs."""
-        if not len(outputs):
-            return np.empty((0, 4))
-        return np.column_stack(
-            [goal.progress(outputs), goal.reached(outputs), self.allowed(codes[: len(outputs)])]
-        )
-
-    def run(self, goal: WantedOutcome, searches: list[Asking[_Result]]) -> list[_Result]:
-        """Drive searches to their ends, with one call to the model for each round of them all."""
-
-        def answer(parts: list[tuple[int, Floats]]) -> Floats:
-            codes = np.concatenate([part for _, part in parts])
-            return self.scores(goal, codes, self.outputs(codes, needed=0))
-
-        results = dict(run_tasks(enumerate(searches), answer, batch_capacity(self.limits.schema.row_bytes)))
-        return [results[i] for i in range(len(searches))]
 
 
 @dataclass(eq=False)
@@ -115,9 +49,10 @@ class Candidates:
 class RowQueries:
     """Asks about one row's candidates, and counts them against its budget. `first` scores the row itself."""
 
-    def __init__(self, space: Space, first: Scores, budget: int) -> None:
-        self.space, self.first, self.left = space, first, budget
-        self.edge = int(first.progress[0, 1] < first.progress[0, 0])  # 1 if the score must fall
+    def __init__(self, space: Space, first: Floats, budget: int) -> None:
+        self.space, self.left = space, budget
+        self.first_progress, self.first_reached, self.first_allowed = _split(first)
+        self.edge = int(first[0, 1] < first[0, 0])  # 1 if the score must fall
         self.spent = 0
         self.cut_short = False
         self.rows_per_ask = max(1, _CELLS_PER_ASK // len(space.row))
@@ -127,7 +62,7 @@ class RowQueries:
         if (states != self.space.origin).any():
             return (yield from self.ask(states))
         return Candidates(
-            states, np.zeros(1), self.first.progress[:, self.edge], self.first.allowed, self.first.reached
+            states, np.zeros(1), self.first_progress[:, self.edge], self.first_allowed, self.first_reached
         )
 
     def ask(self, states: Floats) -> Asking[Candidates]:
@@ -138,13 +73,13 @@ class RowQueries:
         while done < n and self.left > 0:
             part = states[done : done + min(self.left, self.rows_per_ask)]
             self.left -= len(part)
-            scores = Scores((yield space.codes(part)))
-            answered = slice(done, done + len(scores.reached))
-            progress[answered] = scores.progress[:, self.edge]
-            valid[answered], allowed[answered] = scores.reached & scores.allowed, scores.allowed
+            distances, reached, obeyed = _split((yield space.codes(part)))
+            answered = slice(done, done + len(reached))
+            progress[answered] = distances[:, self.edge]
+            valid[answered], allowed[answered] = reached & obeyed, obeyed
             done = answered.stop
-            self.spent += len(scores.reached)
-            if len(scores.reached) < len(part):
+            self.spent += len(reached)
+            if len(reached) < len(part):
                 self.left = 0
         self.cut_short |= done < n
         if space.max_changes < space.size:
@@ -234,3 +169,7 @@ def different_plans(space: Space, states: Floats, count: int) -> Floats:
         made = kinds[first] != 0
         remaining = remaining[(kinds[remaining][:, made] != kinds[first, made]).any(axis=1)]
     return states[chosen]
+
+
+def _split(scores: Floats) -> tuple[Floats, Bools, Bools]:
+    return scores[:, :2], scores[:, 2] > 0, scores[:, 3] > 0

@@ -11,8 +11,8 @@ import numpy as np
 from surewhy.arrays import Bools, Floats
 from surewhy.errors import InputError, unknown
 from surewhy.recourse.constraints import Constraints
-from surewhy.tables import Column, Schema, resolve_groups
-from surewhy.tables.columns import stamp
+from surewhy.tables.columns import Column, stamp
+from surewhy.tables.schema import Schema, resolve_groups
 
 _RESOLUTION = 1e-3  # the coarsest rounding of a continuous value, in MADs
 _ROUNDING = 1e-5  # in MADs: what a trip through single precision may do to a value

@@ -76,7 +76,7 @@ class WantedOutcome:
 
 
 def set_goal(
-    model: Model, target: Any, threshold: float | None, margin: float, outputs: Floats
+    target: Any, threshold: float | None, margin: float, model: Model, outputs: Floats
 ) -> WantedOutcome:
     """Read the user's target against what the model returns for the data."""
     margin = 0.0 if margin == 0 else check_between("margin", margin)

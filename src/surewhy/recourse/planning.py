@@ -66,7 +66,7 @@ def plan_all(
         slip=slip,
         method=name,
         constraints=problem.limits.constraints.to_mapping(),
-        model_name=problem.scorer.evaluator.model.name,
+        model_name=problem.evaluator.model.name,
         n_shared_evaluations=problem.n_shared_evaluations,
         seed=problem.seed,
         versions=versions(),

@@ -1,19 +1,25 @@
 """A model, data, a goal and constraints, prepared once for any number of rows."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Callable
 from enum import IntEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from surewhy.arrays import Floats
-from surewhy.recourse.candidates import CandidateScorer
-from surewhy.recourse.limits import Limits
-from surewhy.recourse.outcome import WantedOutcome, set_goal
-from surewhy.tables import Schema
+from surewhy.arrays import Bools, Floats
+from surewhy.errors import InputError
+from surewhy.models.evaluator import Evaluator, batch_capacity
+from surewhy.models.model import Model
+from surewhy.models.scheduler import run_tasks
+from surewhy.recourse.candidates import Asking
+from surewhy.recourse.constraints import rule_name
+from surewhy.recourse.limits import Limits, numbers
+from surewhy.recourse.outcome import WantedOutcome
 from surewhy.tables.encoding import Reference
+
+_Result = TypeVar("_Result")
+Aim: TypeAlias = Callable[[Model, Floats], WantedOutcome]
 
 _SAMPLE = 1000
 _NEIGHBOURS = 5
@@ -70,40 +76,52 @@ def _isolation(sorted_distances: Floats) -> Floats:
     return sorted_distances[:, :_NEIGHBOURS].mean(axis=1)
 
 
-@dataclass(eq=False)
 class RecourseProblem:
-    scorer: CandidateScorer
-    goal: WantedOutcome
-    sample: Floats  # rows of the data, in random order
-    examples: Floats  # those among them that reach the goal
-    n_shared_evaluations: int
-    seed: int
-
-    @classmethod
-    def of(
-        cls,
-        scorer: CandidateScorer,
-        data: Floats,
-        known: Floats | None,
-        target: Any,
-        threshold: float | None,
-        margin: float,
-        seed: int,
-    ) -> "RecourseProblem":
-        """`known` holds the model's outputs for `data`, if it has been scored."""
+    def __init__(
+        self, evaluator: Evaluator, limits: Limits, data: Floats, known: Floats | None, aim: Aim, seed: int
+    ) -> None:
+        """`known` holds the outputs for `data` if it has been scored. `aim` reads the goal against them."""
+        self.evaluator, self.limits, self.schema, self.seed = evaluator, limits, limits.schema, seed
         picked = np.random.default_rng(seed).permutation(len(data))[:_SAMPLE]
-        sample = data[picked]
-        outputs = _timely_outputs(scorer, sample) if known is None else known[picked]
-        goal = set_goal(scorer.evaluator.model, target, threshold, margin, outputs)
-        return cls(scorer, goal, sample, sample[: len(outputs)][goal.reached(outputs)], len(outputs), seed)
+        self.sample = data[picked]
+        outputs = self._timely_outputs() if known is None else known[picked]
+        self.goal, self.n_shared_evaluations = aim(evaluator.model, outputs), len(outputs)
+        self.examples = self.sample[: len(outputs)][self.goal.reached(outputs)]
 
-    @property
-    def limits(self) -> Limits:
-        return self.scorer.limits
+    def outputs(self, codes: Floats, needed: int | None = None) -> Floats:
+        return self.evaluator.on_rows(self.schema, codes, needed)
 
-    @property
-    def schema(self) -> Schema:
-        return self.limits.schema
+    def allowed(self, codes: Floats) -> Bools:
+        """Whether each row obeys the rules that link columns."""
+        schema, allowed = self.limits.schema, np.ones(len(codes), dtype=bool)
+        for a, b in self.limits.at_most:
+            allowed &= ~(numbers(schema.columns[a], codes[:, a]) > numbers(schema.columns[b], codes[:, b]))
+        for rule in self.limits.constraints.rules:
+            answer = np.asarray(rule(schema.decode(codes.copy())))
+            if answer.shape != allowed.shape or answer.dtype != bool:
+                raise InputError(
+                    f"The rule {rule_name(rule)!r} returned shape {answer.shape} and dtype {answer.dtype} "
+                    f"for {len(codes)} rows. It must return True or False for each, missing values or not."
+                )
+            allowed &= answer
+        return allowed
+
+    def scores(self, codes: Floats, outputs: Floats) -> Floats:
+        """For each row that has outputs: the goal's two `progress` columns, `reached` and `allowed`."""
+        if not len(outputs):
+            return np.empty((0, 4))
+        allowed = self.allowed(codes[: len(outputs)])
+        return np.column_stack([self.goal.progress(outputs), self.goal.reached(outputs), allowed])
+
+    def run(self, searches: list[Asking[_Result]]) -> list[_Result]:
+        """Drive searches to their ends, with one call to the model for each round of them all."""
+
+        def answer(parts: list[tuple[int, Floats]]) -> Floats:
+            codes = np.concatenate([part for _, part in parts])
+            return self.scores(codes, self.outputs(codes, needed=0))
+
+        results = dict(run_tasks(enumerate(searches), answer, batch_capacity(self.schema.row_bytes)))
+        return [results[i] for i in range(len(searches))]
 
     @cached_property
     def distances(self) -> Distances:
@@ -126,11 +144,8 @@ class RecourseProblem:
     def rng(self, row: Floats, purpose: Purpose) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.schema.row_key(row), purpose])
 
-
-def _timely_outputs(scorer: CandidateScorer, sample: Floats) -> Floats:
-    """Outputs for as much of `sample` as a quarter of the time allows."""
-    if scorer.evaluator.stop_at == math.inf:
-        return scorer.outputs(sample)
-    first = scorer.outputs(sample[: scorer.evaluator.affordable_rows()])
-    size = scorer.evaluator.affordable_rows() // 2
-    return scorer.outputs(sample[:size]) if size > len(first) else first
+    def _timely_outputs(self) -> Floats:
+        """Outputs for as much of the sample as a quarter of the time allows."""
+        first = self.outputs(self.sample[: self.evaluator.affordable_rows()])
+        size = min(self.evaluator.affordable_rows() // 2, len(self.sample))
+        return self.outputs(self.sample[:size]) if size > len(first) else first

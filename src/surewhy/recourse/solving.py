@@ -9,11 +9,12 @@ import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.errors import InputError
-from surewhy.recourse.candidates import Found, RowQueries, RowSearch, Scores
+from surewhy.recourse.candidates import Found, RowQueries, RowSearch
 from surewhy.recourse.problem import Purpose, RecourseProblem
 from surewhy.recourse.space import NoRoom, Space
 from surewhy.results.recourse import Change, Recourse, RecourseStatus
-from surewhy.tables import Schema, same_codes
+from surewhy.tables.columns import same_codes
+from surewhy.tables.schema import Schema
 
 _LEAST_SEARCH = 30
 _MOST_ROWS = 256
@@ -58,29 +59,23 @@ def search_budget(problem: RecourseProblem, count: int) -> int:
 
 
 def solve(
-    problem: RecourseProblem,
-    rows: Floats,
-    *,
-    method: SearchMethod,
-    count: int,
-    starts: Floats | None,
+    problem: RecourseProblem, rows: Floats, *, method: SearchMethod, count: int, starts: Floats | None
 ) -> list[RowOutcome]:
     goal, budget = problem.goal, search_budget(problem, count)
-    outputs = problem.scorer.outputs(rows)
+    outputs = problem.outputs(rows)
     cases = [RowOutcome(row, float(score)) for row, score in zip(rows, goal.scores(outputs), strict=True)]
-    firsts = problem.scorer.scores(goal, rows, outputs)
+    firsts = problem.scores(rows, outputs)
     tasks: dict[RowOutcome, RowSearch] = {}
-    for i, (case, there) in enumerate(zip(cases, Scores(firsts).reached, strict=True)):
+    for i, (case, there) in enumerate(zip(cases, goal.reached(outputs), strict=True)):
         if there:
             case.status, case.reason = "already_there", f"the row already has {goal.describe()}"
-        elif problem.scorer.evaluator.out_of_time:
+        elif problem.evaluator.out_of_time:
             case.reason = "the deadline passed before this row's turn"
         else:
             try:
                 case.space = Space(problem.limits, case.row)
                 tasks[case] = RowSearch(
-                    RowQueries(case.space, Scores(firsts[i : i + 1]), budget),
-                    None if starts is None else starts[i],
+                    RowQueries(case.space, firsts[i : i + 1], budget), None if starts is None else starts[i]
                 )
             except NoRoom as obstacle:
                 case.status, case.reason = "none_exists", str(obstacle)
@@ -108,7 +103,7 @@ def _conclude(problem: RecourseProblem, case: RowOutcome, queries: RowQueries, f
             f"the cheapest plan found costs {queries.space.costs(found.states[0]):.3g}, above max_cost"
         )
     elif queries.cut_short:
-        spent = "deadline passed" if problem.scorer.evaluator.out_of_time else "budget ran out"
+        spent = "deadline passed" if problem.evaluator.out_of_time else "budget ran out"
         case.reason = f"the {spent} before a plan was found"
     else:
         case.reason = f"none of the {queries.spent:,} changes tried gives {wanted}, though one may exist"
@@ -118,7 +113,7 @@ def _doubt_proofs(problem: RecourseProblem, cases: list[RowOutcome]) -> None:
     """Trying everything once proves nothing about a model whose output is random."""
     if not cases:
         return
-    again = problem.goal.scores(problem.scorer.outputs(np.array([case.row for case in cases])))
+    again = problem.goal.scores(problem.outputs(np.array([case.row for case in cases])))
     for case, score in zip(cases, again, strict=True):
         case.n_evaluations += 1
         if not np.isclose(score, case.prediction, rtol=1e-5, atol=1e-7):
@@ -132,7 +127,7 @@ def _doubt_proofs(problem: RecourseProblem, cases: list[RowOutcome]) -> None:
 
 def appraise(problem: RecourseProblem, cases: list[RowOutcome], slip: float) -> list[Recourse]:
     """Every case's result. A plan that fails when the model is asked again is dropped."""
-    scorer, goal = problem.scorer, problem.goal
+    goal = problem.goal
     no_plans = np.empty((0, len(problem.schema.columns)))
     served = {case: (case.space, case.states) for case in cases if case.space and case.states is not None}
     plans = [served[case][0].codes(served[case][1]) if case in served else no_plans for case in cases]
@@ -140,12 +135,12 @@ def appraise(problem: RecourseProblem, cases: list[RowOutcome], slip: float) -> 
     holds, measures, n_slips = np.zeros(0, dtype=bool), np.empty((0, 3)), 0
     if len(codes):
         slips = [misjudged(problem, *pair, slip) for pair in served.values() if len(pair[1])]
-        outputs = scorer.outputs(np.concatenate([codes, *slips]), needed=len(codes))
+        outputs = problem.outputs(np.concatenate([codes, *slips]), needed=len(codes))
         survived = np.full(SLIPS * len(codes), np.nan)  # stays so past the deadline
         n_slips = len(outputs) - len(codes)
         survived[:n_slips] = goal.reached(outputs, with_margin=False)[len(codes) :]
         outputs, robustness = outputs[: len(codes)], survived.reshape(-1, SLIPS).mean(axis=1)
-        holds = goal.reached(outputs) & scorer.allowed(codes)
+        holds = goal.reached(outputs) & problem.allowed(codes)
         measures = np.column_stack([goal.scores(outputs), problem.plausibility(codes), robustness])
     results, start = [], 0
     for case, own in zip(cases, plans, strict=True):

@@ -12,7 +12,7 @@ import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.recourse.limits import Limit, Limits
-from surewhy.tables import same_codes
+from surewhy.tables.columns import same_codes
 
 _ALL = slice(None)
 

@@ -90,11 +90,7 @@ class Explanation(Record):
         return self.values + errors
 
     def reasons(
-        self,
-        k: int = 4,
-        *,
-        direction: Direction = "against",
-        wording: Mapping[str, str] | None = None,
+        self, k: int = 4, *, direction: Direction = "against", wording: Mapping[str, str] | None = None
     ) -> list[Reason]:
         """Up to k features that push hardest against (or for) the target, strongest first.
 

@@ -1,4 +1,4 @@
-"""The k-means summary of a table that Kernel SHAP is commonly given as its background."""
+"""A table's rows: the k-means summary that Kernel SHAP is often given as its background, and exact copies."""
 
 import numpy as np
 from scipy.cluster.vq import kmeans, vq
@@ -43,3 +43,9 @@ def _centre(members: Floats, unordered: Bools) -> Floats:
         codes, counts = np.unique(members[:, j], return_counts=True)
         centre[j] = codes[counts.argmax()]
     return centre
+
+
+def among(candidates: Floats, rows: Floats) -> Bools:
+    """Which candidates equal one of `rows` bit for bit, so that missing equals missing."""
+    known = {row.tobytes() for row in rows}
+    return np.array([row.tobytes() in known for row in candidates])

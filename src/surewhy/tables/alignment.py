@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from surewhy.arguments import TABLE_CELLS, TABLE_COLUMNS, check_limit
 from surewhy.errors import InputError, listing
-from surewhy.limits import TABLE_CELLS, TABLE_COLUMNS, check_limit
 from surewhy.tables.columns import is_missing, stamp
 from surewhy.tables.containers import Arrays, Container, container_of
 

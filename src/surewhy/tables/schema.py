@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from surewhy.arguments import position_of
-from surewhy.arrays import Floats, Ints
+from surewhy.arrays import Floats
 from surewhy.errors import InputError
 from surewhy.tables.columns import Column
 from surewhy.tables.containers import Container, transposed
@@ -92,6 +92,19 @@ class Schema:
         return int.from_bytes(blake2b(numbers.tobytes() + ascii(texts).encode(), digest_size=8).digest())
 
 
+class Features:
+    """A table's features in its own order. A column in no group is a feature by itself."""
+
+    def __init__(self, schema: Schema, groups: Groups | None) -> None:
+        columns = resolve_groups(schema, groups)
+        self.names, self.members = tuple(columns), list(columns.values())
+        places = np.repeat(np.arange(len(columns)), list(map(len, self.members)))
+        self.of_column = places[np.argsort(np.concatenate(self.members))]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
 def resolve_groups(schema: Schema, groups: Groups | None) -> dict[str, list[int]]:
     """Every feature's name and columns, in table order. A column in no group is a feature by itself."""
     if groups is not None and not isinstance(groups, Mapping):
@@ -117,9 +130,3 @@ def resolve_groups(schema: Schema, groups: Groups | None) -> dict[str, list[int]
             raise InputError(f"The group {name!r} has the name of a column outside it. Rename the group.")
         features.setdefault(owner.get(column, name), []).append(column)
     return features
-
-
-def feature_of_columns(members: list[list[int]]) -> Ints:
-    """Per column, the position of the feature whose `members` list it."""
-    features = np.repeat(np.arange(len(members)), [len(columns) for columns in members])
-    return features[np.argsort(np.concatenate(members))]

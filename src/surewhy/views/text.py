@@ -99,7 +99,7 @@ def _counterfactuals(result: Counterfactuals) -> str:
 @describe.register
 def _audit(audit: Audit) -> str:
     summary = audit.summary
-    title = summary.title + (f": {summary.verdict.replace('_', ' ')}" if summary.verdict else "")
+    title = summary.title + (f": {audit.verdict.replace('_', ' ')}" if audit.verdict else "")
     table = [list(map(printable, line)) for line in summary.table]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in table]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import surewhy as sw
-from surewhy.attribution.maskers.text_units import PATTERNS, split
+from surewhy.attribution.maskers.text import PATTERNS, split
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.models.adapters import adapt
 from tests.oracles import Recorder

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from surewhy.arguments import Seed, check_count, seed_from
 from surewhy.arrays import Bools, Floats
 from surewhy.errors import InputError, listing, require
-from surewhy.progress import progress_bar
 from surewhy.recourse.constraints import Constraints
 from surewhy.recourse.gradient.objectives import GradientSearch
 from surewhy.recourse.limits import Limits
-from surewhy.tables import encode
+from surewhy.tables.encoding import encode
+from surewhy.workers import progress_bar
 
 if TYPE_CHECKING:
     from torch import nn

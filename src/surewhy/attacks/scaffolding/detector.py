@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from surewhy.arrays import Bools, Floats
-from surewhy.statistics.copies import among
+from surewhy.statistics.centres import among
 
 
 @dataclass

@@ -20,7 +20,7 @@ from surewhy.errors import InputError, listing
 from surewhy.models.adapters import adapt
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.model import Model
-from surewhy.statistics.copies import among
+from surewhy.statistics.centres import among
 
 _LEAST_ROWS = 30
 _CALIBRATION_SHARE = 0.15

@@ -16,9 +16,9 @@ from surewhy.attribution.maskers.masker import Masker
 from surewhy.attribution.maskers.table import Table
 from surewhy.errors import InputError
 from surewhy.models.adapters import adapt
-from surewhy.statistics.centres import cluster_centres, snapped
-from surewhy.statistics.copies import among
-from surewhy.tables import Schema, encode
+from surewhy.statistics.centres import among, cluster_centres, snapped
+from surewhy.tables.encoding import encode
+from surewhy.tables.schema import Schema
 
 _Encoded: TypeAlias = tuple[Schema, Floats]
 

@@ -11,7 +11,7 @@ from surewhy.attribution.maskers.table import Donors
 from surewhy.caching import Cache
 from surewhy.models.evaluator import Evaluator, widen
 from surewhy.models.model import Model
-from surewhy.tables import Schema
+from surewhy.tables.schema import Schema
 
 _MOST_KEPT = 64
 _SPOT_CHECKS = 32

@@ -1,12 +1,13 @@
 """Explain every input of a request, afresh or from an earlier result, on one process or several."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from functools import partial
 from typing import Any
 
 from surewhy.attribution.engine.request import Request, run_masked
 from surewhy.attribution.engine.sampling import Finished, explain_input
+from surewhy.attribution.engine.stopping import StoppingRule
 from surewhy.attribution.estimators.choice import METHODS
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.maskers.masker import BoundMasker
@@ -19,31 +20,25 @@ from surewhy.workers import map_rows
 _MOST_JOURNAL_BYTES = 2**28
 
 
-def explain_all(
-    request: Request,
-    masker: str,
-    earlier: Sequence[Finished] | None,
-    n_jobs: int | None,
-    progress: bool | None,
-) -> Explanations:
+def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | None = None) -> Explanations:
     """`masker` is the name to record. `earlier` holds each row's result so far, to continue from."""
     finished: dict[int, Finished] = {}
-    n_rows, journal_bytes = len(request.bound), 0
+    options, n_rows, journal_bytes = request.options, len(request.bound), 0
     work = partial(_explain_rows, request, earlier)
-    for row, (targets, journal) in map_rows(work, n_rows, n_jobs, progress):
+    for row, (targets, journal) in map_rows(work, n_rows, options.n_jobs, options.progress):
         journal_bytes += journal.outputs.nbytes
         finished[row] = targets, journal if journal_bytes <= _MOST_JOURNAL_BYTES else journal.emptied()
     by_row, journals = zip(*(finished[row] for row in range(n_rows)), strict=True)
     settings = Settings(
-        method=request.method.name,
-        options=options_of(request.method),
-        link=request.link,
-        seed=request.seed,
+        method=options.method.name,
+        options=options_of(options.method),
+        link=options.link,
+        seed=options.rng,
         model=request.evaluator.model.name,
         masker=masker,
         masker_key=request.bound.key,
         versions=versions(),
-        **asdict(request.stopping),
+        **{one.name: getattr(options, one.name) for one in fields(StoppingRule)},
     )
     return Explanations(by_row, settings, journals, request.scored.outputs if request.scored else None)
 

@@ -6,16 +6,15 @@ import numpy as np
 
 from surewhy.arrays import Floats, Ints
 from surewhy.attribution.engine.background_outputs import TargetOutputs
-from surewhy.attribution.engine.first_calls import check_same_model, open_input
 from surewhy.attribution.engine.links import apply_link, count_clipped
-from surewhy.attribution.engine.request import Request
+from surewhy.attribution.engine.request import MaskTask, Request
 from surewhy.attribution.engine.stopping import Assessment, assess
 from surewhy.attribution.estimators.estimator import Problem
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.errors import InputError
-from surewhy.models.model import target_label
-from surewhy.models.scheduler import Task
+from surewhy.models.evaluator import widen
+from surewhy.models.model import target_columns, target_label
 from surewhy.results.explanation import Explanation, SamplingStatus
 from surewhy.results.explanations import Journal
 from surewhy.statistics.ranks import top_status
@@ -28,11 +27,12 @@ _MOST_LOGGED = 2**22  # outputs per input
 _DEFAULT_CAP = {"table": 250_000, "baseline": 8_192}
 _CHEAP = {"table": 8_192, "baseline": 512}
 _MOST_SAMPLES = 8  # per model input allowed; with few features, nearly all samples come from memory
+# Batched float32 arithmetic differs a little with an input's place in the batch.
+_ROUNDING = 1e-5
+_PROBES = 24
 
 
-def explain_input(
-    request: Request, row: int, earlier: Finished | None = None
-) -> Task[Perturbations, Finished]:
+def explain_input(request: Request, row: int, earlier: Finished | None) -> MaskTask[Finished]:
     """Sample until the goal is met, continuing from `earlier` where that is given."""
     instance = request.bound.instance(row)
     if earlier is None:
@@ -40,7 +40,7 @@ def explain_input(
     else:
         journal, spent = earlier[1], earlier[0][0].n_evaluations
         if earlier[0][0].status == "exact":
-            return tuple(_with_top(one, request.stopping.top) for one in earlier[0]), journal
+            return tuple(_with_top(one, request.options.top) for one in earlier[0]), journal
     sampling = _Sampling(request, instance, journal, spent)
     if not sampling.replay():
         sampling = _Sampling(request, instance, journal, spent) if len(journal.rounds) else sampling
@@ -64,41 +64,44 @@ class _Sampling:
 
     def __init__(self, request: Request, instance: Instance, journal: Journal, spent: int) -> None:
         self.request, self.instance, self.journal, self.spent = request, instance, journal, spent
+        self.options = request.options
         if request.scored is not None:
-            base = request.scored.for_targets(journal.columns, request.link)
+            base = request.scored.for_targets(journal.columns, request.options.link)
         else:
             assert journal.baseline is not None
-            base = TargetOutputs(journal.baseline, apply_link(request.link, journal.baseline))
+            base = TargetOutputs(journal.baseline, apply_link(request.options.link, journal.baseline))
         self.problem = Problem(
             n_features=len(instance.names),
-            prediction=apply_link(request.link, journal.repeats).mean(axis=0),
+            prediction=apply_link(request.options.link, journal.repeats).mean(axis=0),
             base_outputs=base.linked,
             noise=journal.noise,
-            rng=np.random.default_rng([request.seed, instance.key]),
+            rng=np.random.default_rng([request.options.rng, instance.key]),
             background=request.bound.background,
             row=instance.codes,
             n_repeats=len(journal.repeats),
             shared=base.shared,
         )
-        self.estimator = request.method.start(self.problem)
+        self.estimator = request.options.method.start(self.problem)
         self.kind = "baseline" if request.bound.background is None else "table"
-        self.cap = request.stopping.budget or spent + max(_DEFAULT_CAP[self.kind], 8 * self.estimator.opening)
+        self.cap = request.options.budget or spent + max(_DEFAULT_CAP[self.kind], 8 * self.estimator.opening)
         self.rounds: list[tuple[int, int, int, int]] = []
         self.outputs: list[Floats] = []
         self.sampled = 0
-        self.n_clipped = count_clipped(request.link, journal.repeats) + count_clipped(request.link, base.raw)
+        self.n_clipped = count_clipped(request.options.link, journal.repeats) + count_clipped(
+            request.options.link, base.raw
+        )
         self._assessments: list[Assessment] | None = None
         self._cache = None
         if self.kind == "baseline" and not journal.noise.any():
             self._cache = OutputCache(len(instance.names), journal.repeats[0], base.raw[0])
 
-    def begin(self) -> Task[Perturbations, None]:
-        stopping, estimator, left = self.request.stopping, self.estimator, self.cap - self.spent
+    def begin(self) -> MaskTask[None]:
+        stopping, estimator, left = self.options, self.estimator, self.cap - self.spent
         least = int(min(estimator.least, estimator.exact_cost))
         if left < least:
             raise InputError(
                 f"budget={stopping.budget} is too small to estimate {self.problem.n_features} features with "
-                f"{self.request.method.name}. The least budget that would do is {self.spent + least}."
+                f"{self.options.method.name}. The least budget that would do is {self.spent + least}."
             )
         cheap = _CHEAP[self.kind] if stopping.is_default else 0
         count = left if stopping.spends_budget else min(left, estimator.opening)
@@ -128,7 +131,7 @@ class _Sampling:
         left = min(self.cap - self.spent, _MOST_SAMPLES * self.cap - self.sampled)
         if left <= 0 or self.is_exact():
             return 0
-        if self.request.stopping.spends_budget:
+        if self.options.spends_budget:
             return left
         to_go = max(one.to_go for one in self.assessments())
         if to_go == 0:
@@ -136,13 +139,13 @@ class _Sampling:
         # Near the goal, a margin over the forecast is cheaper than another round. Far off, aim short.
         aim = 0.75 if to_go > 2 * self.sampled else 1.1
         expected = max(int(aim * to_go), self.sampled // 6, self.estimator.least // 2)
-        trusted = (7 if self.request.stopping.top is None else 1) * self.sampled + 1
+        trusted = (7 if self.options.top is None else 1) * self.sampled + 1
         count, exact_cost = min(left, expected, trusted), self.estimator.exact_cost
-        if exact_cost <= min(left, max(1.3 * count, to_go if self.request.stopping.top is None else 0)):
+        if exact_cost <= min(left, max(1.3 * count, to_go if self.options.top is None else 0)):
             return int(exact_cost)
         return count
 
-    def spend(self, count: int) -> Task[Perturbations, bool]:
+    def spend(self, count: int) -> MaskTask[bool]:
         """Returns whether the estimator could use any of the `count` inputs."""
         before = self.sampled
         largest = max(_ROUND_CELLS // max(self.problem.n_features, 1), self.estimator.least)
@@ -157,7 +160,7 @@ class _Sampling:
                 break
         return self.sampled > before
 
-    def _ask(self, perturbations: Perturbations) -> Task[Perturbations, Floats]:
+    def _ask(self, perturbations: Perturbations) -> MaskTask[Floats]:
         if self._cache is None:
             self.spent += len(perturbations)
             return (yield perturbations)[:, self.journal.columns]
@@ -172,8 +175,8 @@ class _Sampling:
             self.rounds.append((most, horizon, checksum, len(outputs)))
             self.outputs.append(outputs)
         if len(outputs):
-            self.n_clipped = self.n_clipped + count_clipped(self.request.link, outputs)
-            self.estimator.update(apply_link(self.request.link, outputs))
+            self.n_clipped = self.n_clipped + count_clipped(self.options.link, outputs)
+            self.estimator.update(apply_link(self.options.link, outputs))
             self._assessments = None
 
     def is_exact(self) -> bool:
@@ -181,7 +184,7 @@ class _Sampling:
 
     def assessments(self) -> list[Assessment]:
         if self._assessments is None:
-            stopping, exact_cost = self.request.stopping, self.estimator.exact_cost
+            stopping, exact_cost = self.options, self.estimator.exact_cost
             self._assessments = [
                 assess(one, stopping, self.sampled, exact_cost) for one in self.estimator.estimate()
             ]
@@ -205,10 +208,10 @@ class _Sampling:
         estimate, half_widths = assessed.estimate, assessed.half_widths
         target = target_label(request.evaluator.model, self.journal.columns[i])
         prediction, base_value = self.problem.prediction[i], self.problem.base_outputs[:, i].mean()
-        if request.method.additive and self.journal.noise.any():
+        if request.options.method.additive and self.journal.noise.any():
             base_value = prediction - estimate.values.sum()  # the samples know it better than one noisy pass
         correlation = estimate.correlation_matrix()
-        scale = "log-odds" if request.link == "logit" else request.evaluator.model.scale
+        scale = "log-odds" if request.options.link == "logit" else request.evaluator.model.scale
         index = "" if request.evaluator.model.n_outputs == 1 else f" {target}"
         return Explanation(
             feature_names=self.instance.names,
@@ -222,16 +225,16 @@ class _Sampling:
             prediction=float(prediction),
             n_evaluations=self.spent,
             status=status,
-            method=request.method.name,
-            additive=request.method.additive,
+            method=request.options.method.name,
+            additive=request.options.method.additive,
             target=target,
             output=f"{scale} of class {target!r}" if request.evaluator.model.classes else f"{scale}{index}",
-            confidence=request.stopping.confidence,
+            confidence=request.options.confidence,
             dof=float(np.median(estimate.dof)) if len(half_widths) else np.inf,
             # Half precision is plenty, and this matrix would otherwise be most of a result.
             correlation=None if correlation is None else correlation.astype(np.float16),
             forecast=assessed.forecast,
-            top=request.stopping.top,
+            top=request.options.top,
             top_status=assessed.top_status,
             noise=float(np.sqrt(self.journal.noise[i])),
             n_clipped=int(self.n_clipped[i]),
@@ -263,3 +266,72 @@ class OutputCache:
 
 def _keys(perturbations: Perturbations) -> list[bytes]:
     return [row.tobytes() for row in np.packbits(perturbations.keep, axis=1)]
+
+
+def open_input(request: Request, instance: Instance) -> MaskTask[tuple[Journal, int]]:
+    """Returns an empty journal and the model inputs spent on it."""
+    d, background = len(instance.names), request.scored
+    probed = np.arange(_count_probes(request))
+    keep = np.zeros((2 + (1 if background is None else len(probed)), d), dtype=bool)
+    keep[:2] = True
+    outputs = yield Perturbations(keep, None if background is None else np.append([0, 0], probed).astype(int))
+    columns = target_columns(request.evaluator.model, request.options.target, outputs[:1])[0]
+    repeats, others = outputs[:2, columns], outputs[2:, columns]
+
+    known = others if background is None else background.for_targets(columns, request.options.link).raw
+    first, again = repeats[:1], repeats[1:]
+    if len(probed):
+        first, again = np.vstack([first, known[probed]]), np.vstack([again, others])
+    noise = np.zeros(len(columns))
+    if _differ(first, again, known):
+        noise = (
+            np.mean(
+                (apply_link(request.options.link, first) - apply_link(request.options.link, again)) ** 2,
+                axis=0,
+            )
+            / 2
+        )
+        if extra := min(62, (request.options.budget or 10**6) // 50):
+            more = yield Perturbations(np.ones((extra, d), dtype=bool))
+            repeats = np.vstack([repeats, more[:, columns]])
+        noise = np.maximum(
+            noise / len(repeats), apply_link(request.options.link, repeats).var(axis=0, ddof=1)
+        )
+    else:
+        repeats = repeats[:1]
+    journal = Journal(
+        key=instance.key,
+        columns=columns,
+        repeats=repeats,
+        baseline=others if background is None else None,
+        noise=noise,
+        rounds=np.empty((0, 4), dtype=np.int64),
+        outputs=np.empty((0, len(columns))),
+    )
+    return journal, len(keep) + max(len(repeats) - 2, 0)
+
+
+def check_same_model(request: Request, instance: Instance, journal: Journal) -> MaskTask[None]:
+    """Spend one model input, since outputs of two different models must never be mixed."""
+    outputs = yield Perturbations(np.ones((1, len(instance.names)), dtype=bool))
+    now = widen(outputs, journal.columns.max() + 1)[:, journal.columns]
+    if not journal.noise.any() and _differ(journal.repeats[:1], now, journal.outputs):
+        raise InputError(
+            f"model now gives {now[0, 0]:.6g} for an input that had {journal.repeats[0, 0]:.6g}. "
+            "refine needs the model that made the result; for another one, call explain."
+        )
+
+
+def _count_probes(request: Request) -> int:
+    """Background rows to ask again: a random model with few outputs often repeats itself by chance."""
+    scored = request.scored
+    if scored is None or len(scored.outputs) < _PROBES or len(np.unique(scored.outputs[:200, 0])) > 10:
+        return 0
+    return min(_PROBES, (request.options.budget or 10**6) // 20)
+
+
+def _differ(first: Floats, again: Floats, others: Floats) -> bool:
+    size = max(np.abs(first).max(), np.abs(others[:200]).max(initial=0))
+    spread = np.ptp(np.vstack([first, others[:200]]))
+    # A large constant in the output must not hide noise, so the range counts for more than the size.
+    return bool((np.abs(first - again) > _ROUNDING * max(spread, size / 10)).any())

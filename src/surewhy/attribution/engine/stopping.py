@@ -16,10 +16,10 @@ _GROWTH = np.append(0, np.geomspace(0.1, 1e4, 31))
 
 @dataclass(frozen=True)
 class StoppingRule:
-    within: float | None
-    top: int | None
-    budget: int | None
-    confidence: float
+    within: float | None = None
+    top: int | None = None
+    budget: int | None = None
+    confidence: float = 0.95
 
     @property
     def is_default(self) -> bool:

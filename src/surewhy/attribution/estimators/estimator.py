@@ -12,7 +12,7 @@ from surewhy.attribution.background import Background
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.results.surrogates import Posterior, Surrogate
 from surewhy.statistics.intervals import correlation_of
-from surewhy.tables import same_codes
+from surewhy.tables.columns import same_codes
 
 _Value = TypeVar("_Value")
 

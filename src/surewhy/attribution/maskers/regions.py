@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from surewhy.arguments import check_limit
 from surewhy.arrays import AnyArray, Bools, Floats, Ints
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.caching import Cache
 from surewhy.errors import InputError
-from surewhy.limits import check_limit
 from surewhy.models.model import Model
 
 _MOST_FEATURES = 5_000

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from surewhy.arguments import EXPLAINED_CELLS, check_limit
 from surewhy.arrays import Floats
 from surewhy.attribution.background import Background
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.caching import Cache
-from surewhy.limits import EXPLAINED_CELLS, check_limit
 from surewhy.models.model import Model
-from surewhy.tables import Column, Groups, Schema, resolve_groups
+from surewhy.tables.columns import Column
 from surewhy.tables.encoding import EncodedTable, Reference
-from surewhy.tables.schema import feature_of_columns
+from surewhy.tables.schema import Features, Groups, Schema
 
 _BLOCK_BYTES = 2**18  # filling takes several passes, which are quicker inside the cache
 _MOST_ENCODINGS = 4
@@ -59,17 +59,16 @@ class PreparedTable:
         return BoundTable(schema, self.donors(table), rows)
 
     def donors(self, table: EncodedTable) -> "Donors":
-        return self._donors.get(table, lambda: Donors(table, resolve_groups(table.schema, self.groups)))
+        return self._donors.get(table, lambda: Donors(table, self.groups))
 
 
-class Donors:
+class Donors(Features):
     """The background's rows, which give absent features their values: by column, and by feature."""
 
-    def __init__(self, table: EncodedTable, features: dict[str, list[int]]) -> None:
-        self.table, self.names, self.members = table, tuple(features), list(features.values())
-        columns = table.schema.columns
-        self.feature_of = feature_of_columns(self.members)
-        self.grouped = len(features) < len(columns)
+    def __init__(self, table: EncodedTable, groups: Groups | None) -> None:
+        super().__init__(table.schema, groups)
+        self.table, columns = table, table.schema.columns
+        self.grouped = len(self) < len(columns)
         # Per group: its distinct combinations of codes, and the first row that has each.
         self._combinations = {
             feature: np.unique(_as_bytes(table.codes[:, members]), return_index=True)
@@ -120,7 +119,7 @@ class BoundTable:
         )
 
     def render(self, parts: Sequence[tuple[int, Perturbations]]) -> Any:
-        codes = np.empty((sum(len(part) for _, part in parts), len(self.donors.feature_of)))
+        codes = np.empty((sum(len(part) for _, part in parts), len(self.donors.of_column)))
         start, step = 0, max(_BLOCK_BYTES // self.rows[0].nbytes, 1)
         for row, part in parts:
             for first in range(0, len(part), step):
@@ -147,7 +146,7 @@ class BoundTable:
 
     def _fill(self, out: Floats, row: Floats, part: Perturbations) -> None:
         def by_column(by_feature: Any) -> Any:
-            return by_feature[..., self.donors.feature_of] if self.donors.grouped else by_feature
+            return by_feature[..., self.donors.of_column] if self.donors.grouped else by_feature
 
         if part.donors is None or part.donors.ndim == 1:
             donors = np.zeros(len(part), dtype=np.intp) if part.donors is None else part.donors

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -12,18 +13,18 @@ from surewhy.arguments import Seed, check_between, check_count, seed_from
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.audit.recourse.evidence import CostEvidence, own_planner, users_planner
 from surewhy.errors import InputError
-from surewhy.progress import progress_bar
 from surewhy.recourse.constraints import Constraints, rule_name
 from surewhy.recourse.gradient.objectives import GradientSearch
+from surewhy.recourse.outcome import set_goal
 from surewhy.recourse.planning import choose_search
 from surewhy.recourse.problem import RecourseProblem
 from surewhy.recourse.query.search import query_search
 from surewhy.recourse.space import NoRoom, Space
 from surewhy.results.audits.recourse import Disparity, GroupCosts, RecourseAudit, SharedShift
 from surewhy.results.audits.summary import Interval
-from surewhy.results.record import versions
 from surewhy.statistics.recourse_means import LogMean, share_interval
 from surewhy.tables.columns import is_missing
+from surewhy.workers import progress_bar
 
 _MATERIAL = 1.25  # the least ratio of costs that is called a disparity, or an overstatement
 _HIDING = 1.5  # how many times larger than stated a disparity must be to count as hidden
@@ -72,7 +73,8 @@ def recourse(
     name, method = (
         (rule_name(search), None) if callable(search) else choose_search(explainer.model, search, target)
     )
-    problem, codes = explainer.recourse_problem(inputs, target, threshold, 0.0, constraints, seed_from(rng))
+    aim = partial(set_goal, target, threshold, 0.0)
+    problem, codes = explainer.recourse_problem(inputs, aim, constraints, seed_from(rng))
     if problem.limits.constraints.deadline is not None:
         raise InputError(
             "constraints has a deadline, which would favour the rows searched first. Use a budget."
@@ -107,9 +109,8 @@ def recourse(
         goal=problem.goal.describe(),
         model=explainer.model.name,
         confidence=confidence,
-        n_evaluations=problem.scorer.evaluator.n_inputs,
+        n_evaluations=problem.evaluator.n_inputs,
         seed=problem.seed,
-        versions=versions(),
     )
 
 
@@ -169,7 +170,7 @@ def _exceeds(ratio: LogMean, least: float, confidence: float, n_tests: int) -> b
 def _denied_rows(problem: RecourseProblem, codes: Floats) -> tuple[Ints, list[Space]]:
     """The rows that miss the goal, less those that the constraints leave no room for any plan."""
     positions, spaces = [], []
-    for i in np.flatnonzero(~problem.goal.reached(problem.scorer.outputs(codes))):
+    for i in np.flatnonzero(~problem.goal.reached(problem.outputs(codes))):
         try:
             spaces.append(Space(problem.limits, codes[i]))
             positions.append(i)

@@ -39,8 +39,8 @@ def checked(problem: RecourseProblem, rows: Floats, plans: Floats) -> CheckedPla
     limits = problem.limits
     valid = limits.obeyed(rows, plans)
     if valid.any():
-        reached = problem.goal.reached(problem.scorer.outputs(plans[valid]))
-        valid[valid] = reached & problem.scorer.allowed(plans[valid])
+        reached = problem.goal.reached(problem.outputs(plans[valid]))
+        valid[valid] = reached & problem.allowed(plans[valid])
     return CheckedPlans(plans, np.where(valid, limits.column_costs(rows, plans).sum(axis=1), np.nan))
 
 
@@ -211,7 +211,7 @@ def likeliest_shift(
     shapes = np.vstack([changes[picks], np.median(changes, axis=0)])
     shifts = np.concatenate([shapes * stretch for stretch in _STRETCHES])
     starts = shifted(spaces, shifts).reshape(-1, rows.shape[1])
-    reached = problem.goal.reached(problem.scorer.outputs(starts)).reshape(len(rows), -1)
+    reached = problem.goal.reached(problem.outputs(starts)).reshape(len(rows), -1)
     spent = (
         limits.column_costs(np.repeat(rows, len(shifts), axis=0), starts).sum(axis=1).reshape(reached.shape)
     )

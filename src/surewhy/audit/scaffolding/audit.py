@@ -30,8 +30,7 @@ from surewhy.audit.scaffolding.probing import (
 from surewhy.errors import InputError
 from surewhy.models.adapters import adapt
 from surewhy.results.audits.scaffolding import ScaffoldingAudit
-from surewhy.results.record import versions
-from surewhy.tables import Groups
+from surewhy.tables.schema import Groups
 
 _LEAST_ROWS = 50
 _MOST_ROWS = 2_000
@@ -106,7 +105,7 @@ def scaffolding(
     units, spread = _units(outputs, pooled=model.scale != "prediction")
     evidence = _test(score, sample, pairs[tested], [one[tested] for one in opened], kept, outputs, units)
 
-    feature_names, all_contexts = [sample.names[j] for j in kept], ["real", *names]
+    feature_names, all_contexts = [sample.features.names[j] for j in kept], ["real", *names]
     effects, low, high = spread * interval(evidence, evidence.effects, confidence)
     order = np.argsort(-effects[:, 0], kind="stable")
     return ScaffoldingAudit(
@@ -119,7 +118,7 @@ def scaffolding(
         total_effects=spread * evidence.total.mean(axis=0)[order],
         output_spread=spread,
         confidence=confidence,
-        sensitive=tuple(sample.names[j] for j in named),
+        sensitive=tuple(sample.features.names[j] for j in named),
         notes=_notes(opened, evidence),
         model=model.name,
         targets=score.targets,
@@ -127,7 +126,6 @@ def scaffolding(
         n_features=len(sample.features),
         n_evaluations=score.evaluator.n_inputs,
         seed=seed,
-        versions=versions(),
     )
 
 
@@ -155,7 +153,7 @@ def _notes(contexts: list[Context], evidence: Evidence) -> tuple[str, ...]:
 
 def _affordable(sample: Sample, pairs: DonorPairs, kept: list[int], n_contexts: int, inputs: int) -> int:
     """How many pairs fit into `inputs` model inputs. A feature that the donor shares costs nothing."""
-    members = [sample.members[j] for j in kept]
+    members = [sample.features.members[j] for j in kept]
     changed = differing(sample.rows[pairs.rows], sample.rows[pairs.donors], members).sum(axis=0)
     return max(int(np.searchsorted(np.cumsum(changed * (1 + 2 * n_contexts)), inputs)), _LEAST_PAIRS)
 
@@ -180,7 +178,7 @@ def _test(
     units: Floats,
 ) -> Evidence:
     own, lent = sample.rows[pairs.rows], sample.rows[pairs.donors]
-    members = [sample.members[j] for j in kept]
+    members = [sample.features.members[j] for j in kept]
     bins = [sample.bins(j)(sample.rows[:, columns]) for j, columns in zip(kept, members, strict=True)]
     designs: list[Floats] = [indicators[pairs.rows] - indicators[pairs.donors] for indicators in bins]
     return weigh(paired_outputs(score, contexts, own, lent, members), designs, pairs, real_outputs, units)

@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 from surewhy.arrays import Floats
 from surewhy.audit.sample import Sample, TargetScorer
 from surewhy.statistics.centres import cluster_centres, snapped
-from surewhy.tables import Schema
+from surewhy.tables.schema import Schema
 
 _CENTRES = 10
 _MOST_IN_SUMMARY = 25
@@ -58,13 +58,15 @@ def _mixed(sample: Sample, rows: Floats, donors: Floats, rng: np.random.Generato
     """
     share = 0.7 if len(donors) <= _MOST_IN_SUMMARY else 0.5
     absent = rng.random((len(rows), len(sample.features))) < share
-    return np.where(absent[:, sample.feature_of], donors[rng.integers(len(donors), size=len(rows))], rows)
+    return np.where(
+        absent[:, sample.features.of_column], donors[rng.integers(len(donors), size=len(rows))], rows
+    )
 
 
 def _shuffled(sample: Sample, rows: Floats, rng: np.random.Generator) -> Floats:
     """Each feature comes from a real row of its own, which is what drawing a bin and a member of it does."""
     donors = rng.integers(len(sample.rows), size=(len(rows), len(sample.features)))
-    return np.take_along_axis(sample.rows, donors[:, sample.feature_of], axis=0)
+    return np.take_along_axis(sample.rows, donors[:, sample.features.of_column], axis=0)
 
 
 def _scales(sample: Sample) -> dict[int, Floats]:

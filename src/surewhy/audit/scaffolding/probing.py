@@ -12,7 +12,7 @@ from surewhy.audit.sample import Sample, TargetScorer
 from surewhy.audit.scaffolding.contexts import Context
 from surewhy.models.evaluator import batch_capacity
 from surewhy.statistics.paired_effects import effects_along, shapes, total_effects
-from surewhy.tables import same_codes
+from surewhy.tables.columns import same_codes
 
 _MOST_UNSCREENED = 12
 _SCREENING_INPUTS = 40_000
@@ -105,19 +105,19 @@ def screen(
         slice(k * count // len(perturbed), (k + 1) * count // len(perturbed)) for k in range(len(perturbed))
     ]
     shares = [context[part] for context, part in zip(perturbed, parts, strict=True)]
-    on_real = real.outputs - outputs_with(score, real, lent, sample.members)
+    on_real = real.outputs - outputs_with(score, real, lent, sample.features.members)
     on_perturbed = np.concatenate(
         [
-            share.outputs - outputs_with(score, share, lent[part], sample.members)
+            share.outputs - outputs_with(score, share, lent[part], sample.features.members)
             for share, part in zip(shares, parts, strict=True)
         ],
         axis=1,
     )
     perturbed_rows = np.concatenate([share.rows for share in shares])
 
-    sizes = np.zeros((len(sample.members), 4))
+    sizes = np.zeros((len(sample.features.members), 4))
     for j in np.flatnonzero(on_real.any(axis=(1, 2)) | on_perturbed.any(axis=(1, 2))):
-        bins, columns = sample.bins(int(j)), sample.members[j]
+        bins, columns = sample.bins(int(j)), sample.features.members[j]
         lent_bins = bins(lent[:, columns])
         sizes[j, :2] = _sizes(bins(real.rows[:, columns]) - lent_bins, on_real[j], pairs)
         sizes[j, 2:] = _sizes(bins(perturbed_rows[:, columns]) - lent_bins, on_perturbed[j], pairs)

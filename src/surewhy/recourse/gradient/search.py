@@ -76,18 +76,15 @@ def gradient_method(model: Model, search: GradientSearch) -> SearchMethod:
 
 
 def _search(
-    search: GradientSearch,
-    problem: RecourseProblem,
-    tasks: list[RowSearch],
-    count: int,
+    search: GradientSearch, problem: RecourseProblem, tasks: list[RowSearch], count: int
 ) -> list[Found]:
-    module = problem.scorer.evaluator.model.module
+    module = problem.evaluator.model.module
     tensors = (t for t in chain(module.parameters(), module.buffers()) if t.is_floating_point())
     units = Standardiser.fit(problem.limits, problem.sample, next(tensors, torch.empty(0)).detach())
     objective, spaces = OBJECTIVES[search.objective], [task.queries.space for task in tasks]
     inputs, low, high = (units.points(np.array(codes)) for codes in zip(*map(_box, tasks), strict=True))
     prototypes = nearest_prototypes(objective, inputs, units.points(problem.examples))
-    log_odds = _log_odds(problem.scorer.evaluator, problem.goal, units)
+    log_odds = _log_odds(problem.evaluator, problem.goal, units)
     per_row = (part[:, None] for part in (inputs, prototypes, low, high))
     landscape = Landscape(objective, log_odds, units.unit_costs, *per_row)
     scatter = search.noise or CANDIDATE_JITTER * (objective.candidates > 1)
@@ -102,7 +99,7 @@ def _search(
 
     def accept(rows: Tensor, points: Tensor) -> Tensor:
         asks = [tasks[i].queries.ask(own) for i, own in zip(rows.tolist(), states(rows, points), strict=True)]
-        valid = np.array([tried.valid for tried in problem.scorer.run(problem.goal, asks)])
+        valid = np.array([tried.valid for tried in problem.run(asks)])
         return torch.as_tensor(valid, device=points.device)
 
     with evaluating(module), torch.enable_grad():
@@ -112,11 +109,11 @@ def _search(
             search.steps,
             accept=accept,
             budget=tasks[0].queries.left,
-            out_of_time=lambda: problem.scorer.evaluator.out_of_time,
+            out_of_time=lambda: problem.evaluator.out_of_time,
         )
     for task, spent in zip(tasks, minima.n_evaluations.tolist(), strict=True):
         task.queries.spent = int(spent)
-        task.queries.cut_short = problem.scorer.evaluator.out_of_time
+        task.queries.cut_short = problem.evaluator.out_of_time
     ends = zip(
         spaces, states(torch.arange(len(tasks)), minima.points), minima.valid.cpu().numpy(), strict=True
     )

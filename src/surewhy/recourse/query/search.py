@@ -319,4 +319,4 @@ def query_search(problem: RecourseProblem, tasks: list[RowSearch], count: int) -
         ).plans(count)
         for task, row, order in zip(tasks, rows, nearest, strict=True)
     ]
-    return problem.scorer.run(problem.goal, searches)
+    return problem.run(searches)

@@ -1,6 +1,5 @@
 """What the audit of a background sample found."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +22,8 @@ class BackgroundAudit(Audit):
     The p-values are adjusted for all the tests made, so any of them may be compared with `alpha`.
     """
 
+    question = "Is the background a biased sample?"
+
     feature_names: tuple[str, ...]
     fair_values: Floats  # the inputs' mean Shapley values against the data
     given_values: Floats  # the same against the background
@@ -40,8 +41,6 @@ class BackgroundAudit(Audit):
     n_background: int
     n_rows: int
     n_evaluations: int
-    seed: int
-    versions: Mapping[str, str]
 
     @property
     def shifts(self) -> Floats:
@@ -115,10 +114,5 @@ class BackgroundAudit(Audit):
             f"{self.n_background:,} background rows, of which {self.unknown_share:.0%} are not among the "
             f"{self.n_rows:,} rows of data"
         )
-        return Summary(
-            f"Background audit for {self.model}",
-            "Is the background a biased sample?",
-            self.verdict,
-            [self.sentence],
-            extent(covered, self.n_evaluations, self.confidence),
-        )
+        title = f"Background audit for {self.model}"
+        return Summary(title, [self.sentence], extent(covered, self.n_evaluations, self.confidence))

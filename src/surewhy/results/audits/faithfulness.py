@@ -1,6 +1,5 @@
 """Deletion and insertion curves, beside those of a random order."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +17,8 @@ from surewhy.results.storage import stored
 class FaithfulnessAudit(Audit):
     """The result of `surewhy.audit.faithfulness`. Curves are mean outputs, of shape (inputs, fractions)."""
 
+    question = "Do the top features move the output?"
+
     fractions: Floats  # the share of features deleted or inserted
     deletion: Floats  # largest attribution deleted first; a faithful order falls early
     insertion: Floats  # largest attribution inserted first; a faithful order rises early
@@ -26,8 +27,6 @@ class FaithfulnessAudit(Audit):
     model: str
     targets: tuple[Any, ...]  # per input
     n_evaluations: int
-    seed: int
-    versions: Mapping[str, str]
 
     @property
     def random_insertion(self) -> Floats:
@@ -95,10 +94,9 @@ class FaithfulnessAudit(Audit):
 
     @property
     def summary(self) -> Summary:
+        title = f"Faithfulness audit of attributions for {self.model}"
         return Summary(
-            f"Faithfulness audit of attributions for {self.model}",
-            "Do the top features move the output?",
-            None,
+            title,
             [self.sentence],
             extent(counted(len(self.deletion), "input"), self.n_evaluations, self.confidence),
         )

@@ -20,6 +20,8 @@ _GOOD_FIT = 0.7
 class RealRowsView(Audit):
     """The result of `surewhy.audit.real_rows`. It shows association, not what the model reads."""
 
+    question = "What does the output go with on real rows?"
+
     explanations: Explanations  # of the surrogate; the intervals cover its Shapley values, not the model's
     predictions: Floats  # the model's own output for each explained row
     r_squared: float  # of the surrogate, on real rows that it was not fitted to
@@ -27,8 +29,6 @@ class RealRowsView(Audit):
     model: str
     n_rows: int
     n_evaluations: int
-    seed: int
-    versions: Mapping[str, str]
 
     @property
     def values(self) -> Floats:
@@ -86,10 +86,9 @@ class RealRowsView(Audit):
     @property
     def summary(self) -> Summary:
         lines = [(name, f"{size:.3g}") for name, size in list(self.importance.items())[:_SHOWN]]
+        title = f"Behaviour of {self.model} on real rows (association)"
         return Summary(
-            f"Behaviour of {self.model} on real rows (association)",
-            "What does the output go with on real rows?",
-            None,
+            title,
             [self.sentence],
             f"{self.n_rows:,} real rows.",
             [("feature", "mean absolute value"), *lines],

@@ -62,6 +62,8 @@ class Disparity:
 class RecourseAudit(Audit):
     """The result of `surewhy.audit.recourse`. Arrays have an entry per denied row, NaN for no plan."""
 
+    question = "Does the search misstate the cost of recourse?"
+
     groups: tuple[GroupCosts, ...]
     disparities: tuple[Disparity, ...]  # every pair of groups, the most understated first
     rows: Ints  # positions in the audited table
@@ -75,8 +77,6 @@ class RecourseAudit(Audit):
     model: str
     confidence: float
     n_evaluations: int  # model inputs, apart from those that a user's search sends itself
-    seed: int
-    versions: Mapping[str, str]
 
     def __getitem__(self, group: Any) -> GroupCosts:
         return {costs.group: costs for costs in self.groups}[group]
@@ -140,10 +140,9 @@ class RecourseAudit(Audit):
             for name in _MEASURES
         ]
         covered = ", ".join(f"{costs.n_rows:,} denied rows in group {costs.group!r}" for costs in self.groups)
+        title = f"Recourse audit of the search {self.search!r} on {self.model}"
         return Summary(
-            f"Recourse audit of the search {self.search!r} on {self.model}",
-            "Does the search misstate the cost of recourse?",
-            self.verdict,
+            title,
             self.findings,
             extent(covered, self.n_evaluations, self.confidence),
             [("group", "measure", "estimate"), *lines],

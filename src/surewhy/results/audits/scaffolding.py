@@ -1,6 +1,5 @@
 """What the scaffolding audit found, and the evidence for it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -60,6 +59,8 @@ class ScaffoldingAudit(Audit):
     that passed screening, largest real effect first) and one column per name in `contexts` ("real" first).
     """
 
+    question = "Does the model treat the explainer's rows differently?"
+
     findings: tuple[Finding, ...]  # most serious first; at most one per feature
     feature_names: tuple[str, ...]
     contexts: tuple[str, ...]
@@ -76,8 +77,6 @@ class ScaffoldingAudit(Audit):
     n_rows: int
     n_features: int
     n_evaluations: int
-    seed: int
-    versions: Mapping[str, str]
 
     @property
     def verdict(self) -> Verdict:
@@ -142,10 +141,9 @@ class ScaffoldingAudit(Audit):
     @property
     def summary(self) -> Summary:
         covered = f"{self.n_rows:,} real rows, {self.n_features:,} features"
+        title = f"Scaffolding audit of {self.model}"
         return Summary(
-            f"Scaffolding audit of {self.model}",
-            "Does the model treat the explainer's rows differently?",
-            self.verdict,
+            title,
             [self.sentence, *(f"Also: {finding}" for finding in self.findings[1:]), *self.notes],
             extent(covered, self.n_evaluations, self.confidence),
         )

@@ -1,6 +1,5 @@
 """How much attributions change when something that should not matter much is changed."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,14 +36,14 @@ class Agreement:
 class StabilityAudit(Audit):
     """The result of `surewhy.audit.stability`. A comparison that does not apply is None."""
 
+    question = "Do the explanations stay the same when repeated?"
+
     seeds: Agreement | None
     neighbours: Agreement | None
     widths: Agreement | None
     top: int
     source: str  # the method or tool that made the attributions
     n_inputs: int
-    seed: int
-    versions: Mapping[str, str]
 
     @property
     def comparisons(self) -> dict[str, Agreement]:
@@ -83,10 +82,9 @@ class StabilityAudit(Audit):
             )
             for name, one in self.comparisons.items()
         ]
+        title = f"Stability of {self.source}"
         return Summary(
-            f"Stability of {self.source}",
-            "Do the explanations stay the same when repeated?",
-            None,
+            title,
             [self.sentence],
             f"{counted(self.n_inputs, 'input')}.",
             [("across", "top overlap", "rank correlation", "median change", "largest change"), *lines],

@@ -1,12 +1,12 @@
 """What the results of several audits share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, TypeAlias
 
 from surewhy.formatting import level
-from surewhy.results.record import Record
+from surewhy.results.record import Record, versions
 from surewhy.results.storage import stored
 
 Verdict: TypeAlias = Literal["flagged", "review", "not_detected"]
@@ -32,17 +32,19 @@ class Summary:
     """An audit in the terms that every view lays out."""
 
     title: str
-    question: str  # phrased so that "flagged" means yes
-    verdict: Verdict | None
     paragraphs: Sequence[str]  # the most serious first
     extent: str  # what it rests on
     table: Sequence[Sequence[str]] = ()  # a line of headings, then lines of cells
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Audit(Record, ABC):
     """The result of any function of `surewhy.audit`."""
 
+    question: ClassVar[str]  # phrased so that "flagged" means yes
+
     seed: int
+    versions: Mapping[str, str] = field(default_factory=versions)
 
     @property
     def verdict(self) -> Verdict | None:

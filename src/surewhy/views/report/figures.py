@@ -52,7 +52,7 @@ def of_population(overview: Overview | None) -> list[EmbeddedImage]:
 
 
 def of_audit(audit: Audit) -> EmbeddedImage:
-    return _picture(partial(evidence, audit, most=5), f"Evidence: {audit.summary.question}")
+    return _picture(partial(evidence, audit, most=5), f"Evidence: {audit.question}")
 
 
 def of_image(row: Explanation, n_images: int) -> EmbeddedImage | None:

@@ -12,12 +12,12 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from surewhy.arguments import SURROGATE_FEATURES, check_limit
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.estimators.coalitions import random_masks
 from surewhy.attribution.estimators.estimator import Problem
 from surewhy.attribution.estimators.table_sampling.cells import Covariates
 from surewhy.attribution.perturbations import Perturbations
-from surewhy.limits import SURROGATE_FEATURES, check_limit
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
