@@ -1,10 +1,11 @@
 """The tables that benchmarks, experiments and some tests share.
 
 The papers' three tables are read from the folder in $SUREWHY_DATA (see docs/figures.md). The others
-come with scikit-learn.
+come with scikit-learn and statsmodels.
 """
 
 import os
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -80,4 +81,54 @@ def wine():
     return rows, (cultivar == 1).astype(int)
 
 
-TABLES = {load.__name__: load for load in (german, compas, crime, cancer, diabetes, digits, wine)}
+def election():
+    """American National Election Study 1996: 944 voters; y = 1 for a Dole vote."""
+    table = _from_statsmodels("anes96")
+    return table.drop(columns=["vote", "logpopul"]), table["vote"].astype(int)
+
+
+def affairs():
+    """Fair's 1974 magazine survey: 6,366 respondents; y = 1 for any affair."""
+    table = _from_statsmodels("fair")
+    return table.drop(columns="affairs"), (table["affairs"] > 0).astype(int)
+
+
+def health():
+    """RAND Health Insurance Experiment: a fifth of its 20,190 rows; y = 1 for two or more doctor's visits."""
+    table = _from_statsmodels("randhie")[::5]
+    return table.drop(columns="mdvis"), (table["mdvis"] >= 2).astype(int)
+
+
+def schools():
+    """California STAR 1998: 303 districts; y = 1 if most pupils beat the national median in mathematics."""
+    table = _from_statsmodels("star98")
+    return table.drop(columns=["NABOVE", "NBELOW"]), (table["NABOVE"] > table["NBELOW"]).astype(int)
+
+
+def travel():
+    """Greene and Hensher's travel modes: 840 options; y = 1 for the one chosen."""
+    table = _from_statsmodels("modechoice")
+    return table.drop(columns=["individual", "choice"]), table["choice"].astype(int)
+
+
+def _from_statsmodels(name):
+    return import_module(f"statsmodels.datasets.{name}").load_pandas().data
+
+
+TABLES = {
+    load.__name__: load
+    for load in (
+        german,
+        compas,
+        crime,
+        cancer,
+        diabetes,
+        digits,
+        wine,
+        election,
+        affairs,
+        health,
+        schools,
+        travel,
+    )
+}

@@ -74,7 +74,7 @@ def show(name, found, best):
 
 
 if __name__ == "__main__":
-    for table in ("german", "compas", "crime", "cancer", "diabetes", "digits"):
+    for table in ("german", "compas", "crime", "cancer", "diabetes", "digits", "wine"):
         show(f"{table} linear", *linear_case(table))
     for model_name, n_levels in itertools.product(("forest", "lightgbm", "mlp"), (5, 6)):
         show(f"{n_levels}^6 grid {model_name}", *grid_case(model_name, n_levels))

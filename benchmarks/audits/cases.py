@@ -11,7 +11,6 @@ from sklearn import discriminant_analysis, ensemble, linear_model, naive_bayes, 
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from statsmodels.datasets import anes96, fair, modechoice, randhie, star98
 from xgboost import XGBClassifier
 
 import surewhy as sw
@@ -23,39 +22,6 @@ from surewhy.statistics.centres import cluster_centres, snapped
 DESIGN_TABLES = ("compas", "german", "crime", "cancer", "digits", "diabetes", "election", "affairs")
 OTHER_TABLES = ("health", "schools", "travel")
 N_PERTURBED = 12_000
-
-
-def election():
-    """American National Election Study 1996: 944 voters; y = 1 for a Dole vote."""
-    table = anes96.load_pandas().data
-    return table.drop(columns=["vote", "logpopul"]), table["vote"].astype(int)
-
-
-def affairs():
-    """Fair's 1974 magazine survey: 6,366 respondents; y = 1 for any affair."""
-    table = fair.load_pandas().data
-    return table.drop(columns="affairs"), (table["affairs"] > 0).astype(int)
-
-
-def health():
-    """RAND Health Insurance Experiment: a fifth of its 20,190 rows; y = 1 for two or more doctor's visits."""
-    table = randhie.load_pandas().data[::5]
-    return table.drop(columns="mdvis"), (table["mdvis"] >= 2).astype(int)
-
-
-def schools():
-    """California STAR 1998: 303 districts; y = 1 if most pupils beat the national median in mathematics."""
-    table = star98.load_pandas().data
-    return table.drop(columns=["NABOVE", "NBELOW"]), (table["NABOVE"] > table["NBELOW"]).astype(int)
-
-
-def travel():
-    """Greene and Hensher's travel modes: 840 options; y = 1 for the one chosen."""
-    table = modechoice.load_pandas().data
-    return table.drop(columns=["individual", "choice"]), table["choice"].astype(int)
-
-
-LOADERS = datasets.TABLES | {load.__name__: load for load in (election, affairs, health, schools, travel)}
 
 
 @dataclass
@@ -84,7 +50,7 @@ class Case:
 
 def make_case(table, seed):
     rng = np.random.default_rng([seed, *table.encode()])
-    frame, labels = LOADERS[table]()
+    frame, labels = datasets.TABLES[table]()
     rows = np.column_stack([frame.to_numpy(float), rng.integers(2, size=(len(frame), 2))])
     order = rng.permutation(len(rows))
     n_auditor = min(1_000, round(0.4 * len(rows)))

@@ -1,13 +1,15 @@
 """Squared error at equal model inputs: surewhy's Shapley values beside each case's best peer.
 
-python -m benchmarks.tabular.calls
+python -m benchmarks.tabular.calls [--tables german | --held-out]
 """
+
+import argparse
 
 import numpy as np
 import pandas as pd
 
 import surewhy as sw
-from benchmarks.tabular.cases import Case, Counted, cases, geometric_mean, relative_error
+from benchmarks.tabular.cases import Case, Counted, add_table_options, cases, geometric_mean, relative_error
 from benchmarks.tabular.peer_errors import budgets, peer_runs
 from benchmarks.tabular.peers import run_peer
 from benchmarks.tabular.truth import ROWS, shapley_truth
@@ -55,13 +57,17 @@ def measure_closely(case, inputs, peer, seeds=20):
 
 
 def main():
-    records = pd.DataFrame(measure(case, inputs) for case in cases() for inputs in budgets(case))
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_table_options(parser)
+    tables = parser.parse_args().tables
+    records = pd.DataFrame(measure(case, inputs) for case in cases(tables) for inputs in budgets(case))
     print(records.to_string(index=False, float_format="{:.3g}".format))
     sampled = records[np.isfinite(records["gain"])]
     print(f"\n{len(records) - len(sampled)} of {len(records)} cases are exact. Gains of the others:")
+    summaries = ["size", "median", geometric_mean, "min"]
     for key in ("table", "model", "background"):
-        print(sampled.groupby(key, sort=False)["gain"].agg([geometric_mean, "min"]).round(1), end="\n\n")
-    print(f"All: geometric mean {geometric_mean(sampled['gain']):.1f}, least {sampled['gain'].min():.1f}")
+        print(sampled.groupby(key, sort=False)["gain"].agg(summaries).round(1), end="\n\n")
+    print("All:", sampled["gain"].agg(summaries).round(1).to_string(), sep="\n")
     for _, one in sampled[sampled["gain"] < 3].iterrows():
         case = Case(one["table"], one["model"], None if one["background"] == "all" else one["background"])
         gain = measure_closely(case, one["inputs"], one["best peer"])

@@ -20,7 +20,8 @@ from benchmarks.datasets import CACHE, TABLES
 remember = Memory(CACHE / "tabular", verbose=0).cache
 
 TUNED_ON = ("german", "compas", "crime", "cancer", "diabetes")
-HELD_OUT = ("digits",)
+HELD_OUT = ("digits", "wine", "health", "schools", "travel")  # no constant was set on these
+DEFAULT_TABLES = (*TUNED_ON, "digits")
 MODELS = {
     "forest": lambda: RandomForestClassifier(100, random_state=0),
     "lightgbm": lambda: LGBMClassifier(random_state=0, n_jobs=1, verbose=-1),
@@ -74,7 +75,7 @@ class Case:
         return f"{self.table:8} {self.model:8} {self.background_rows or 'all':>4}"
 
 
-def cases(tables=TUNED_ON + HELD_OUT, backgrounds=(100, None)):
+def cases(tables, backgrounds=(100, None)):
     return [Case(*parts) for parts in product(tables, MODELS, backgrounds)]
 
 
@@ -87,6 +88,13 @@ class Counted:
     def __call__(self, rows):
         self.inputs += len(rows)
         return self.function(rows)
+
+
+def add_table_options(parser):
+    parser.add_argument("--tables", nargs="+", default=DEFAULT_TABLES, choices=TABLES)
+    parser.add_argument(
+        "--held-out", dest="tables", action="store_const", const=HELD_OUT, help="the tables not tuned on"
+    )
 
 
 def relative_error(values, truth):

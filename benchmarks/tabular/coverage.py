@@ -1,6 +1,6 @@
 """Do 95% intervals cover the truth, is `top` right, and is `samples_to_go` near the true need?
 
-python -m benchmarks.tabular.coverage [--methods shapley lime] [--tables german] [--intervals 1000]
+python -m benchmarks.tabular.coverage [--methods shapley lime] [--tables german] [--held-out] [--intervals N]
 """
 
 import argparse
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import surewhy as sw
-from benchmarks.tabular.cases import HELD_OUT, TUNED_ON, cases
+from benchmarks.tabular.cases import add_table_options, cases
 from benchmarks.tabular.lime_truth import continuous_truth, lime_truth
 from benchmarks.tabular.truth import ROWS, shapley_truth
 
@@ -119,7 +119,7 @@ def summarise(records):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=METHODS)
-    parser.add_argument("--tables", nargs="+", default=TUNED_ON + HELD_OUT)
+    add_table_options(parser)
     parser.add_argument("--intervals", type=int, default=1000, help="per case and stopping rule")
     parser.add_argument("--csv", help="also write every cell to this file")
     arguments = parser.parse_args()

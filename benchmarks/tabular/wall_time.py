@@ -18,8 +18,7 @@ import polars as pl
 import surewhy as sw
 from benchmarks.tabular.calls import our_error
 from benchmarks.tabular.cases import (
-    HELD_OUT,
-    TUNED_ON,
+    DEFAULT_TABLES,
     Case,
     cases,
     fitted,
@@ -182,7 +181,7 @@ def model_share(table, method):
 
 
 def main():
-    study, tables = sys.argv[1], sys.argv[2:] or TUNED_ON + HELD_OUT
+    study, tables = sys.argv[1], sys.argv[2:] or DEFAULT_TABLES
     warnings.simplefilter("ignore")
     if study == "share":
         records = pd.DataFrame(
