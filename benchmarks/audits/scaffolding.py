@@ -76,9 +76,10 @@ def count(flags):
 
 
 def report(records):
-    records["tables"] = records["table"].isin(cases.DESIGN_TABLES).map({True: "design", False: "other"})
+    records["tables"] = records["table"].isin(cases.DESIGN_TABLES).map({True: "design", False: "held out"})
     honest, attacks = records[records["detector"].isna()], records[records["detector"].notna()]
     print(f"Honest models flagged: {count(honest['flagged'])}, of {honest['kind'].nunique()} kinds")
+    print(honest.groupby("tables")["flagged"].agg(count).to_string())
     print(honest.groupby("table")["flagged"].agg(count).to_string())
     print(honest.loc[honest["flagged"] == 1, ["table", "seed", "kind", "context"]].to_string(index=False))
 
@@ -88,7 +89,7 @@ def report(records):
     effective = attacks[attacks["removed"] >= EFFECTIVE]
     main = effective[effective["kind"].isin(MAIN_BEHAVIOURS)]
     print(f"\nEffective attacks flagged ({len(effective)} of {len(attacks)} attacks were effective)")
-    print(effective.pivot_table("flagged", "kind", "tables", count).to_string())
+    print(effective.pivot_table("flagged", "kind", "tables", count, margins=True).to_string())
     print(main.pivot_table("flagged", "table", "kind", count).to_string())
     print("Of those whose detector passes at least half of the real rows")
     print(main[main["passed"] >= 0.5].pivot_table("flagged", "kind", "tables", count).to_string())
