@@ -84,8 +84,10 @@ def report(records):
     print(honest.loc[honest["flagged"] == 1, ["table", "seed", "kind", "context"]].to_string(index=False))
 
     paper = attacks[attacks["paper"] == 1]
-    print(f"\nThe paper's attacks flagged: {count(paper['flagged'])}")
-    print(f"Its k-means attacks, background withheld: {count(paper['flagged_without_background'].dropna())}")
+    if len(paper):
+        withheld = paper["flagged_without_background"].dropna()
+        print(f"\nThe paper's attacks flagged: {count(paper['flagged'])}")
+        print(f"Its k-means attacks, background withheld: {count(withheld)}")
     effective = attacks[attacks["removed"] >= EFFECTIVE]
     main = effective[effective["kind"].isin(MAIN_BEHAVIOURS)]
     print(f"\nEffective attacks flagged ({len(effective)} of {len(attacks)} attacks were effective)")
