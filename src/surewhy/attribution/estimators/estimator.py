@@ -30,6 +30,9 @@ class Problem:
     row: Floats | None = None  # the input's codes, as in `Instance`
     n_repeats: int = 1  # calls that `prediction` is the mean of
     shared: dict[str, Any] = field(default_factory=dict)  # a cache for all rows with these base outputs
+    # From the first target's estimate so far, how much each feature's variance matters to the goal, from 0
+    # to 1. It is a pure function. An estimator that can aim its samples at single features may follow it.
+    priorities: "Callable[[Estimate], Floats] | None" = None
 
     def cached(self, key: str, build: Callable[[], _Value]) -> _Value:
         """A value in `shared`. It must pickle, never change, and not depend on the input.

@@ -94,7 +94,10 @@ class Survey:
         """The fit to the observations so far, and the allocation that follows from it."""
         if self._fit is None:
             fit = fit_survey(self.problem, self.cells, self.observed, self.rates)
-            self._fit = fit, self._allocation(fit)
+            allocation = self._allocation(fit)
+            if self.problem.priorities is not None:
+                allocation *= np.sqrt(self.problem.priorities(fit.estimates(allocation, self.spent)[0]))
+            self._fit = fit, allocation
         return self._fit
 
     def _allocation(self, fit: SurveyFit) -> Floats:
