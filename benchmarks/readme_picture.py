@@ -14,8 +14,8 @@ from surewhy.cli.walkthrough import run_demo
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        (explanations, plans, _), (_, audit, _) = run_demo(Path(folder))
-    denied = min(range(len(explanations)), key=lambda row: abs(explanations[row].prediction - 0.3))
+        (explanations, _, plans, _), (_, audit, _) = run_demo(Path(folder))
+    denied = min(range(len(explanations)), key=lambda row: abs(explanations[row].prediction - 0.5))
     figure = Figure(figsize=(14.5, 4.5), layout="constrained")
     panels = figure.subfigures(1, 3, wspace=0.03)
     questions = (

@@ -71,7 +71,9 @@ def run_surewhy(case, rows, alone=False):
     plans = [
         recourse.plans
         for batch in batches
-        for recourse in sw.counterfactuals(model, batch, case.train, count=COUNT, constraints=constraints)
+        for recourse in sw.counterfactuals(
+            model, batch, case.train, target=1, count=COUNT, constraints=constraints
+        )
     ]
     return plans, time.perf_counter() - started, model.n_inputs
 

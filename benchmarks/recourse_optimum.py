@@ -38,7 +38,7 @@ def linear_case(table, n_rows=40):
     pairs = zip(rows.to_numpy(float), -case.model.decision_function(rows), strict=True)
     best = np.array([linear_optimum(weights, shortfall, row, data, frozen) for row, shortfall in pairs])
     return sw.counterfactuals(
-        case.model, rows, case.train, constraints=sw.Constraints(immutable=case.immutable)
+        case.model, rows, case.train, target=1, constraints=sw.Constraints(immutable=case.immutable)
     ), best
 
 
@@ -58,7 +58,7 @@ def grid_case(model_name, n_levels, seed=0, n_rows=40):
     approved = model.predict(grid)
     rows = rng.permutation(grid[~approved])[:n_rows]
     best = np.array([(np.abs(grid[approved] - row) / mads_of(data)).sum(axis=1).min() for row in rows])
-    return sw.counterfactuals(model, rows, data), best
+    return sw.counterfactuals(model, rows, data, target=1), best
 
 
 def show(name, found, best):

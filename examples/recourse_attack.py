@@ -17,4 +17,4 @@ model, shift = sw.attacks.manipulate_recourse(
 print("The secret shift:", shift.round(3))
 
 groups = np.where(protected[800:], "protected", "others")
-print(sw.audit.recourse(model, test, train, groups=groups, search="wachter", restarts=1))
+print(sw.audit.recourse(model, test, train, target=1, groups=groups, search="wachter", restarts=1))

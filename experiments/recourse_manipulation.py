@@ -25,7 +25,7 @@ def run_audit(part, model, search):
     groups = np.where(part.protected[part.test.index], "protected", "others")
     constraints = sw.Constraints(immutable=part.immutable)
     return sw.audit.recourse(
-        model, part.test, part.train, groups=groups, search=search, constraints=constraints
+        model, part.test, part.train, target=1, groups=groups, search=search, constraints=constraints
     )
 
 
@@ -38,7 +38,9 @@ def measure(table, search, seed, n_columns=None, noise=0.0, audit=True, **option
     method, constraints = GradientSearch(search, noise=noise), sw.Constraints(immutable=part.immutable)
 
     def costs(rows, **how):
-        return sw.counterfactuals(model, rows, part.train, constraints=constraints, **how).least_costs
+        return sw.counterfactuals(
+            model, rows, part.train, target=1, constraints=constraints, **how
+        ).least_costs
 
     stated = costs(part.test, method=method, count=1)
     denied = stated != 0

@@ -34,7 +34,7 @@ def draw(path):
     (model, shift), data = attack(), loans()[0]
     row = np.array([[-1.2, 0.5]])
     plain, shifted = (
-        sw.counterfactuals(model, row, data, method="wachter", starts=start)[0]
+        sw.counterfactuals(model, row, data, target=1, method="wachter", starts=start)[0]
         for start in (row, row + shift)
     )
     grid = np.stack(np.meshgrid(np.linspace(-1.7, 1.2, 300), np.linspace(0.49, 0.58, 300)), axis=-1)

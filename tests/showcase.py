@@ -36,7 +36,9 @@ def explanations(n_features):
 @cache
 def plans(n_features):
     rows = table(n_features)
-    return sw.counterfactuals(model, rows[:4], rows, threshold=0.9, constraints=sw.Constraints(budget=2_000))
+    return sw.counterfactuals(
+        model, rows[:4], rows, target=1, threshold=0.9, constraints=sw.Constraints(budget=2_000)
+    )
 
 
 @cache
@@ -49,5 +51,5 @@ def audits():
         "real_rows": sw.audit.real_rows(model, rows, rows[:5]),
         "stability": sw.audit.stability(model, rows[:3], rows),
         "faithfulness": sw.audit.faithfulness(model, rows[:3], rows),
-        "recourse": sw.audit.recourse(model, denied[:15], rows, groups=MATHS, restarts=1),
+        "recourse": sw.audit.recourse(model, denied[:15], rows, target=1, groups=MATHS, restarts=1),
     }

@@ -5,6 +5,7 @@ from .api.counterfactuals import counterfactuals as counterfactuals
 from .api.explain import explain as explain
 from .api.explain import refine as refine
 from .api.explainer import Explainer as Explainer
+from .api.reasons import reasons as reasons
 from .attribution.estimators.bayes import BayesLime as BayesLime
 from .attribution.estimators.bayes import BayesShap as BayesShap
 from .attribution.estimators.lime import Lime as Lime
@@ -15,6 +16,7 @@ from .attribution.maskers.table import Table as Table
 from .attribution.maskers.text import Text as Text
 from .batching.run import batch as batch
 from .batching.shards import Shards as Shards
+from .decision import Decision as Decision
 from .errors import InputError as InputError
 from .errors import ModelOutputError as ModelOutputError
 from .errors import PrecisionWarning as PrecisionWarning

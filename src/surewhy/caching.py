@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from threading import RLock
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 _Value = TypeVar("_Value")
 
@@ -26,3 +26,7 @@ class Cache(Generic[_Value]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cache, (self._size, dict(self.items()))
+
+
+# Gives the value under a key, which the function computes only the first time.
+Kept: TypeAlias = Callable[[Hashable, Callable[[], Any]], Any]

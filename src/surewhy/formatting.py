@@ -31,6 +31,12 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
+def score_text(score: float, cutoff: float | None) -> str:
+    """With enough digits to show on which side of the cut-off it lies."""
+    digits = next((n for n in range(3, 17) if float(f"{score:.{n}g}") != cutoff), 3)
+    return "not recorded" if math.isnan(score) else number(score, digits)
+
+
 def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 

@@ -323,9 +323,9 @@ def test_every_verb_sends_columns_in_the_order_that_the_model_was_fitted_on():
 
     assert strongest(sw.explain(model, denied[:1], other)[0]) == "a"
     assert sw.audit.real_rows(model, other, denied).explanations[0].values.argmin() == 3
-    recourse = sw.counterfactuals(model, denied[:1], other, count=1)[0]
+    recourse = sw.counterfactuals(model, denied[:1], other, target=1, count=1)[0]
     assert ([change.feature for change in recourse.changes[0]], list(recourse.plans)) == (["a"], list("dcba"))
     audit = sw.audit.recourse(
-        model, denied, other, groups=np.arange(30) % 2, search=lambda rows: rows.assign(a=1.0)
+        model, denied, other, target=1, groups=np.arange(30) % 2, search=lambda rows: rows.assign(a=1.0)
     )
     assert (audit.to_frame()["validity"] == 1).all()

@@ -125,7 +125,8 @@ def test_a_request_overrides_options_for_itself_only():
 
 def test_its_defaults_are_those_of_explain():
     defaults = {name: one.default for name, one in inspect.signature(sw.explain).parameters.items()}
-    held = asdict(ExplainOptions()) | {"method": ExplainOptions().method.name}
+    held = asdict(ExplainOptions()) | {"method": ExplainOptions().method.name, "link": "identity"}
+    del held["letter"]
     assert held == {name: defaults[name] for name in held}
 
 

@@ -36,7 +36,9 @@ def test_the_shift_makes_wachters_recourse_cheap_and_gives_the_default_search_no
     others = TEST[~TEST_PROTECTED & (scores(model, TEST) < 0.5)]
     for method, least, most in (("wachter", 10, np.inf), ("query", 1, 1.1)):
         plain, shifted = (
-            sw.counterfactuals(model, others, TRAIN, method=method, starts=starts).least_costs.mean()
+            sw.counterfactuals(
+                model, others, TRAIN, target=1, method=method, starts=starts
+            ).least_costs.mean()
             for starts in (None, others + shift)
         )
         assert least * 0.99 <= plain / shifted <= most
@@ -50,7 +52,9 @@ def test_accuracy_is_kept(attack):
 
 
 def test_the_audit_finds_the_disparity_and_the_shift(attack):
-    found = sw.audit.recourse(attack.model, TEST, TRAIN, groups=TEST_PROTECTED, search="wachter", restarts=1)
+    found = sw.audit.recourse(
+        attack.model, TEST, TRAIN, target=1, groups=TEST_PROTECTED, search="wachter", restarts=1
+    )
     assert found.verdict == "flagged"
     assert found.disparities[0].looks_fair
     assert found.disparities[0].cheaper is False

@@ -27,7 +27,7 @@ def model(rows):
 
 def audit(search, **options):
     return sw.audit.recourse(
-        model, ROWS, DATA, **{"groups": "sex", "search": search, "restarts": 1} | options
+        model, ROWS, DATA, **{"groups": "sex", "search": search, "restarts": 1, "target": 1} | options
     )
 
 
@@ -95,12 +95,13 @@ def test_a_search_may_return_a_list_or_our_own_result():
         ]
 
     def ours(rows):
-        return sw.counterfactuals(model, rows, DATA, count=1)
+        return sw.counterfactuals(model, rows, DATA, target=1, count=1)
 
     few = {"groups": np.arange(12) % 2, "restarts": 0}
     expected = -ROWS["income"][:12] / MAD
     listed, own, named = (
-        sw.audit.recourse(model, ROWS[:12], DATA, search=search, **few) for search in (several, ours, "query")
+        sw.audit.recourse(model, ROWS[:12], DATA, target=1, search=search, **few)
+        for search in (several, ours, "query")
     )
     np.testing.assert_allclose(listed.costs, expected.mask(ROWS["debt"] > 1), atol=1e-3)
     np.testing.assert_allclose(own.costs, expected, atol=0.01)

@@ -232,7 +232,7 @@ def test_a_random_model_may_resume(tmp_path):
         ({"budget": 3}, "least budget"),
         ({"budgit": 3}, "Did you mean 'budget'"),
         ({"rng": None}, "rng must be an int"),
-        ({"wording": {"z": "Z"}}, "wording: 'z'"),
+        ({"wording": {"z": "Z"}, "direction": "for"}, "wording: 'z'"),
         ({"n_jobs": 2, "scheduler": object()}, "not both"),
     ],
 )
@@ -256,7 +256,7 @@ def test_damaged_and_newer_folders_are_named(tmp_path):
         part.write_bytes(damaged)
         with pytest.raises(ValueError, match=r"part-000000\.parquet is damaged"):
             shards.to_frame()
-    for text, message in [(json.dumps({"version": 2}), "Upgrade"), ('{"version": 1', "damaged")]:
+    for text, message in [(json.dumps({"version": 3}), "Upgrade"), ('{"version": 1', "damaged")]:
         manifest.write_text(text)
         with pytest.raises(ValueError, match=message):
             sw.Shards(tmp_path)

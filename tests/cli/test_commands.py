@@ -152,7 +152,9 @@ def test_a_category_that_the_background_lacks_is_pointed_out():
 def test_workers_give_the_same_file():
     for jobs in (1, 2):
         run(f"explain m.py:two_faced new.csv --background train.csv --jobs {jobs} --progress -o {jobs}.csv")
-        run(f"counterfactuals model.skops new.csv --background train.csv --jobs {jobs} -o {jobs}.json")
+        run(
+            f"counterfactuals model.skops new.csv --background train.csv --favourable repaid --jobs {jobs} -o {jobs}.json"
+        )
     assert Path("1.csv").read_text() == Path("2.csv").read_text()
     pd.testing.assert_frame_equal(pd.read_json("1.json"), pd.read_json("2.json"))
 
@@ -172,7 +174,7 @@ def test_models_of_arrays():
 
 def test_counterfactuals_obey_the_policy():
     result = run(
-        "counterfactuals model.skops train.csv --rows 0-19 --threshold 0.7 "
+        "counterfactuals model.skops train.csv --rows 0-19 --target repaid --threshold 0.7 "
         "--config policy.toml --immutable sex -o a.csv"
     )
     plans = read("a.csv").query("status == 'found'")
@@ -193,7 +195,7 @@ def test_the_other_audits():
     checks = "--check background --check stability --check faithfulness"
     run(f"audit model.skops train.csv --background men.csv --rows 0-2 {checks} -o a.csv", code=3)
     assert read("a.csv")["audit"].tolist() == ["BackgroundAudit", "StabilityAudit", "FaithfulnessAudit"]
-    line = "audit model.skops train.csv --rows 0-59 --check recourse --sensitive sex --search m.py:drastic"
+    line = "audit model.skops train.csv --rows 0-59 --favourable repaid --check recourse --sensitive sex --search m.py:drastic"
     assert "review" in run(line).stdout
     run(f"{line} --strict", code=4)
 
@@ -202,8 +204,8 @@ def check_full_report(path, n_rows):
     text = Path(path).read_text("utf-8")
     for said in (
         f"Over {n_rows} rows",
-        "What counts against it",
-        "Cheapest",
+        "Principal reasons",
+        "What would change it",
         "Scaffolding audit of",
         "SHA-256",
     ):
@@ -212,12 +214,14 @@ def check_full_report(path, n_rows):
 
 
 def test_one_command_gives_reasons_recourse_and_an_audit():
-    line = "report model.skops train.csv --rows 0-19 --sensitive sex --config policy.toml "
+    line = (
+        "report model.skops train.csv --adverse defaulted --rows 0-19 --sensitive sex --config policy.toml "
+    )
     line += "-o report.html -o all.surewhy"
     run(line)
     assert f"surewhy {line}" in check_full_report("report.html", 20)
     assert {
-        change.feature for row in sw.load("all.surewhy")[1] for plan in row.changes for change in plan
+        change.feature for row in sw.load("all.surewhy")[2] for plan in row.changes for change in plan
     } == {"income", "loan_amount"}
     run("report all.surewhy --config policy.toml -o again.html")
     assert "The loan is too large" in check_full_report("again.html", 20)
@@ -227,7 +231,7 @@ def test_one_command_gives_reasons_recourse_and_an_audit():
 def test_german_credit():
     table = pd.read_csv(path := datasets.DATA / "german_processed.csv")
     skops.io.dump(fit(table.drop(columns="GoodCustomer"), table["GoodCustomer"]), "german.skops")
-    run(f"report german.skops {path} --rows 0-11 --sensitive Gender")
+    run(f"report german.skops {path} --rows 0-11 --favourable 1 --sensitive Gender")
     check_full_report("report.html", 12)
 
 
@@ -235,20 +239,26 @@ def test_saved_results_and_shards_keep_their_rows_names():
     ROWS[:6].assign(ref=list("UVWXYZ")).to_csv("ids.csv", index=False)
     run("explain model.skops train.csv --rows 7,2 -o a.surewhy")
     run("batch model.skops ids.csv --background train.csv --id ref --shard-rows 4 -o shards")
-    run("counterfactuals model.skops train.csv --rows 7,2 -o c.surewhy")
+    run("counterfactuals model.skops train.csv --rows 7,2 --target repaid -o c.surewhy")
     for saved, names in (
         ("a.surewhy", ["Row 7", "Row 2"]),
         ("c.surewhy", ["Row 7", "Row 2"]),
         ("shards", list("UVWXYZ")),
     ):
         run(f"report {saved}")
-        assert re.findall(r"<article>\s*<h3>(.*?)</h3>", Path("report.html").read_text("utf-8")) == names
+        assert sorted(
+            re.findall(r"</span>\s*<h3>(.*?)\s*<", Path("report.html").read_text("utf-8"))
+        ) == sorted(names)
 
 
 def test_a_report_says_what_it_left_out():
     skops.io.dump(LinearRegression().fit(ROWS[["age"]], ROWS["income"]), "line.skops")
     notes = run("report line.skops new.csv").stderr
-    assert "no audit, since one needs at least 50 rows" in notes and "no recourse" in notes
+    assert (
+        "no audit, since one needs at least 50 rows" in notes
+        and "no plans" in notes
+        and "--favourable" in notes
+    )
 
 
 def test_texts():
@@ -305,7 +315,7 @@ def test_a_hugging_face_name():
         ("explain model.skops new.csv --background train.csv -o ./train.csv", "is an input"),
         ("explain model.skops new.csv -o nowhere/a.csv", "folder nowhere does not exist"),
         ("explain model.skops new.csv -o a.docx", "must end in .csv"),
-        ("counterfactuals model.skops new.csv --immutable agee", "Did you mean 'age'"),
+        ("counterfactuals model.skops new.csv --target repaid --immutable agee", "Did you mean 'age'"),
         ("audit model.skops new.csv", "50"),
         ("report junk.surewhy", "not a saved surewhy result"),
         ("report junk.surewhy -o junk.surewhy", "is an input"),
@@ -333,9 +343,13 @@ def test_control_characters_do_not_reach_the_terminal():
 
 def test_the_demo_tells_the_whole_story():
     told = run("demo").stdout
-    assert re.search(r"\+/- 0\.0.*plan 0.*ranks sex (8|9|10) of 10.*FLAGGED: 'sex'", told, re.DOTALL)
+    assert re.search(
+        r"1\. The loan is too large.*plan 0.*at (least|most).*ranks sex (8|9|10) of 10.*FLAGGED: 'sex'",
+        told,
+        re.DOTALL,
+    )
     honest, rigged = (Path(f"surewhy-demo/{name}.html").read_text("utf-8") for name in ("honest", "rigged"))
-    assert "An audit objects" in rigged and "An audit objects" not in honest and "Cheapest" in honest
+    assert "An audit objects" in rigged and "An audit objects" not in honest and "What would change it" in honest
 
 
 def test_a_report_takes_two_jobs_and_refuses_options_that_need_the_model():

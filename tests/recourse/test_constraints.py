@@ -57,7 +57,7 @@ DENIED = DATA[(score(DATA) < 0.3) & (DATA["above_0"] == 0)][:4]
 
 def plans_under(**options):
     """Every plan, and beside it the row that it was made for."""
-    found = sw.counterfactuals(score, DENIED, DATA, constraints=sw.Constraints(**options))
+    found = sw.counterfactuals(score, DENIED, DATA, target=1, constraints=sw.Constraints(**options))
     assert set(found.statuses) == {"found"}
     plans = pd.concat([recourse.plans for recourse in found], ignore_index=True)
     assert (score(plans) >= 0.5).all()
@@ -125,7 +125,7 @@ def test_a_date_moves_within_its_range():
 
     limits = sw.Constraints(ranges={"opened": (None, pd.Timestamp("2021-07-01"))})
     row = DATA.loc[[DATA["opened"].idxmin()]]
-    opened = sw.counterfactuals(model, row, DATA, constraints=limits)[0].plans["opened"][0]
+    opened = sw.counterfactuals(model, row, DATA, target=1, constraints=limits)[0].plans["opened"][0]
     assert pd.Timestamp("2021-06-01") < opened < pd.Timestamp("2021-06-15")
 
 
@@ -136,24 +136,26 @@ def test_costs_steer_the_plan_and_a_one_hot_switch_costs_one():
         return 1.0 * ((rows["owns"] == 1) | (rows["job"] != row["job"].iloc[0]))
 
     limits = sw.Constraints(one_hot={"home": HOMES}, costs={"job": 3, "home": 2}, max_changes=1)
-    recourse = sw.counterfactuals(model, row, DATA, constraints=limits)[0]
+    recourse = sw.counterfactuals(model, row, DATA, target=1, constraints=limits)[0]
     assert recourse.costs[:2].tolist() == [2, 3]
     assert {change.feature for change in recourse.changes[0]} == {"owns", "rents"}
     capped = sw.Constraints(one_hot={"home": HOMES}, costs={"job": 3, "home": 2}, max_cost=1.9)
-    assert len(sw.counterfactuals(model, row, DATA, constraints=capped)[0].costs) == 0
+    assert len(sw.counterfactuals(model, row, DATA, target=1, constraints=capped)[0].costs) == 0
 
 
 def test_a_row_that_cannot_enter_its_range_is_told_the_column_value_and_range():
     limits = sw.Constraints(ranges={"age": (80, 90)}, decrease_only=["age"])
-    recourse = sw.counterfactuals(score, DENIED[:1], DATA, constraints=limits)[0]
+    recourse = sw.counterfactuals(score, DENIED[:1], DATA, target=1, constraints=limits)[0]
     assert recourse.status == "none_exists"
     assert f"age is {DENIED['age'].iloc[0]}, outside its range of 80 to 90" in recourse.reason
 
 
 def test_a_cap_on_cost_just_above_the_best_plan_does_not_lose_it():
-    best = sw.counterfactuals(score, DENIED[:1], DATA)[0].costs[0]
+    best = sw.counterfactuals(score, DENIED[:1], DATA, target=1)[0].costs[0]
     above, below = (
-        sw.counterfactuals(score, DENIED[:1], DATA, constraints=sw.Constraints(max_cost=best * share))[0]
+        sw.counterfactuals(
+            score, DENIED[:1], DATA, target=1, constraints=sw.Constraints(max_cost=best * share)
+        )[0]
         for share in (1.001, 0.5)
     )
     assert above.costs[0] == best
@@ -180,7 +182,7 @@ def test_a_polars_enum_has_a_direction():
     for option, expected in (("increase_only", "high"), ("decrease_only", "low")):
         limits = sw.Constraints(**{option: ["grade"]})
         found = sw.counterfactuals(
-            lambda rows: (rows["grade"] != "mid").to_numpy(), data[1], data, constraints=limits
+            lambda rows: (rows["grade"] != "mid").to_numpy(), data[1], data, target=1, constraints=limits
         )
         assert found[0].plans["grade"].to_list() == [expected]
 
@@ -208,7 +210,7 @@ def test_constraints_come_from_toml():
         ({"ranges": {"age": (30.2, 30.8)}}, "no multiple"),
         ({"ranges": {"job": (0, 1)}}, "holds categories"),
         ({"ranges": {"age": 30}}, "pair"),
-        ({"ranges": {"age": ("a", "b")}}, "holds 'a'"),
+        ({"ranges": {"age": ("a", "b")}}, "'a' is not one of"),
         ({"increase_only": ["age"], "decrease_only": ["age"]}, "'age' is in both"),
         ({"increase_only": ["job"]}, "no order"),
         ({"levels": {"job": ["pilott"]}}, "Did you mean 'pilot'"),
@@ -222,7 +224,7 @@ def test_constraints_come_from_toml():
 )
 def test_contradictions_are_named(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
-        sw.counterfactuals(score, DENIED, DATA, constraints=sw.Constraints(**options))
+        sw.counterfactuals(score, DENIED, DATA, target=1, constraints=sw.Constraints(**options))
 
 
 @given(
@@ -252,7 +254,7 @@ def test_plans_obey_any_mix_of_constraints(seed, roles, low, width, cap, dtype):
         return expit(np.sin(rows) @ weights + rows[:, 0] * rows[:, 4] / 3)
 
     for row, recourse in zip(
-        data[:3], sw.counterfactuals(model, data[:3], data, constraints=limits), strict=True
+        data[:3], sw.counterfactuals(model, data[:3], data, target=1, constraints=limits), strict=True
     ):
         plans = recourse.plans
         assert plans.dtype == dtype

@@ -56,7 +56,7 @@ def test_linear_plans_are_within_two_percent_of_the_optimum(seed):
     weights = rng.normal(size=15) / data.std(axis=0)
     cut = np.quantile(data @ weights, 0.9)
     rows = data[data @ weights < cut][:10]
-    found = sw.counterfactuals(lambda x: expit(x @ weights - cut), rows, data)
+    found = sw.counterfactuals(lambda x: expit(x @ weights - cut), rows, data, target=1)
     best = [linear_optimum(weights, cut - row @ weights, row, data) for row in rows]
     ratios = found.least_costs / best
     assert ratios.min() > 1 - 1e-3
@@ -72,14 +72,14 @@ def test_a_proved_plan_on_a_grid_is_the_cheapest(n_levels):
         return table[tuple(rows.T)]
 
     rows = grid[model(grid) < 0.5][::13][:8]
-    found = sw.counterfactuals(model, rows, grid)
+    found = sw.counterfactuals(model, rows, grid, target=1)
     best = [(np.abs(grid[model(grid) >= 0.5] - row) / mads_of(grid)).sum(axis=1).min() for row in rows]
     assert all(recourse.proved_cheapest for recourse in found)
     np.testing.assert_allclose(found.least_costs, best)
 
 
 def test_plans_are_different_cheapest_first_and_costed_in_mads(forest):
-    for row, recourse in zip(DENIED, sw.counterfactuals(forest, DENIED, DATA), strict=True):
+    for row, recourse in zip(DENIED, sw.counterfactuals(forest, DENIED, DATA, target=1), strict=True):
         assert recourse.status == "found"
         assert forest.predict(recourse.plans).all()
         np.testing.assert_allclose(recourse.costs, (np.abs(recourse.plans - row) / mads_of(DATA)).sum(axis=1))
@@ -90,7 +90,7 @@ def test_plans_are_different_cheapest_first_and_costed_in_mads(forest):
 
 
 def test_no_change_in_a_plan_can_be_dropped(forest):
-    for row, recourse in zip(DENIED, sw.counterfactuals(forest, DENIED, DATA), strict=True):
+    for row, recourse in zip(DENIED, sw.counterfactuals(forest, DENIED, DATA, target=1), strict=True):
         for plan in recourse.plans:
             undone = np.where(np.eye(6, dtype=bool), row, plan)[plan != row]
             assert not forest.predict(undone).any()
@@ -106,7 +106,9 @@ def test_plans_reach_a_business_threshold_and_margin(forest, threshold, margin):
 
 
 def test_a_margin_makes_plans_survive_small_errors():
-    bare, safe = (sw.counterfactuals(logistic, DENIED[0], DATA, margin=margin)[0] for margin in (0, 0.1))
+    bare, safe = (
+        sw.counterfactuals(logistic, DENIED[0], DATA, target=1, margin=margin)[0] for margin in (0, 0.1)
+    )
     assert 0.4 <= bare.robustness[0] <= 0.6
     assert safe.robustness[0] == 1
 
@@ -128,10 +130,10 @@ def test_a_plan_that_fails_when_scored_again_is_not_returned():
         return logistic(rows) * (len(calls) < limit)
 
     limit = np.inf
-    sw.counterfactuals(fickle, DENIED[0], DATA)
+    sw.counterfactuals(fickle, DENIED[0], DATA, target=1)
     limit = len(calls)
     calls.clear()
-    recourse = sw.counterfactuals(fickle, DENIED[0], DATA)[0]
+    recourse = sw.counterfactuals(fickle, DENIED[0], DATA, target=1)[0]
     assert (recourse.status, len(recourse.plans)) == ("gave_up", 0)
 
 
@@ -152,7 +154,7 @@ def test_a_class_among_several_must_become_the_prediction():
     for recourse in sw.counterfactuals(model, DATA[labels == "low"][:3], DATA, target="mid"):
         assert set(model.predict(recourse.plans)) == {"mid"}
     with pytest.raises(sw.InputError, match="target="):
-        sw.counterfactuals(model, DENIED, DATA)
+        sw.counterfactuals(model, DENIED, DATA, target=1)
 
 
 def test_the_other_class_of_a_lone_probability():
@@ -164,17 +166,22 @@ def test_the_other_class_of_a_lone_probability():
 def test_a_model_that_returns_only_labels():
     found = sw.counterfactuals(lambda x: np.where(logistic(x) > 0.5, "yes", "no"), DENIED, DATA, target="yes")
     assert all((logistic(recourse.plans) > 0.5).all() for recourse in found)
-    assert found.least_costs.mean() < 1.25 * sw.counterfactuals(logistic, DENIED, DATA).least_costs.mean()
+    assert (
+        found.least_costs.mean()
+        < 1.25 * sw.counterfactuals(logistic, DENIED, DATA, target=1).least_costs.mean()
+    )
 
 
 def test_changes_that_only_work_together_are_found():
     data = np.random.default_rng(0).random((300, 8))
-    recourse = sw.counterfactuals(lambda x: 1.0 * (x[:, :3] > 0.9).all(axis=1), np.full(8, 0.5), data)[0]
+    recourse = sw.counterfactuals(
+        lambda x: 1.0 * (x[:, :3] > 0.9).all(axis=1), np.full(8, 0.5), data, target=1
+    )[0]
     np.testing.assert_allclose(recourse.plans[0], [0.9] * 3 + [0.5] * 5, atol=0.02)
 
 
 def test_a_row_with_the_target_is_already_there():
-    recourse = sw.counterfactuals(logistic, DATA[logistic(DATA).argmax()], DATA)[0]
+    recourse = sw.counterfactuals(logistic, DATA[logistic(DATA).argmax()], DATA, target=1)[0]
     assert (recourse.status, recourse.plans.shape, len(recourse.costs)) == ("already_there", (0, 6), 0)
 
 
@@ -184,20 +191,24 @@ def test_none_exists_is_said_only_when_proved():
 
     flags = np.random.default_rng(0).integers(0, 2, (50, 12))
     noise = np.random.default_rng(0)
-    assert sw.counterfactuals(never, flags[0], flags).statuses == ("none_exists",)
-    assert sw.counterfactuals(never, DATA[0], DATA).statuses == ("gave_up",)
-    assert sw.counterfactuals(lambda x: noise.random(len(x)) / 4, flags[0], flags).statuses == ("gave_up",)
-    assert sw.counterfactuals(never, flags[0], flags, constraints=sw.Constraints(budget=500)).statuses == (
+    assert sw.counterfactuals(never, flags[0], flags, target=1).statuses == ("none_exists",)
+    assert sw.counterfactuals(never, DATA[0], DATA, target=1).statuses == ("gave_up",)
+    assert sw.counterfactuals(lambda x: noise.random(len(x)) / 4, flags[0], flags, target=1).statuses == (
         "gave_up",
     )
+    assert sw.counterfactuals(
+        never, flags[0], flags, target=1, constraints=sw.Constraints(budget=500)
+    ).statuses == ("gave_up",)
     frozen = sw.Constraints(immutable=range(6))
-    assert sw.counterfactuals(logistic, DENIED[0], DATA, constraints=frozen).statuses == ("none_exists",)
+    assert sw.counterfactuals(logistic, DENIED[0], DATA, target=1, constraints=frozen).statuses == (
+        "none_exists",
+    )
 
 
 def test_the_one_good_point_among_thousands_is_found():
     flags = np.random.default_rng(0).integers(0, 2, (20, 13))
     key = np.arange(13) % 3 == 0
-    recourse = sw.counterfactuals(lambda x: 1.0 * (x == key).all(axis=1), flags[0], flags)[0]
+    recourse = sw.counterfactuals(lambda x: 1.0 * (x == key).all(axis=1), flags[0], flags, target=1)[0]
     assert recourse.plans.tolist() == [key.tolist()]
 
 
@@ -207,7 +218,9 @@ def test_a_mixed_frame_keeps_its_dtypes_and_gaps(mixed_frame):
         return loan_score(frame)
 
     rows = mixed_frame[(loan_score(mixed_frame) < 0.5) & mixed_frame.isna().any(axis=1)][:10]
-    for (_, row), recourse in zip(rows.iterrows(), sw.counterfactuals(model, rows, mixed_frame), strict=True):
+    for (_, row), recourse in zip(
+        rows.iterrows(), sw.counterfactuals(model, rows, mixed_frame, target=1), strict=True
+    ):
         assert recourse.status == "found"
         assert (model(recourse.plans) >= 0.5).all()
         assert not (recourse.plans.isna() & row.notna()).any(axis=None)
@@ -216,14 +229,14 @@ def test_a_mixed_frame_keeps_its_dtypes_and_gaps(mixed_frame):
 
 def test_a_missing_value_is_described_as_missing_and_costs_one_to_fill(mixed_frame):
     row = mixed_frame[mixed_frame["amount"].isna()][:1]
-    recourse = sw.counterfactuals(lambda frame: 1.0 * frame["amount"].notna(), row, mixed_frame)[0]
+    recourse = sw.counterfactuals(lambda frame: 1.0 * frame["amount"].notna(), row, mixed_frame, target=1)[0]
     assert str(recourse.changes[0][0]).startswith("amount: missing -> ")
     assert recourse.costs.tolist() == [1]
 
 
 def test_a_row_outside_the_datas_range_is_served():
     row = np.array([-50, 0, 0, 0, 900, 0.0])
-    plan = sw.counterfactuals(logistic, row, DATA)[0].plans[0]
+    plan = sw.counterfactuals(logistic, row, DATA, target=1)[0].plans[0]
     assert logistic(plan) >= 0.5
     assert plan[4] == 900
 
@@ -239,19 +252,19 @@ def test_pipelines_and_native_categories(mixed_frame):
         (LGBMClassifier(n_estimators=15, verbose=-1, n_jobs=1), frame.astype({"city": "category"})),
     ):
         rows = data[~model.fit(data, labels).predict(data)][:3]
-        for recourse in sw.counterfactuals(model, rows[rows.columns[::-1]], data):
+        for recourse in sw.counterfactuals(model, rows[rows.columns[::-1]], data, target=1):
             assert recourse.status == "found"
             assert model.predict(recourse.plans).all()
 
 
 def test_plans_depend_on_the_row_alone(forest):
     state = np.random.get_state()[1].copy()  # noqa: NPY002
-    whole = sw.counterfactuals(forest, DENIED, DATA)
-    backwards = sw.counterfactuals(forest, DENIED[::-1], DATA, batch_size=700)[::-1]
+    whole = sw.counterfactuals(forest, DENIED, DATA, target=1)
+    backwards = sw.counterfactuals(forest, DENIED[::-1], DATA, target=1, batch_size=700)[::-1]
     for other in (
         backwards,
-        [sw.counterfactuals(forest, DENIED[0], DATA)[0]],
-        sw.counterfactuals(forest, DENIED, DATA, n_jobs=2),
+        [sw.counterfactuals(forest, DENIED[0], DATA, target=1)[0]],
+        sw.counterfactuals(forest, DENIED, DATA, target=1, n_jobs=2),
     ):
         assert [row.records() for row in other] == [row.records() for row in whole[: len(other)]]
     np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
@@ -260,9 +273,11 @@ def test_plans_depend_on_the_row_alone(forest):
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_frames_give_the_plans_of_arrays(frame):
     data, rows = (frame(dict(zip("abcdef", table.T, strict=True))) for table in (DATA, DENIED))
-    plans = sw.counterfactuals(logistic, rows, data)[1].plans
+    plans = sw.counterfactuals(logistic, rows, data, target=1)[1].plans
     assert isinstance(plans, frame)
-    np.testing.assert_array_equal(plans.to_numpy(), sw.counterfactuals(logistic, DENIED, DATA)[1].plans)
+    np.testing.assert_array_equal(
+        plans.to_numpy(), sw.counterfactuals(logistic, DENIED, DATA, target=1)[1].plans
+    )
 
 
 def test_a_model_may_overwrite_its_input():
@@ -271,7 +286,7 @@ def test_a_model_may_overwrite_its_input():
         rows[:] = 0
         return scores
 
-    assert (logistic(sw.counterfactuals(careless, DENIED, DATA)[0].plans) >= 0.5).all()
+    assert (logistic(sw.counterfactuals(careless, DENIED, DATA, target=1)[0].plans) >= 0.5).all()
 
 
 def test_three_hundred_columns_at_the_defaults():
@@ -291,7 +306,7 @@ def test_the_budget_is_a_hard_cap_and_inputs_are_counted(budget):
         return logistic(rows)
 
     found = sw.counterfactuals(
-        counted, DENIED, DATA, constraints=sw.Constraints(budget=budget), batch_size=64
+        counted, DENIED, DATA, target=1, constraints=sw.Constraints(budget=budget), batch_size=64
     )
     assert set(found.statuses) == {"found"}
     assert max(row.n_evaluations for row in found) <= budget
@@ -307,20 +322,20 @@ def test_the_deadline_stops_a_slow_search(monkeypatch):
         return np.full(len(rows), 0.1)
 
     monkeypatch.setattr(time, "time", lambda: clock[0])
-    found = sw.counterfactuals(slow, DATA[:20], DATA, constraints=sw.Constraints(deadline=10))
+    found = sw.counterfactuals(slow, DATA[:20], DATA, target=1, constraints=sw.Constraints(deadline=10))
     assert clock[0] < 10.5
     assert set(found.statuses) == {"gave_up"}
     assert "deadline" in found[0].reason
 
 
 def test_the_default_search_does_not_load_torch():
-    script = "import sys, surewhy; surewhy.counterfactuals(abs, [0], [[1]]); sys.exit('torch' in sys.modules)"
+    script = "import sys, surewhy as sw; sw.counterfactuals(abs, [0], [[1]], target=1); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_results_survive_saving(tmp_path, mixed_frame):
     found = sw.counterfactuals(
-        loan_score, mixed_frame[:6], mixed_frame, constraints=sw.Constraints(immutable="age")
+        loan_score, mixed_frame[:6], mixed_frame, target=1, constraints=sw.Constraints(immutable="age")
     )
     found.save(tmp_path / "plans.surewhy")
     loaded = sw.load(tmp_path / "plans.surewhy")
@@ -348,7 +363,7 @@ def test_results_survive_saving(tmp_path, mixed_frame):
 )
 def test_bad_options_are_named(forest, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
-        sw.counterfactuals(forest, DENIED, DATA, **options)
+        sw.counterfactuals(forest, DENIED, DATA, **{"target": 1} | options)
 
 
 @pytest.mark.parametrize("labels", [2, 3])

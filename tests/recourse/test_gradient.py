@@ -35,7 +35,9 @@ def test_plans_are_valid_and_obey_constraints(objective):
     rows = data[data @ WEIGHTS < -0.5][:5]
     limits = sw.Constraints(immutable=["a"], increase_only=["c"], ranges={"d": (-0.5, 0.15), "b": (-80, 80)})
     module = linear(torch.nn.Dropout(0.5), torch.nn.Sigmoid()).train()
-    found = sw.counterfactuals(module, rows, data, method=objective, threshold=0.7, constraints=limits)
+    found = sw.counterfactuals(
+        module, rows, data, target=1, method=objective, threshold=0.7, constraints=limits
+    )
     for (_, row), recourse in zip(rows.iterrows(), found, strict=True):
         plans = recourse.plans
         assert recourse.status == "found"
@@ -58,7 +60,7 @@ def test_plans_are_valid_and_obey_constraints(objective):
 )
 def test_wachter_moves_only_the_steepest_column_of_a_linear_model(model):
     for recourse in sw.counterfactuals(
-        model, DENIED, DATA, method="wachter", constraints=sw.Constraints(ranges={0: (-9, 9)})
+        model, DENIED, DATA, target=1, method="wachter", constraints=sw.Constraints(ranges={0: (-9, 9)})
     ):
         assert [change.feature for change in recourse.changes[0]] == ["x0"]
         assert recourse.plans[0] @ WEIGHTS >= 0
@@ -67,7 +69,7 @@ def test_wachter_moves_only_the_steepest_column_of_a_linear_model(model):
 def test_costs_are_measured_from_the_row_and_not_from_the_start():
     start = DENIED[:1] * [0, 1, 1, 1] + [2.0, 0, 0, 0]
     recourse = sw.counterfactuals(
-        linear(torch.nn.Sigmoid()), DENIED[:1], DATA, method="wachter", starts=start
+        linear(torch.nn.Sigmoid()), DENIED[:1], DATA, target=1, method="wachter", starts=start
     )[0]
     np.testing.assert_allclose(recourse.plans, start, atol=1e-3)
     assert recourse.changes[0][0].before == DENIED[0, 0]
@@ -75,10 +77,12 @@ def test_costs_are_measured_from_the_row_and_not_from_the_start():
 
 def test_noisy_starts_depend_on_the_row_alone_and_budgets_hold():
     model, search = linear(torch.nn.Sigmoid()).double(), GradientSearch("sparse_wachter", noise=1.0)
-    whole, alone = (sw.counterfactuals(model, rows, DATA, method=search) for rows in (DENIED, DENIED[3]))
+    whole, alone = (
+        sw.counterfactuals(model, rows, DATA, target=1, method=search) for rows in (DENIED, DENIED[3])
+    )
     np.testing.assert_array_equal(whole[3].plans, alone[0].plans)
     capped = sw.counterfactuals(
-        model, DENIED, DATA, method=search, count=1, constraints=sw.Constraints(budget=70)
+        model, DENIED, DATA, target=1, method=search, count=1, constraints=sw.Constraints(budget=70)
     )
     assert max(row.n_evaluations for row in capped) <= 70 < whole[3].n_evaluations
 

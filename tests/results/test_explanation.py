@@ -15,17 +15,19 @@ def additive(values):
 
 def test_reasons_list_the_strongest_pushes_in_the_users_words():
     row = additive([-1, -3, -2, 5, 0])[0]
-    reasons = row.reasons(4, wording={"arrears": "Late payments"})
+    reasons = row.reasons(4, direction="against", wording={"arrears": "Late payments"})
     assert [str(reason) for reason in reasons] == ["1. Late payments", "2. enquiries = -2", "3. debt = -1"]
     assert [reason.feature for reason in row.reasons(4, direction="for")] == ["income"]
     with pytest.raises(ValueError, match="Did you mean 'debt'"):
-        row.reasons(wording={"dept": "Debt"})
+        row.reasons(direction="against", wording={"dept": "Debt"})
 
 
 def test_nearly_equal_features_tie_even_across_the_cut():
-    first, second = additive([-3, -2, -2.001, 1, -1])[0].reasons(2)
+    first, second = additive([-3, -2, -2.001, 1, -1])[0].reasons(2, direction="against")
     assert (first.tied_with, second.tied_with) == ((), ("arrears",))
-    assert [reason.rank for reason in additive([-3, -2, -2.001, 1, -1])[0].reasons(4)] == [1, 2, 2, 4]
+    assert [
+        reason.rank for reason in additive([-3, -2, -2.001, 1, -1])[0].reasons(4, direction="against")
+    ] == [1, 2, 2, 4]
 
 
 def test_sampling_noise_does_not_rank_equal_features():
@@ -44,7 +46,7 @@ def test_a_slope_pushes_by_how_far_the_value_lies_from_the_average():
     background = np.random.default_rng(0).normal(size=(500, 2))
     one = sw.explain(lambda x: x.sum(axis=1), [-2.0, 2.0], background, method=sw.Lime(continuous=True))[0]
     assert (one.values > 0).all()
-    (reason,) = one.reasons()
+    (reason,) = one.reasons(direction="against")
     assert (reason.feature, reason.attribution) == (
         "x0",
         pytest.approx(-2 - background[:, 0].mean(), abs=0.01),

@@ -5,6 +5,7 @@ from typing import Any
 from surewhy.api.explainer import Explainer
 from surewhy.arguments import Seed
 from surewhy.attribution.maskers.table import PreparedTable, Table
+from surewhy.decision import Decision
 from surewhy.models.adapters import adapt
 from surewhy.recourse.constraints import Constraints
 from surewhy.recourse.gradient.objectives import GradientSearch
@@ -16,10 +17,12 @@ def counterfactuals(
     inputs: Any,
     data: Any,
     *,
+    decision: Decision | None = None,
     target: Any = None,
     threshold: float | None = None,
     count: int = 3,
     constraints: Constraints | None = None,
+    practical: bool | None = None,
     method: str | GradientSearch = "query",
     starts: Any = None,
     margin: float = 0.0,
@@ -29,19 +32,23 @@ def counterfactuals(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Counterfactuals:
-    """Find the cheapest changes to each row of `inputs` that make `model` give the target.
+    """Find the cheapest changes to each row of `inputs` that make `model` give the favourable outcome.
 
     A plan's cost is the sum of |change| / MAD over its columns, with each column's median absolute deviation
     taken from `data` (1 where that is 0). A changed category, or a missing value filled in, costs 1. New
     values stay within the range and levels of `data` unless `constraints` says otherwise.
 
-    The search uses only the model's outputs. Every plan is scored again before it is returned, and none of
-    its changes can be dropped. A plan is the cheapest *found*; `proved_cheapest` says when it is more. Plans
+    The search uses only the model's outputs. Every plan is scored again before it is returned.
+    A plan is the cheapest *found*; `proved_cheapest` says when it is more. Plans
     describe the model, not the world: they assume that the other columns stay as they are.
 
-    target: a class label, by default the second of two; or `(low, high)` for a regressor, with None for
-        an open end.
-    threshold: the score that the class must reach. By default it must be the predicted class.
+    decision: which outcome is favourable. Either this or `target` must be given.
+    target: the class to reach; or `(low, high)` for a regressor, with None for an open end.
+    threshold: the score that the target must reach. By default the model's own `predict` must give it.
+    practical: plans that a person can follow, which is the default under a `decision`. They are in round
+        numbers, move no column against its overall trend in the model, and have room to spare. Each
+        number is "at least" or "at most" once the plan has held with it overshot. Otherwise plans are
+        the cheapest found, and lie on the cut-off.
     count: how many plans to look for. None holds every change of a cheaper one.
     method: "query", or for a torch module one of the local searches "wachter", "sparse_wachter",
         "prototypes" and "dice", or a `GradientSearch`. Their plans obey the constraints but are not pruned.
@@ -59,10 +66,12 @@ def counterfactuals(
     """
     return data_explainer(model, data, batch_size).counterfactuals(
         inputs,
+        decision=decision,
         target=target,
         threshold=threshold,
         count=count,
         constraints=constraints,
+        practical=practical,
         method=method,
         starts=starts,
         margin=margin,

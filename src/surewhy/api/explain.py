@@ -5,6 +5,7 @@ from typing import Any
 from surewhy.api.explainer import Explainer
 from surewhy.arguments import Seed
 from surewhy.attribution.estimators.estimator import Method
+from surewhy.decision import Decision
 from surewhy.results.explanations import Explanations
 
 
@@ -16,6 +17,7 @@ def explain(
     method: str | Method = "shapley",
     target: Any = None,
     link: str = "identity",
+    decision: Decision | None = None,
     within: float | None = None,
     top: int | None = None,
     budget: int | None = None,
@@ -40,6 +42,7 @@ def explain(
         target: A class label, an output's index, or a list of them. The default is the second of two
             classes, and otherwise each input's predicted class.
         link: "identity", or "logit" to explain the log-odds of a probability.
+        decision: Which outcome is adverse. It is the default target, and directs each row's `reasons`.
         within: Stop when every half width is at most this.
         top: Stop when the set of this many largest absolute values is settled, or ends in a tie.
         budget: The most model inputs per input, apart from one shared pass over the background.
@@ -60,7 +63,9 @@ def explain(
     """
     explainer = Explainer(model, masker, batch_size=batch_size, eager=False, n_jobs=n_jobs, progress=progress)
     goal: dict[str, Any] = {"within": within, "top": top, "budget": budget, "confidence": confidence}
-    return explainer.explain(inputs, method=method, target=target, link=link, rng=rng, **goal)
+    return explainer.explain(
+        inputs, method=method, target=target, link=link, decision=decision, rng=rng, **goal
+    )
 
 
 def refine(

@@ -2,40 +2,49 @@
 
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
-from surewhy.arguments import Seed, check_between, check_count
+from surewhy.arguments import Seed, check_between, check_choice, check_count
 from surewhy.arrays import Floats
 from surewhy.attribution.engine.background_outputs import BackgroundScorer, ScoredBackground
 from surewhy.attribution.engine.request import ExplainOptions, Request
 from surewhy.attribution.engine.run import (
     earlier_rows,
     explain_all,
+    own_predictions,
     presented_like,
     recorded_method,
     warn_of_missed_precision,
 )
 from surewhy.attribution.estimators.estimator import Method
+from surewhy.attribution.letters import LetterOptions, LetterWriter, row_ids
 from surewhy.attribution.maskers.choice import choose_masker
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.table import BoundTable, PreparedTable, Table
-from surewhy.caching import Cache
+from surewhy.caching import Cache, Kept
+from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.models.adapters import adapt
+from surewhy.models.decision_rule import missing_decision
 from surewhy.models.evaluator import Evaluator, raised_by_model
 from surewhy.recourse.constraints import Constraints
 from surewhy.recourse.gradient.objectives import GradientSearch
-from surewhy.recourse.limits import Limit, Limits, limits_from_data
-from surewhy.recourse.outcome import set_goal
-from surewhy.recourse.planning import choose_search, plan_all
+from surewhy.recourse.limits import Limits, limits_from_data
+from surewhy.recourse.planning import Planner, choose_search, plan_all
+from surewhy.recourse.practical import Trends
 from surewhy.recourse.problem import Aim, RecourseProblem
 from surewhy.results.explanations import Explanations
+from surewhy.results.reason_codes import GivenCodes
+from surewhy.results.reasons import Reasons
 from surewhy.results.recourse import Counterfactuals
 from surewhy.tables.containers import Arrays
+from surewhy.tables.encoding import EncodedTable
+from surewhy.tables.schema import Schema
 
-_MOST_FORMS = 4
+_MOST_KEPT = 32
 
 
 class RunKeywords(TypedDict, total=False):
@@ -50,7 +59,8 @@ class ExplainKeywords(RunKeywords, total=False):
     budget: int | None
     method: str | Method
     target: Any
-    link: str
+    link: str | None
+    decision: Decision | None
     confidence: float
 
 
@@ -87,7 +97,7 @@ class Explainer:
         masker = None if masker is None else choose_masker(masker, None)
         self.masker = PreparedTable(masker, self.model) if isinstance(masker, Table) else masker
         self._background = BackgroundScorer(self.model)
-        self._data_limits = Cache[list[Limit]](_MOST_FORMS)
+        self._kept = Cache[Any](_MOST_KEPT)
         if eager and isinstance(self.masker, PreparedTable):
             self._score_as_given(self.masker)
 
@@ -101,7 +111,8 @@ class Explainer:
         masker = (
             "Table" if isinstance(bound, BoundTable) else type(choose_masker(self.masker, inputs)).__name__
         )
-        return explain_all(self._request(bound, chosen), masker)
+        request = self._request(bound, chosen)
+        return explain_all(replace(request, predicted=own_predictions(bound, self.model)), masker)
 
     def refine(self, result: Explanations, inputs: Any, **options: Unpack[ExplainKeywords]) -> Explanations:
         """Continue `result` to a new goal, as `surewhy.refine` does. Its link, level and seed stay."""
@@ -110,7 +121,7 @@ class Explainer:
                 f"refine takes what explain returned, not {type(result).__name__}. For one row, use e[i:i+1]."
             )
         made = result.settings
-        same = {"link": made.link, "confidence": made.confidence, "rng": made.seed}
+        same = {"link": made.link, "confidence": made.confidence, "rng": made.seed, "decision": made.decision}
         chosen = self.options.updated({"within": None, "top": None, "budget": None, **options, **same})
         chosen, bound = replace(chosen, method=recorded_method(made, chosen.method)), self.bind(inputs)
         earlier, outputs = earlier_rows(result, bound), result.background_outputs
@@ -119,14 +130,52 @@ class Explainer:
         )
         return _warned(presented_like(result, explain_all(request, made.masker, earlier)))
 
+    def reasons(
+        self,
+        inputs: Any,
+        *,
+        k: int = 4,
+        reference: str = "all",
+        codes: GivenCodes = None,
+        strict: bool = False,
+        protected: Any = None,
+        ids: Iterable[Any] | None = None,
+        **options: Unpack[ExplainKeywords],
+    ) -> Reasons:
+        """Each adverse row's principal reasons, as `surewhy.reasons` finds them."""
+        letters = self.reasons_quietly(
+            inputs, LetterOptions.checked(k, reference, codes, strict, protected), ids, **options
+        )
+        warn_of_missed_precision(sum(not letter.settled for letter in letters), len(letters))
+        return letters
+
+    def reasons_quietly(
+        self,
+        inputs: Any,
+        wanted: LetterOptions,
+        ids: Iterable[Any] | None,
+        **options: Unpack[ExplainKeywords],
+    ) -> Reasons:
+        """The same without a `PrecisionWarning`, for callers that read each letter's `settled`."""
+        chosen, bound = self.options.updated(options), self._table().bind(inputs, self.model)
+        scored = self._background.score(bound.schema, bound.donors)
+        if chosen.decision is None:
+            raise missing_decision(
+                "decision must say which outcome is adverse.", scored.model, scored.outputs
+            )
+        writer = LetterWriter(bound, scored, chosen.decision, self._keeper(bound.donors.table, bound.schema))
+        return writer.write(row_ids(inputs, len(bound), ids), wanted, chosen)
+
     def counterfactuals(
         self,
         inputs: Any,
         *,
+        decision: Decision | None = None,
         target: Any = None,
         threshold: float | None = None,
         count: int = 3,
         constraints: Constraints | None = None,
+        practical: bool | None = None,
         method: str | GradientSearch = "query",
         starts: Any = None,
         margin: float = 0.0,
@@ -134,16 +183,33 @@ class Explainer:
         **options: Unpack[RunKeywords],
     ) -> Counterfactuals:
         """The cheapest changes within the background's values, as `surewhy.counterfactuals` finds them."""
-        chosen, count, slip = (
-            self.options.updated(options),
-            check_count("count", count),
+        chosen, count = self.options.updated(options), check_count("count", count)
+        slip, decision = (
             check_between("slip", slip),
+            decision or (self.options.decision if target is None else None),
         )
-        search = choose_search(self.model, method, target)
-        problem, rows = self.recourse_problem(
-            inputs, partial(set_goal, target, threshold, margin), constraints, chosen.rng
+        aim = Aim(decision, target, threshold, margin)
+        name, search = choose_search(self.model, method, aim)
+        check_choice("practical", practical, (None, False, True))
+        problem, rows, kept = self.recourse_problem(inputs, aim, constraints, chosen.rng)
+        trends = None
+        if practical or (practical is None and decision is not None and name == "query"):
+            limits, goal = problem.limits, problem.goal
+            movable = tuple(
+                (one.frozen, one.values is None or one.values.tobytes()) for one in limits.by_column
+            )
+            key = (
+                chosen.rng,
+                goal.column,
+                goal.label,
+                movable,
+                repr(limits.constraints.one_hot),
+                *limits.constraints.derived.items(),
+            )
+            trends = kept(("trends", key), partial(Trends.of, problem))
+        return plan_all(
+            Planner(problem, search, count, slip, trends), rows, starts, name, chosen.n_jobs, chosen.progress
         )
-        return plan_all(problem, rows, search, count, starts, slip, chosen.n_jobs, chosen.progress)
 
     def bind(self, inputs: Any) -> BoundMasker:
         """The inputs split into features, ready to be masked. Audits send their own masks through it."""
@@ -151,31 +217,39 @@ class Explainer:
 
     def recourse_problem(
         self, inputs: Any, aim: Aim, constraints: Constraints | None, seed: int
-    ) -> tuple[RecourseProblem, Floats]:
+    ) -> tuple[RecourseProblem, Floats, Kept]:
         """What any search for these inputs' plans needs, and their codes. The recourse audit runs its own."""
         if not isinstance(constraints := Constraints() if constraints is None else constraints, Constraints):
             raise TypeError(f"constraints must be a surewhy.Constraints, not {type(constraints).__name__}.")
-        if not isinstance(self.masker, PreparedTable):
-            raise TypeError("Plans need a table. Give the training rows as the masker.")
         if inputs is None:
             raise TypeError("inputs must be a table or one row, not None.")
-        stop_at = time.time() + (constraints.deadline or math.inf)
-        schema, table, rows = self.masker.reference.encode(inputs)
-        from_data = self._data_limits.get((table, schema.form), lambda: limits_from_data(schema, table.codes))
-        # Plans need the outputs of only a sample, so the whole background is not scored for their sake.
-        scored = (
-            self._background.score(schema, self.masker.donors(table)) if self._background.has_scored else None
+        stop_at, masker = time.time() + (constraints.deadline or math.inf), self._table()
+        schema, table, rows = masker.reference.encode(inputs)
+        kept = self._keeper(table, schema)
+        limits = Limits(
+            constraints, schema, table.codes, kept("limits", partial(limits_from_data, schema, table.codes))
         )
-        evaluator = Evaluator(scored.model if scored else self.model, stop_at)
-        limits = Limits(constraints, schema, table.codes, from_data)
-        return RecourseProblem(
-            evaluator, limits, table.codes, scored.outputs if scored else None, aim, seed
-        ), rows
+        # Plans need the outputs of only a sample, so the whole background is not scored for their sake.
+        model, known = self.model, None
+        if self._background.has_scored:
+            scored = self._background.score(schema, masker.donors(table))
+            model, known = scored.model, scored.outputs
+        return (
+            RecourseProblem(Evaluator(model, stop_at), limits, table.codes, known, aim, seed, kept),
+            rows,
+            kept,
+        )
+
+    def _table(self) -> PreparedTable:
+        if not isinstance(self.masker, PreparedTable):
+            raise TypeError("Reasons and plans need a table. Give the training rows as the masker.")
+        return self.masker
+
+    def _keeper(self, table: EncodedTable, schema: Schema) -> Kept:
+        return lambda key, compute: self._kept.get((table, schema.form, key), compute)
 
     def __repr__(self) -> str:
-        return (
-            f"Explainer({self.model.name}, method={self.options.method.name!r}, link={self.options.link!r})"
-        )
+        return f"Explainer({self.model.name}, method={self.options.method.name!r}, decision={self.options.decision!r})"
 
     def _request(
         self, bound: BoundMasker, chosen: ExplainOptions, scored: ScoredBackground | None = None

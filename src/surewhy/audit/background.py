@@ -9,10 +9,12 @@ from scipy.special import ndtri
 from surewhy.api.explain import explain
 from surewhy.arguments import Seed, check_between, seed_from
 from surewhy.arrays import Floats
-from surewhy.audit.sample import check_enough_rows, check_varies, read_sample, score_real_rows
+from surewhy.audit.sample import audited_target, check_enough_rows, check_varies, read_sample, score_real_rows
+from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.models.adapters import adapt
 from surewhy.results.audits.background import BackgroundAudit
+from surewhy.results.provenance import versions
 from surewhy.statistics.centres import among
 from surewhy.statistics.paired_effects import Bins
 from surewhy.statistics.two_samples import mean_gap_p_values
@@ -32,6 +34,7 @@ def background(
     *,
     groups: Groups | None = None,
     target: Any = None,
+    decision: Decision | None = None,
     alpha: float = 0.01,
     confidence: float = 0.95,
     rng: Seed = 0,
@@ -48,12 +51,14 @@ def background(
         data: At least 50 rows of the population that the background should stand for.
         inputs: The rows whose mean attributions matter, such as one group. The default is `data`.
         target: One class label or output. The default is the second of two, else the largest on average.
+        decision: Names the output to audit, in place of `target`.
         confidence: The level of the shifts' intervals, which cover the shift for these three tables.
 
     >>> data = np.random.default_rng(0).normal(size=(200, 3))
     >>> background(lambda x: x.sum(axis=1), data[data[:, 1] > 0], data)
     BackgroundAudit(verdict='flagged', feature='x1')
     """
+    target = audited_target(target, decision)
     alpha, confidence = check_between("alpha", alpha, 1e-5, 1), check_between("confidence", confidence, 0, 1)
     seed, model = seed_from(rng), adapt(model, batch_size)
     generator = np.random.default_rng(seed)
@@ -117,6 +122,9 @@ def background(
         n_rows=len(whole.rows),
         n_evaluations=score.evaluator.n_inputs + mirrored.n_evaluations,
         seed=seed,
+        versions=versions(model, whole.schema),
+        decision=decision,
+        fingerprint=score.fingerprint,
     )
 
 

@@ -9,14 +9,18 @@ from surewhy.api.explainer import Explainer
 from surewhy.arguments import Seed, check_between, check_count, seed_from
 from surewhy.arrays import Floats
 from surewhy.attribution.engine.request import MaskTask, run_masked
+from surewhy.attribution.engine.run import inputs_fingerprint
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.audit.attributions import read_attributions, split_rows
+from surewhy.audit.sample import audited_target
+from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.model import target_columns, target_label
 from surewhy.results.audits.faithfulness import FaithfulnessAudit
 from surewhy.results.explanation import Explanation
+from surewhy.results.provenance import answers_of, versions
 
 
 def faithfulness(
@@ -26,6 +30,7 @@ def faithfulness(
     attributions: Any = None,
     *,
     target: Any = None,
+    decision: Decision | None = None,
     steps: int = 20,
     repeats: int = 16,
     confidence: float = 0.95,
@@ -39,7 +44,7 @@ def faithfulness(
     order under this masker; it cannot expose a model that recognises masked inputs.
 
     Args:
-        model, inputs, masker: As in `explain`.
+        model, inputs, masker, decision: As in `explain`.
         attributions: From surewhy or another tool: a result of `explain`, shap or lime, a frame, or an
             array with one row per input. The default is `explain`'s.
         target: The class or output that they explain. The default is theirs if they are surewhy's, and
@@ -54,13 +59,16 @@ def faithfulness(
     """
     steps, repeats = check_count("steps", steps, 2), check_count("repeats", repeats)
     confidence, seed = check_between("confidence", confidence, 0, 1), seed_from(rng)
+    target = audited_target(target, decision)
     explainer = Explainer(model, masker, batch_size=batch_size, eager=False)
     if attributions is None:
         attributions = explainer.explain(inputs, target=target, rng=seed)
     bound, evaluator = explainer.bind(inputs), Evaluator(explainer.model)
     instances = [bound.instance(row) for row in range(len(bound))]
     names = [instance.names for instance in instances]
-    columns = _columns(bound, evaluator, [len(own) for own in names], target, split_rows(attributions))
+    columns, answers = _columns(
+        bound, evaluator, [len(own) for own in names], target, split_rows(attributions)
+    )
     values = read_attributions(attributions, names, columns)
 
     fractions = np.linspace(0, 1, min(steps, max(2, *map(len, names))) + 1)
@@ -78,15 +86,18 @@ def faithfulness(
         targets=tuple(target_label(evaluator.model, column) for column in columns),
         n_evaluations=evaluator.n_inputs,
         seed=seed,
+        versions=versions(explainer.model),
+        decision=decision,
+        fingerprint=inputs_fingerprint(bound, evaluator.model, np.array(answers)),
     )
 
 
 def _columns(
     bound: BoundMasker, evaluator: Evaluator, widths: list[int], target: Any, rows: list[Any]
-) -> list[int]:
-    """The output that each input's attributions are about."""
+) -> tuple[list[int], list[float]]:
+    """The output that each input's attributions are about, and the model's answer for its fingerprint."""
 
-    def column(row: int) -> MaskTask[int]:
+    def column(row: int) -> MaskTask[tuple[int, float]]:
         outputs = yield Perturbations(np.ones((1, widths[row]), dtype=bool))
         theirs = rows[row].target if row < len(rows) and isinstance(rows[row], Explanation) else None
         if theirs is not None and evaluator.model.returns_labels:
@@ -94,10 +105,10 @@ def _columns(
         found = target_columns(evaluator.model, theirs if target is None else target, outputs)[0]
         if len(found) > 1:
             raise InputError("Curves are drawn for one output at a time. Pass one class or output as target.")
-        return int(found[0])
+        return int(found[0]), answers_of(evaluator.model, outputs)[0]
 
     finished = dict(run_masked(bound, evaluator, ((row, column(row)) for row in range(len(bound)))))
-    return [finished[row] for row in range(len(bound))]
+    return [finished[row][0] for row in range(len(bound))], [finished[row][1] for row in range(len(bound))]
 
 
 def _curves(

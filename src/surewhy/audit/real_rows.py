@@ -8,11 +8,13 @@ import numpy as np
 from surewhy.api.explain import explain
 from surewhy.arguments import Seed, seed_from
 from surewhy.arrays import Floats
-from surewhy.audit.sample import Sample, check_enough_rows, check_varies, score_real_rows
+from surewhy.audit.sample import Sample, audited_target, check_enough_rows, check_varies, score_real_rows
+from surewhy.decision import Decision
 from surewhy.models.adapters import adapt
 from surewhy.models.model import Model
 from surewhy.results.audits.real_rows import RealRowsView
 from surewhy.results.explanations import Explanations
+from surewhy.results.provenance import versions
 from surewhy.statistics.centres import standardised
 from surewhy.tables.alignment import split_table
 from surewhy.tables.encoding import EncodedTable, encode, encode_against
@@ -32,6 +34,7 @@ def real_rows(
     *,
     groups: Groups | None = None,
     target: Any = None,
+    decision: Decision | None = None,
     rng: Seed = 0,
     batch_size: int | None = None,
 ) -> RealRowsView:
@@ -44,12 +47,13 @@ def real_rows(
     Args:
         real_rows: At least 50 real rows. Of a larger table, a random 20,000 are used.
         inputs: Real rows to show values for. The default is the first 100 of `real_rows`.
-        groups, target: As in `explain`.
+        groups, target, decision: As in `explain`.
 
     >>> rows = np.random.default_rng(0).integers(0, [2, 2, 9], size=(200, 3))
     >>> real_rows(lambda x: np.where(x[:, 2] % 1 == 0, x[:, 0], x[:, 1]), rows, rows[:5])
     RealRowsView(leader='x0', r_squared=1.00)
     """
+    target = audited_target(target, decision)
     seed, model = seed_from(rng), adapt(model, batch_size)
     schema, rows, shown = encode(real_rows, inputs, argument="real_rows", fitted_on=model.columns)
     check_enough_rows("real_rows", rows, _LEAST_ROWS)
@@ -88,6 +92,9 @@ def real_rows(
         n_rows=len(rows),
         n_evaluations=len(rows) + len(shown),
         seed=seed,
+        versions=versions(model, schema),
+        decision=decision,
+        fingerprint=score.fingerprint,
     )
 
 

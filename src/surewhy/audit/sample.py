@@ -8,9 +8,11 @@ import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.maskers.table import Table
+from surewhy.decision import Decision, check_decision
 from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.model import Model, target_columns, target_label
+from surewhy.results.provenance import Fingerprint
 from surewhy.statistics.paired_effects import Bins
 from surewhy.tables.encoding import encode
 from surewhy.tables.schema import Features, Groups, Schema
@@ -40,19 +42,6 @@ class Sample:
         return Bins(
             self.rows[:, self.features.members[feature]], self.unordered[self.features.members[feature]]
         )
-
-    def positions(self, named: Any, argument: str) -> list[int]:
-        """The features behind one or more names of groups or columns, or positions of columns."""
-        names = (
-            [] if named is None else [named] if np.ndim(named) == 0 and not isinstance(named, set) else named
-        )
-        found = [
-            self.features.names.index(name)
-            if name in self.features.names
-            else self.features.of_column[self.schema.index(name, argument)]
-            for name in names
-        ]
-        return list(dict.fromkeys(map(int, found)))
 
 
 def read_sample(
@@ -87,6 +76,7 @@ def check_enough_rows(argument: str, rows: Floats, least: int) -> None:
 class TargetScorer:
     evaluator: Evaluator
     columns: Ints  # the outputs under audit
+    fingerprint: Fingerprint
 
     @property
     def targets(self) -> tuple[Any, ...]:
@@ -110,7 +100,15 @@ def score_real_rows(model: Model, schema: Schema, rows: Floats, target: Any) -> 
         if target is None and width > 2
         else target_columns(evaluator.model, target, outputs)[0]
     )
-    return TargetScorer(evaluator, columns), outputs[:, columns]
+    return TargetScorer(
+        evaluator, columns, Fingerprint.of_rows(evaluator.model, schema, rows, outputs)
+    ), outputs[:, columns]
+
+
+def audited_target(target: Any, decision: Decision | None) -> Any:
+    """A decision stands for the output that it reads."""
+    decision = check_decision(decision)
+    return decision if target is None else target
 
 
 def check_varies(outputs: Floats) -> None:

@@ -15,8 +15,11 @@ from surewhy.attribution.estimators.lime import LimeOptions
 from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import width_in_use
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.audit.attributions import read_attributions
+from surewhy.audit.sample import audited_target
+from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.results.audits.stability import Agreement, StabilityAudit
+from surewhy.results.provenance import Fingerprint, versions
 from surewhy.statistics.ranks import agreement
 
 _WIDTH_FACTORS = (0.5, 2.0)
@@ -26,6 +29,7 @@ _WIDTH_FACTORS = (0.5, 2.0)
 class _Run:
     values: list[Floats]
     predictions: Floats | None = None
+    fingerprint: Fingerprint | None = None
 
 
 _Runner = Callable[[Any, int, float | None], _Run]  # inputs, seed, kernel width
@@ -44,6 +48,7 @@ def stability(
     widths: Sequence[float] | None = None,
     method: str | Method = "shapley",
     target: Any = None,
+    decision: Decision | None = None,
     budget: int | None = None,
     rng: Seed = 0,
     batch_size: int | None = None,
@@ -54,7 +59,7 @@ def stability(
     removes. Change across neighbours may be the model's own.
 
     Args:
-        model, inputs, masker, method, target, budget: As in `explain`.
+        model, inputs, masker, method, target, decision, budget: As in `explain`.
         attributions: To audit another tool, a function `(inputs, seed)` that returns its attributions, or
             a list of the attributions from two or more of its runs. `model` may then be None.
         top: How many of the largest absolute values should stay the same.
@@ -85,7 +90,7 @@ def stability(
     source, run = getattr(attributions, "__name__", "the given function"), _other_runner(attributions, names)
     if attributions is None:
         widths = _widths(explainer.options.method, widths, max(map(len, names)))
-        source, run = explainer.options.method.name, _own_runner(explainer, target)
+        source, run = explainer.options.method.name, _own_runner(explainer, audited_target(target, decision))
     if isinstance(neighbours, Real):
         count = check_count("neighbours", neighbours, 0)
         neighbours = _nearby_rows(bound, count, radius, generator) if isinstance(bound, BoundTable) else []
@@ -99,7 +104,12 @@ def stability(
     by_width = _compare(first, {width: run(inputs, own, width) for width in widths or ()}, top)
     if not (by_seed or nearby or by_width):
         raise InputError("There is nothing to compare. Ask for some seeds, neighbours or widths.")
-    return StabilityAudit(by_seed, nearby, by_width, top, source, len(names), seed=seed)
+    made: dict[str, Any] = {
+        "versions": versions(explainer.model),
+        "decision": decision,
+        "fingerprint": first.fingerprint,
+    }
+    return StabilityAudit(by_seed, nearby, by_width, top, source, len(names), seed=seed, **made)
 
 
 def _given_runs(runs: Any, names: list[tuple[str, ...]]) -> list[_Run]:
@@ -137,7 +147,9 @@ def _own_runner(explainer: Explainer, target: Any) -> _Runner:
             next(one for one in row if one.target == own)
             for row, own in zip(result.by_row, targets, strict=True)
         ]
-        return _Run([row.values for row in rows], np.array([row.prediction for row in rows]))
+        return _Run(
+            [row.values for row in rows], np.array([row.prediction for row in rows]), result.fingerprint
+        )
 
     return run
 

@@ -18,7 +18,7 @@ from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator
 from surewhy.tables.encoding import encode
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no decision, no outcome column and no folder of reasons
 MANIFEST = "_manifest.json"
 
 

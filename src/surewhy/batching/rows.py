@@ -21,6 +21,9 @@ class Chunk:
     rows: Any
     ids: list[Any] | None
 
+    def id(self, row: int) -> Any:
+        return self.start + row if self.ids is None else self.ids[row]
+
     def label(self, row: int) -> str:
         return f"Row {self.start + row}" if self.ids is None else str(self.ids[row])
 

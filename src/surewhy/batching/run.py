@@ -15,6 +15,7 @@ from surewhy.arguments import check_count
 from surewhy.atomic_writes import remove_scratch_files
 from surewhy.attribution.engine.request import ExplainOptions
 from surewhy.attribution.engine.run import options_of, warn_of_missed_precision
+from surewhy.attribution.letters import LetterOptions
 from surewhy.attribution.maskers.table import Table
 from surewhy.batching.manifest import (
     MANIFEST,
@@ -25,15 +26,24 @@ from surewhy.batching.manifest import (
     write_manifest,
 )
 from surewhy.batching.rows import Chunk, RowSource, open_rows
-from surewhy.batching.shard import RESULTS, EncodedShard, ShardTask, is_finished, shard_numbers, write_shard
+from surewhy.batching.shard import (
+    REASONS,
+    RESULTS,
+    EncodedShard,
+    ShardTask,
+    is_finished,
+    shard_numbers,
+    write_shard,
+)
 from surewhy.batching.shards import Shards
 from surewhy.errors import InputError, require
 from surewhy.results.explanation import Direction
+from surewhy.results.reason_codes import GivenCodes, with_wording
 from surewhy.results.reasons import ReasonStyle
 from surewhy.version import __version__
 from surewhy.workers import count_workers, map_items, progress_bar
 
-_RECORDED = ("target", "link", "within", "top", "budget", "confidence", "rng")
+_RECORDED = ("target", "within", "top", "budget", "confidence", "rng")
 
 
 def batch(
@@ -44,8 +54,12 @@ def batch(
     *,
     id_column: str | None = None,
     reasons: int = 4,
-    direction: Direction = "against",
+    direction: Direction | None = None,
     wording: Mapping[str, str] | None = None,
+    reference: str = "all",
+    codes: GivenCodes = None,
+    strict: bool = False,
+    protected: Any = None,
     shard_rows: int = 500,
     batch_size: int | None = None,
     scheduler: Any = None,
@@ -62,9 +76,12 @@ def batch(
         out: A new or empty folder, or that of the job to finish.
         id_column: A column of `data` that names the rows. The model does not get it.
         reasons, direction, wording: Which lines to mark as reasons, as in `Explanation.reasons`.
+        reference, codes, strict, protected: As in `surewhy.reasons`. With a `decision`, the job also
+            settles each adverse row's reasons, and `Shards.reasons` has one line per row.
         shard_rows: Rows per shard, which is the most work that a worker can lose.
         scheduler: A Dask scheduler's address, a cluster or a client, to run there and not on this machine.
-        options: `explain`'s method, target, link, within, top, budget, confidence, rng, n_jobs and progress.
+        options: `explain`'s decision, method, target, link, within, top, budget, confidence, rng,
+            n_jobs and progress.
 
     >>> import numpy as np, tempfile
     >>> rows = np.random.default_rng(0).random((30, 3))
@@ -73,8 +90,12 @@ def batch(
     ['x1', 'x0', 'x2']
     """
     require("pyarrow", "tables")
-    style, size = ReasonStyle.checked(reasons, direction, wording), check_count("shard_rows", shard_rows)
-    chosen = ExplainOptions().updated(options)
+    chosen, size = ExplainOptions().updated(options), check_count("shard_rows", shard_rows)
+    style, letters = ReasonStyle(reasons, direction, wording or {}).check(chosen.decision), None
+    if chosen.decision is not None and direction is None:
+        letters = LetterOptions.checked(reasons, reference, with_wording(codes, wording), strict, protected)
+    elif (reference, codes, strict, protected or None) != ("all", None, False, None):
+        raise InputError("reference, codes, strict and protected need a decision, and no direction.")
     if not isinstance(options.get("rng", 0), Integral):
         raise TypeError("rng must be an int here, so that a rerun continues with the same seed.")
     if scheduler is not None and chosen.n_jobs is not None:
@@ -85,7 +106,7 @@ def batch(
     if not rows.n_rows:
         raise InputError("data has no rows.")
     masker, folder = Table(table, masker.groups), Path(out)
-    task = ShardTask(Explainer(model, masker, batch_size=batch_size, eager=False, **options), style)
+    task = ShardTask(Explainer(model, masker, batch_size=batch_size, eager=False, **options), style, letters)
     _claim(folder, task, rows, masker, size)
     with progress_bar(rows.n_rows, "row", chosen.progress) as bar:
         finished = {number for number in shard_numbers(rows.n_rows, size) if is_finished(folder, number)}
@@ -107,6 +128,9 @@ def _claim(folder: Path, task: ShardTask, rows: RowSource, masker: Table, size: 
     settings = {
         **{name: getattr(chosen, name) for name in _RECORDED},
         "method": {"name": chosen.method.name, **options_of(chosen.method)},
+        "link": chosen.link or "identity",
+        "decision": chosen.decision and vars(chosen.decision),
+        "letters": task.letters and asdict(task.letters) | {"link": chosen.link},
         **asdict(task.style),
         "groups": masker.groups,
         "shard_rows": size,
@@ -123,9 +147,9 @@ def _claim(folder: Path, task: ShardTask, rows: RowSource, masker: Table, size: 
     if not resumed:
         folder.mkdir(parents=True, exist_ok=True)
         write_manifest(folder, description)
-    (folder / RESULTS).mkdir(exist_ok=True)
-    remove_scratch_files(folder)
-    remove_scratch_files(folder / RESULTS)
+    for part in (folder, folder / RESULTS, *[folder / REASONS] * bool(task.letters)):
+        part.mkdir(exist_ok=True)
+        remove_scratch_files(part)
 
 
 def map_on_cluster(task: ShardTask, chunks: Iterator[Chunk], scheduler: Any) -> Iterator[EncodedShard]:

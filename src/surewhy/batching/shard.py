@@ -1,15 +1,16 @@
 """One shard: explain the rows that can be, and write them as a Parquet table and as surewhy results."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from surewhy.api.explainer import Explainer
+from surewhy.api.explainer import Explainer, RunKeywords
 from surewhy.atomic_writes import replacing
+from surewhy.attribution.letters import LetterOptions
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.batching.rows import Chunk, take_rows
 from surewhy.errors import InputError, ModelOutputError, require
@@ -17,12 +18,16 @@ from surewhy.files.writers import text_array
 from surewhy.models.evaluator import Evaluator, raised_by_model
 from surewhy.results import storage
 from surewhy.results.explanations import Explanations
-from surewhy.results.reasons import ReasonStyle, explanation_columns
+from surewhy.results.reasons import Reasons, ReasonStyle, explanation_columns, letter_columns
 
 # Parquet readers skip names that start with an underscore or a dot, so the folder reads as one table.
-RESULTS = "_results"
-_TEXT = ("id", "feature", "value", "condition", "target", "status", "reason", "error")
-_WHOLE = ("row", "reason_rank")
+RESULTS, REASONS = "_results", "_reasons"
+_NUMBERS = ("attribution", "low", "high", "standard_error", "prediction", "base_value", "score")
+_TYPES = dict.fromkeys(_NUMBERS, "float64") | {
+    "row": "int64",
+    "reason_rank": "int64",
+    "settled": "bool",
+}  # or else text
 _COLUMNS = (
     *("row", "id", "feature", "value", "attribution", "low", "high", "standard_error", "condition"),
     *("target", "prediction", "base_value", "status", "reason_rank", "reason", "error"),
@@ -35,6 +40,7 @@ class EncodedShard:
     n_rows: int
     table: bytes
     results: bytes
+    letters: bytes | None
 
 
 def shard_numbers(n_rows: int, shard_rows: int) -> range:
@@ -56,71 +62,61 @@ def is_finished(folder: Path, number: int) -> bool:
 def write_shard(folder: Path, shard: EncodedShard) -> None:
     """The table goes last, so whoever sees it finds the whole shard."""
     for path, content in (
+        (table_path(folder / REASONS, shard.number), shard.letters),
         (results_path(folder, shard.number), shard.results),
         (table_path(folder, shard.number), shard.table),
     ):
-        with replacing(path) as scratch:
-            scratch.write_bytes(content)
+        if content is not None:
+            with replacing(path) as scratch:
+                scratch.write_bytes(content)
 
 
-def encode_shard(
-    chunk: Chunk, result: Explanations | None, errors: dict[int, str], style: ReasonStyle
-) -> EncodedShard:
-    """`result` holds the chunk's rows that are not in `errors`, in order."""
-    arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
-    explained = [row for row in range(len(chunk.rows)) if row not in errors]
-    lines = {"row": []} if result is None else explanation_columns(result, style)
-    lines["row"] = [explained[i] for i in lines["row"]]
-    failed: dict[str, list[Any]] = {
-        "row": list(errors),
-        "status": ["failed"] * len(errors),
-        "error": list(errors.values()),
-    }
-    tables = [_as_table(arrow, chunk, part) for part in (lines, failed)]
-    table, results = BytesIO(), BytesIO()
-    parquet.write_table(
-        arrow.concat_tables(tables).sort_by("row"), table, compression="zstd", write_page_checksum=True
-    )
-    labels = tuple(chunk.label(row) for row in explained)
-    storage.write(None if result is None else replace(result, labels=labels), results)
-    return EncodedShard(chunk.number, len(chunk.rows), table.getvalue(), results.getvalue())
-
-
-def _as_table(arrow: Any, chunk: Chunk, lines: dict[str, list[Any]]) -> Any:
+def _parquet(chunk: Chunk, names: Sequence[str], parts: list[dict[str, list[Any]]]) -> bytes:
     """Every shard has the same schema, whatever its rows hold."""
-    places = lines["row"]
-    lines = lines | {"row": [chunk.start + place for place in places]}
-    if chunk.ids is not None:
-        lines["id"] = [chunk.ids[place] for place in places]
-    arrays = {}
-    for name in _COLUMNS:
-        cells = lines.get(name, [None] * len(places))
-        if name in _TEXT:
-            arrays[name] = text_array(cells)
-        else:
-            arrays[name] = arrow.array(cells, arrow.int64() if name in _WHOLE else arrow.float64())
-    return arrow.table(arrays)
+    arrow, parquet, tables = require("pyarrow", "tables"), require("pyarrow.parquet", "tables"), []
+    for lines in parts:
+        places = lines["row"]
+        lines = lines | {"row": [chunk.start + place for place in places]}
+        lines["id"] = [None if chunk.ids is None else chunk.ids[place] for place in places]
+        cells = {name: lines.get(name, [None] * len(places)) for name in names}
+        tables.append(
+            arrow.table(
+                {
+                    name: arrow.array(one, _TYPES[name]) if name in _TYPES else text_array(one)
+                    for name, one in cells.items()
+                }
+            )
+        )
+    buffer = BytesIO()
+    parquet.write_table(
+        arrow.concat_tables(tables).sort_by("row"), buffer, compression="zstd", write_page_checksum=True
+    )
+    return buffer.getvalue()
 
 
 @dataclass(frozen=True, eq=False)
 class ShardTask:
     explainer: Explainer
     style: ReasonStyle
+    letters: LetterOptions | None  # where the job has a decision
 
     def __call__(self, chunk: Chunk) -> EncodedShard:
-        parts: list[Explanations] = []
+        parts: list[tuple[Explanations, Reasons | None]] = []
         errors: dict[int, str] = {}
         bound, evaluator = self.explainer.bind(chunk.rows), Evaluator(self.explainer.model)
         assert isinstance(bound, BoundTable)
+        quiet: RunKeywords = {"n_jobs": 1, "progress": False}
 
         def score_rows(rows: list[int]) -> None:
             """Most failures show on the row itself, which is far cheaper to find out."""
             evaluator.on_rows(bound.schema, bound.rows[rows])
 
         def explain_rows(rows: list[int]) -> None:
-            parts.append(
-                self.explainer.explain_quietly(take_rows(chunk.rows, rows), n_jobs=1, progress=False)
+            inputs, ids = take_rows(chunk.rows, rows), [chunk.id(row) for row in rows]
+            letters = (
+                self.explainer.reasons_quietly(inputs, self.letters, ids, **quiet) if self.letters else None
             )
+            parts.append((self.explainer.explain_quietly(inputs, **quiet), letters))
 
         rows = list(range(len(chunk.rows)))
         for attempt in (score_rows, explain_rows):
@@ -133,17 +129,40 @@ class ShardTask:
                 f"The model now fails on the background too ({failure}), so the job has stopped. "
                 "Finished shards are kept; run it again to resume."
             )
-        return encode_shard(chunk, _merged(parts) if parts else None, errors, self.style)
+        return self._encoded(chunk, *_merged(parts), errors)
+
+    def _encoded(
+        self, chunk: Chunk, result: Explanations | None, letters: Reasons | None, errors: dict[int, str]
+    ) -> EncodedShard:
+        """The results hold the chunk's rows that are not in `errors`, in order."""
+        explained = [row for row in range(len(chunk.rows)) if row not in errors]
+        failed: dict[str, list[Any]] = {"row": list(errors), "error": list(errors.values())}
+        lines = {"row": []} if result is None else explanation_columns(result, self.style, letters)
+        lines["row"] = [explained[i] for i in lines["row"]]
+        names = _COLUMNS + ("outcome",) * (self.style.direction is None)
+        table = _parquet(chunk, names, [lines, failed | {"status": ["failed"] * len(errors)}])
+        letter_table = None
+        if self.letters is not None:
+            lines = {"row": explained, **(letters.to_columns() if letters else {})}
+            names = ("row", *letter_columns(self.letters.k, self.letters.codes), "error")
+            letter_table = _parquet(chunk, names, [lines, failed | {"decision": ["failed"] * len(errors)}])
+        result, stored = result and replace(result, labels=tuple(map(chunk.label, explained))), BytesIO()
+        storage.write(result if letters is None else (result, letters), stored)
+        return EncodedShard(chunk.number, len(chunk.rows), table, stored.getvalue(), letter_table)
 
 
-def _merged(parts: list[Explanations]) -> Explanations:
+def _merged(parts: list[tuple[Explanations, Reasons | None]]) -> tuple[Explanations | None, Reasons | None]:
     """Without the model's outputs, which would be most of a shard."""
-    return replace(
-        parts[0],
-        by_row=tuple(row for part in parts for row in part.by_row),
-        journals=tuple(journal.emptied() for part in parts for journal in part.journals),
+    if not parts:
+        return None, None
+    result, letters = parts[0]
+    result = replace(
+        result,
+        by_row=tuple(row for part, _ in parts for row in part.by_row),
+        journals=tuple(journal.emptied() for part, _ in parts for journal in part.journals),
         background_outputs=None,
     )
+    return result, letters and replace(letters, rows=tuple(row for _, part in parts for row in part or ()))
 
 
 def _failures(attempt: Callable[[list[int]], None], rows: list[int]) -> dict[int, str]:

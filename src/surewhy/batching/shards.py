@@ -9,12 +9,14 @@ from typing import Any
 import pandas as pd
 
 from surewhy.batching.manifest import read_manifest
-from surewhy.batching.shard import is_finished, results_path, shard_numbers, table_path
+from surewhy.batching.shard import REASONS, is_finished, results_path, shard_numbers, table_path
+from surewhy.decision import Decision
 from surewhy.errors import InputError, require
 from surewhy.formatting import counted
 from surewhy.results import storage
 from surewhy.results.explanations import Explanations
 from surewhy.results.overview import Overview
+from surewhy.results.reasons import Reasons
 
 
 class Shards:
@@ -35,8 +37,25 @@ class Shards:
             )
 
     def __iter__(self) -> Iterator[Explanations]:
+        return (explanations for explanations, _ in self.parts())
+
+    def parts(self) -> Iterator[tuple[Explanations, Reasons | None]]:
+        """Each shard's explanations, with its `Reasons` if the job had a decision."""
         loaded = (storage.load(results_path(self.folder, number)) for number in self._numbers)
-        return (part for part in loaded if part is not None)
+        return (part if isinstance(part, tuple) else (part, None) for part in loaded if part is not None)
+
+    @property
+    def decision(self) -> Decision | None:
+        given = self.manifest["settings"].get("decision")
+        return Decision(**given) if given else None
+
+    def reasons(self) -> pd.DataFrame:
+        """One line per row, as `Reasons.to_frame` gives it. The folder `_reasons` reads as the same table."""
+        if not self.manifest["settings"].get("letters"):
+            raise InputError(
+                f"The job in {self.folder} had no decision. Its reasons are marked in to_frame()."
+            )
+        return require("pyarrow", "tables").concat_tables(self._tables(REASONS)).to_pandas()
 
     def to_frame(self) -> pd.DataFrame:
         """Every line of every shard, in memory. Any Parquet reader can also read the folder as one table."""
@@ -65,9 +84,9 @@ class Shards:
         rows, shards = counted(self.n_rows, "row"), counted(len(self._numbers), "shard")
         return f"Shards({str(self.folder)!r}): {rows} in {shards}"
 
-    def _tables(self, **options: Any) -> Iterator[Any]:
+    def _tables(self, part: str = "", **options: Any) -> Iterator[Any]:
         arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
-        for path in (table_path(self.folder, number) for number in self._numbers):
+        for path in (table_path(self.folder / part, number) for number in self._numbers):
             try:
                 yield parquet.read_table(path, page_checksum_verification=True, partitioning=None, **options)
             except (arrow.ArrowException, OSError) as error:

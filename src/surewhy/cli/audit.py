@@ -30,6 +30,7 @@ Example:
 )
 @options.model_and_data
 @options.inputs
+@options.decision
 @options.row_choice
 @options.auditing
 @options.section("Audit", options.option("--strict", 'Also fail on the verdict "review".', is_flag=True))

@@ -26,6 +26,7 @@ Example:
 )
 @options.model_and_data
 @options.inputs
+@options.decision
 @options.section(
     "Output",
     options.option(
@@ -39,7 +40,10 @@ Example:
 @options.explaining
 @options.jobs
 @options.section("Cores", options.option("--scheduler ADDRESS", "Run on this Dask scheduler's workers."))
-@options.reasons
+@options.reason_count
+@options.direction
+@options.letters
+@options.protected
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
@@ -64,7 +68,8 @@ def command(**given: Any) -> None:
             run.masker(background),
             given["out"],
             **{name: given[name] for name in ("id_column", "reasons", "shard_rows", "scheduler")},
-            direction=given["direction"] or "against",
+            direction=given["direction"],
+            **run.letter_keywords(),
             wording=run.configuration.wording,
             **run.explain_keywords(),
         )

@@ -34,7 +34,7 @@ def obstacle(run: Invocation) -> str | None:
 
 
 def _shared(run: Invocation) -> dict[str, Any]:
-    return {"target": run.target, "rng": run.options["seed"]}
+    return {"target": run.target, "decision": run.decision, "rng": run.options["seed"]}
 
 
 def _scaffolding(run: Invocation) -> list[Audit]:

@@ -17,10 +17,11 @@ from surewhy.cli import options
 \b
 Example:
   surewhy counterfactuals model.skops denied.csv --background train.csv \\
-    --threshold 0.7 --config policy.toml --out plans.csv""",
+    --favourable approved --cutoff 0.7 --config policy.toml --out plans.csv""",
 )
 @options.model_and_data
 @options.inputs
+@options.decision
 @options.row_choice
 @options.output
 @options.progress

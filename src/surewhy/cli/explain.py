@@ -16,16 +16,18 @@ from surewhy.cli import options
 
 \b
 Example:
-  surewhy explain model.skops new.csv --background train.csv --out reasons.csv""",
+  surewhy explain model.skops new.csv --background train.csv --out attributions.csv""",
 )
 @options.model_and_data
 @options.inputs
+@options.decision
 @options.row_choice
 @options.output
 @options.progress
 @options.explaining
 @options.jobs
-@options.reasons
+@options.reason_count
+@options.direction
 @options.documents
 @options.model_loading
 @options.table_reading
@@ -36,8 +38,8 @@ def command(**given: Any) -> None:
 
     outputs.check_outputs(given)
     run = Invocation.load(given)
+    style = ReasonStyle(given["reasons"], given["direction"], run.configuration.wording).check(run.decision)
     result = run.explain()
-    style = ReasonStyle(given["reasons"], given["direction"], run.configuration.wording)
     outputs.write_outputs(
         given, [result], lambda: run.source.named(explanation_columns(result, style)), wording=style.wording
     )

@@ -1,11 +1,8 @@
-"""The model, data and TOML file that a command's options name, and the library calls made with them."""
+"""The model, data and settings that a command's options name, and the library calls made with them."""
 
-import tomllib
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
-from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -13,75 +10,33 @@ import numpy as np
 
 import surewhy as sw
 from surewhy.attribution.maskers.masker import Masker
+from surewhy.cli.configuration import read_configuration, read_decision, read_label
+from surewhy.cli.outputs import provenance
 from surewhy.cli.sources import Options, Source, kind_of, read_source
 from surewhy.cli.terminal import note
+from surewhy.decision import Decision
 from surewhy.errors import InputError, listing, unknown
-from surewhy.files.model_files import ModelFile, read_model
-from surewhy.files.paths import existing_file, gist, reading
+from surewhy.files.model_files import ModelFile, local_path, read_model
+from surewhy.files.paths import gist
 from surewhy.formatting import counted
 from surewhy.models.adapters import adapt
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.model import Model
-from surewhy.recourse.constraints import Constraints
 from surewhy.results.explanations import Explanations
+from surewhy.results.reason_codes import with_wording
+from surewhy.results.reasons import Reasons
 from surewhy.results.recourse import Counterfactuals
 
 _TASKS = {"text": "text-classification", "image": "image-classification"}
+_LOADERS = {
+    ".skops": "skops",
+    ".onnx": "onnxruntime",
+    ".joblib": "joblib",
+    ".txt": "lightgbm",
+    ".cbm": "catboost",
+}
+_LOADERS |= dict.fromkeys([".json", ".ubj"], "xgboost")
 _TRIAL_ROWS = 2
-
-
-@dataclass(frozen=True)
-class Configuration:
-    constraints: Constraints = field(default_factory=Constraints)
-    wording: dict[str, str] = field(default_factory=dict)
-    groups: dict[str, list[str]] = field(default_factory=dict)
-
-    def fixing(self, columns: Sequence[str]) -> Constraints:
-        """The constraints, with these columns or groups immutable too."""
-        members = [member for name in columns for member in self.groups.get(name, [name])]
-        return replace(
-            self.constraints, immutable=list(dict.fromkeys([*self.constraints.immutable, *members]))
-        )
-
-
-def read_configuration(path: Path | None) -> Configuration:
-    if path is None:
-        return Configuration()
-    with reading(path, "TOML"):
-        tables = tomllib.loads(existing_file(path).read_text(encoding="utf-8-sig"))
-    names = [one.name for one in fields(Configuration)]
-    if not tables:
-        raise InputError(f"{path} sets nothing. Fill it in, or leave out --config.")
-    if set(tables) <= {one.name for one in fields(Constraints)}:
-        tables = {"constraints": tables}  # a file of nothing else needs no heading
-    try:
-        for name, table in tables.items():
-            if name not in names:
-                raise unknown("heading", name, names)
-            if not isinstance(table, dict):
-                raise InputError(f"{name} must be a heading, written [{name}].")
-        for feature, text in tables.get("wording", {}).items():
-            if not isinstance(text, str):
-                raise InputError(f"The wording of {feature!r} must be a text in quotes, not {text!r}.")
-        for group, columns in tables.get("groups", {}).items():
-            if not isinstance(columns, list):
-                raise InputError(
-                    f"The group {group!r} must be a list of columns in brackets, not {columns!r}."
-                )
-        tables["constraints"] = _constraints(tables.get("constraints", {}))
-        return Configuration(**tables)
-    except (InputError, TypeError) as error:
-        raise InputError(f"{path}: {error}") from error
-
-
-def _constraints(table: dict[str, Any]) -> Constraints:
-    """TOML has no None, so inf and -inf leave an end of a range to the data."""
-    given = Constraints.from_mapping(table)
-    ranges: Any = {
-        name: tuple(None if end in (inf, -inf) else end for end in ends)
-        for name, ends in given.ranges.items()
-    }
-    return replace(given, ranges=ranges)
 
 
 class Invocation:
@@ -118,7 +73,7 @@ class Invocation:
             note(f"Note: the model knows no column names, and gets {listing(inputs)} in that order.")
         trial = Evaluator(self.model)
         try:
-            self.trial_outputs = trial(inputs[:_TRIAL_ROWS].copy())
+            trial(inputs[:_TRIAL_ROWS].copy())
         except InputError:
             raise
         except Exception as error:
@@ -132,9 +87,12 @@ class Invocation:
     @property
     def target(self) -> Any:
         """The labels that --target spells. It is known once the model has been tried."""
-        by_text = {str(label): label for label in self._classes}
-        targets = [by_text[text] if text in by_text else _number_or(text) for text in self.options["target"]]
+        targets = [read_label(text, self._classes) for text in self.options["target"]]
         return targets if len(targets) > 1 else next(iter(targets), None)
+
+    @cached_property
+    def decision(self) -> Decision | None:
+        return read_decision(self.options, self.configuration, self._classes)
 
     def masker(self, background: Any) -> Masker:
         if self.kind == "table":
@@ -151,32 +109,53 @@ class Invocation:
         same = ("method", "link", "within", "top", "budget", "confidence", "progress")
         return {name: self.options[name] for name in same} | {
             "target": self.target,
+            "decision": self.decision,
             "rng": self.options["seed"],
             "n_jobs": self.options["jobs"],
         }
 
-    def recourse_keywords(self) -> dict[str, Any]:
-        span = self.options["at_least"], self.options["at_most"]
-        if len(self.options["target"]) + (span != (None, None)) > 1:
-            raise InputError("Plans aim at one goal. Give one --target, or else --at-least and --at-most.")
-        fixed = [*self.options["immutable"], *self.options.get("sensitive", ())]
+    def letter_keywords(self) -> dict[str, Any]:
+        options = self.options
         return {
-            "target": self.target if span == (None, None) else span,
-            "threshold": self.options["threshold"],
-            "constraints": self.configuration.fixing(fixed),
-            "rng": self.options["seed"],
+            "reference": options["reference"],
+            "codes": options["codes"] or self.configuration.codes or None,
+            "strict": options["strict_codes"],
+            "protected": list(options["sensitive"]),
         }
 
-    def has_goal(self) -> bool:
-        """Whether it is plain what a plan should reach."""
-        outputs, options = self.trial_outputs, self.options
-        if any(options[name] is not None for name in ("threshold", "at_least", "at_most")):
-            return True
-        if outputs.shape[1] == 1:
-            return self.model.scale != "prediction" and bool(0 <= outputs.min() <= outputs.max() <= 1)
-        n_targets = len(options["target"])
-        return self.model.scale != "prediction" and (
-            n_targets == 1 or (outputs.shape[1], n_targets) == (2, 0)
+    def recourse_keywords(self) -> dict[str, Any]:
+        options, decision = self.options, self.decision
+        if decision is None and len(options["target"]) != 1:
+            raise self._undecided("Plans need to know which outcome is wanted.")
+        if decision is not None and options["threshold"] is not None:
+            raise InputError("--threshold goes with --target. Under a decision, give --cutoff.")
+        fixed = [*options["immutable"], *options.get("sensitive", ())]
+        aim = (
+            {"decision": decision} if decision else {"target": self.target, "threshold": options["threshold"]}
+        )
+        return aim | {
+            "constraints": self.configuration.constrained(options["mutable"], fixed),
+            "rng": options["seed"],
+        }
+
+    def reasons(self) -> Reasons:
+        self.require_table("A list of reasons")
+        source, options = self.source, self.options
+        if self.decision is None:
+            raise self._undecided("Reasons need to know which outcome is adverse.")
+        note(f"Finding reasons for {counted(len(source.numbers), 'row')}...")
+        keywords = self.letter_keywords() | {name: options[name] for name in ("link", "budget", "progress")}
+        keywords["codes"] = with_wording(keywords["codes"], self.configuration.wording)
+        keywords |= {"decision": self.decision, "rng": options["seed"], "n_jobs": options["jobs"]}
+        return self.explainer.reasons(
+            source.inputs, k=options["reasons"], ids=source.ids or source.numbers, **keywords
+        )
+
+    def _undecided(self, need: str) -> InputError:
+        classes = f" The model's classes are {listing(self._classes)}." if self._classes else ""
+        return InputError(
+            f"{need}{classes} Give --favourable LABEL or --adverse LABEL, or for a model of one number "
+            "--at-least or --at-most."
         )
 
     def explain(self) -> Explanations:
@@ -187,15 +166,13 @@ class Invocation:
 
     def counterfactuals(self) -> Counterfactuals:
         self.require_table("Recourse")
-        source, own = self.source, {name: self.options[name] for name in ("count", "margin", "progress")}
-        if not self.has_goal():
-            raise InputError(
-                "Say what a plan should reach: a class (--target) or a range (--at-least, --at-most)."
-            )
-        note(f"Searching for plans for {counted(len(source.numbers), 'row')}...")
-        result = self.explainer.counterfactuals(
-            source.inputs, **self.recourse_keywords(), **own, n_jobs=self.options["jobs"]
+        source, own = (
+            self.source,
+            {name: self.options[name] for name in ("count", "margin", "practical", "progress")},
         )
+        keywords = self.recourse_keywords() | own
+        note(f"Searching for plans for {counted(len(source.numbers), 'row')}...")
+        result = self.explainer.counterfactuals(source.inputs, **keywords, n_jobs=self.options["jobs"])
         return replace(result, labels=tuple(source.labels))
 
     def require_table(self, what: str) -> None:
@@ -221,15 +198,13 @@ def _callable(file: ModelFile, options: Options, takes_tables: bool) -> Model:
     # An estimator that was fitted on arrays complains of frames.
     unnamed = hasattr(file.model, "n_features_in_") and not (model.columns or file.expected.columns)
     if takes_tables and (options["as_array"] or unnamed):
-        return replace(model, function=partial(_on_array, model.function))
-    return model
+        predict = model.predict and partial(_on_array, model.predict)
+        model = replace(model, function=partial(_on_array, model.function), predict=predict)
+    loader = _LOADERS.get(local_path(options["model"]).suffix.lower())
+    return replace(
+        model, source={**provenance(options), **model.source}, libraries=model.libraries | {loader or ""}
+    )
 
 
 def _on_array(function: Callable[[Any], Any], frame: Any) -> Any:
     return function(np.array(frame))
-
-
-def _number_or(text: str) -> int | str:
-    with suppress(ValueError):
-        return int(text)
-    return text

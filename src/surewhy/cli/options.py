@@ -122,7 +122,7 @@ inputs = section(
     ),
     option(
         "--config --constraints config FILE",
-        "A TOML file with [constraints], [wording] and [groups].",
+        "A TOML file with [decision], [constraints], [codes], [wording] and [groups].",
         type=PATH,
     ),
     option(
@@ -184,10 +184,8 @@ explaining = section(
     ),
     option(
         "--link NAME",
-        "identity, or logit for log-odds.",
+        "identity (the default), or logit for log-odds.",
         type=click.Choice(["identity", "logit"]),
-        default="identity",
-        show_default=True,
     ),
     option("--within X", "Sample until every interval is within plus or minus X.", type=_POSITIVE),
     option("--top K", "Sample until the K largest attributions are known.", type=_COUNT),
@@ -197,25 +195,66 @@ explaining = section(
 
 jobs = section("Cores", option("--jobs N", "Processes to use; -1 for every core.", type=int))
 
-reasons = section(
+direction = section(
     "Reasons",
-    option("--reasons K", "How many reasons each row gets.", type=_COUNT, default=4, show_default=True),
     option(
         "--direction",
-        "Whether reasons count against the target or for it. Default: against, for tables.",
+        "Whether reasons count against the target or for it. Default: towards the adverse outcome, or else the row's own.",
         type=click.Choice(["against", "for"]),
     ),
 )
 
+decision = section(
+    "Decision (name one class, or a range)",
+    option("--favourable LABEL", "The class that applicants want."),
+    option("--adverse LABEL", "The class that is a denial."),
+    option(
+        "--cutoff P",
+        "That class is the outcome from this probability up. Default: the model's own predict decides.",
+        type=float,
+    ),
+    option("--at-least X", "For a model of one number, the least that is favourable.", type=float),
+    option("--at-most X", "For a model of one number, the greatest that is favourable.", type=float),
+)
+letters = section(
+    "Reasons",
+    option(
+        "--reference",
+        "The applicants to compare with: all of the background, the approved, or those near the cut-off.",
+        type=click.Choice(["all", "approved", "cutoff"]),
+        default="all",
+        show_default=True,
+    ),
+    option("--codes FILE", "A TOML dictionary of reason codes.", type=PATH),
+    option("--strict-codes", "Refuse a feature that has no wording.", is_flag=True),
+)
+protected = section(
+    "Reasons",
+    option(
+        "--sensitive --protected sensitive COLUMN",
+        "A feature to flag among the reasons. May be repeated.",
+        multiple=True,
+    ),
+)
+reason_count = section(
+    "Reasons",
+    option("-k --reasons reasons K", "The most reasons per row.", type=_COUNT, default=4, show_default=True),
+)
 recourse = section(
     "Recourse",
     option(
-        "--threshold P", "The score that the target class must reach. Default: being predicted.", type=float
+        "--threshold P",
+        "Without a decision: the score that --target must reach. Default: being predicted.",
+        type=float,
     ),
-    option("--at-least X", "For a regressor, the least output to reach.", type=float),
-    option("--at-most X", "For a regressor, the greatest output to reach.", type=float),
+    option(
+        "--practical/--cheapest",
+        "Plans in round numbers with room to spare, or on the cut-off. Default: practical, under a decision.",
+        default=None,
+    ),
     option("--margin X", "How far past the goal a plan must land.", type=click.FloatRange(0), default=0.0),
     option("--count N", "Plans per row.", type=_COUNT, default=3, show_default=True),
+    option("--mutable COLUMN", "Only these columns may change. May be repeated.", multiple=True),
     option("--immutable COLUMN", "A column that no plan changes. May be repeated.", multiple=True),
 )
 
@@ -223,7 +262,7 @@ auditing = section(
     "Audit",
     option(
         "--sensitive COLUMN",
-        "A feature that is always tested and that no plan changes. May be repeated.",
+        "A feature that is always tested, that no plan changes, and that is flagged as a reason. May be repeated.",
         multiple=True,
     ),
     option(
@@ -249,7 +288,7 @@ output = section(
     "Output",
     option(
         "-o --out FILE",
-        "A .csv, .parquet, .json or .html file, or a .surewhy file for `surewhy report`. May be repeated.",
+        "A .csv, .parquet, .xlsx, .json or .html file, or a .surewhy file for `surewhy report`. May be repeated.",
         type=PATH,
         multiple=True,
     ),

@@ -20,7 +20,7 @@ from surewhy.results import storage
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanations import Explanations
 from surewhy.results.overview import Overview
-from surewhy.results.reasons import ReasonStyle
+from surewhy.results.reasons import Reasons, ReasonStyle
 from surewhy.results.recourse import Counterfactuals
 
 SAVED, PAGE = ".surewhy", ".html"
@@ -39,7 +39,7 @@ def is_saved(path: Path) -> bool:
 
 def input_paths(options: Options) -> dict[str, Path]:
     named = {"model": local_path(options["model"]) if "model" in options else None}
-    named |= {name: options.get(name) for name in ("data", "background", "config")}
+    named |= {name: options.get(name) for name in ("data", "background", "config", "codes")}
     named |= {f"result {n}": path for n, path in enumerate(options.get("saved", ()), 1)}
     return {name: path for name, path in named.items() if path is not None and path.exists()}
 
@@ -64,20 +64,29 @@ def write_outputs(
             from surewhy.views.report.page import report
 
             chosen = {name: options[name] for name in ("title", "reasons", "direction") if name in options}
-            report(results, path, details=_provenance(options), **chosen, **page)
+            report(results, path, **chosen | page)
         else:
             write_table(table(), path)
         note(f"Wrote {path}")
 
 
-def _provenance(options: Options) -> dict[str, str]:
+def provenance(options: Options) -> dict[str, str]:
+    """The command and its inputs, which results carry so that any report on them can say how to repeat it."""
     details = {"command": click.get_current_context().meta["command_line"]}
+    outputs = options["out"] if isinstance(options["out"], tuple) else ()
+    if outputs and not any(path.suffix.lower() in (SAVED, PAGE) for path in outputs):
+        return details
     for name, path in input_paths(options).items():
-        details[name] = str(path)
-        if path.is_file():
-            with path.open("rb") as file:
-                details[name] += f", SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()}"
+        files = sorted(one for one in path.rglob("*") if one.is_file()) if path.is_dir() else [path]
+        digests = list(map(_checksum, files))
+        digest = digests[0] if path.is_file() else hashlib.sha256("".join(digests).encode()).hexdigest()
+        details[f"{name} file"] = f"{options['model'] if name == 'model' else path}, SHA-256 {digest}"
     return details
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def plan_columns(result: Counterfactuals) -> dict[str, list[Any]]:
@@ -96,10 +105,12 @@ def show_explanations(result: Explanations, style: ReasonStyle) -> None:
     for number, targets in enumerate(result.by_row[:_MOST_ROWS]):
         for row in targets:
             show(f"{result.label(number)}, {row!r}")
-            if style.wording:
-                show(f"Reasons {style.direction_for(row)}:")
-                for reason in style.reasons(row):
-                    show(f"  {reason}")
+            if (style.wording or row.decision) and (reasons := style.reasons(row)):
+                show(
+                    "\n  ".join(
+                        [f"Reasons {style.direction or 'for the adverse outcome'}:", *map(str, reasons)]
+                    )
+                )
             show()
     _show_rest(len(result))
     if len(result) > _MOST_ROWS and result[0].layout is None:
@@ -115,6 +126,19 @@ def show_importance(overview: Overview) -> None:
     for name, j in zip(names, shown, strict=True):
         bar = "#" * round(_BAR * mean[j] / largest)
         show(f"  {name:<{width}}  {mean[j]:{style}}  ({low[j]:{style}} to {high[j]:{style}})  {bar}".rstrip())
+
+
+def show_letters(result: Reasons) -> None:
+    adverse = [letter for letter in result if letter.adverse]
+    show(f"{len(adverse):,} of {counted(len(result), 'row')} adverse. The outcome is {result.decision}.\n")
+    for letter in adverse[:_MOST_ROWS]:
+        show(f"{letter.id}: {letter}\n")
+    _show_rest(len(adverse))
+    if flagged := Counter(name for letter in adverse for name in letter.protected):
+        note(
+            "Warning: protected features are among the reasons: "
+            + ", ".join(f"{name} in {counted(n, 'row')}" for name, n in flagged.items())
+        )
 
 
 def show_plans(result: Counterfactuals) -> None:

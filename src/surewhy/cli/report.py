@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from surewhy.cli.invocation import Invocation
 
 _PAGE_OPTIONS = ("paths", "out", "title", "full_rows", "reasons", "direction", "config", "progress")
+_DECISION_OPTIONS = ("favourable", "adverse", "cutoff", "at_least", "at_most")
 
 
 @click.command(
@@ -27,11 +28,12 @@ Give MODEL and DATA, or else .surewhy files that other commands wrote, or the fo
 
 \b
 Examples:
-  surewhy report model.skops applicants.csv --sensitive sex --out report.html
+  surewhy report model.skops applicants.csv --favourable approved --sensitive sex --out report.html
   surewhy report reasons.surewhy audit.surewhy --out report.html""",
 )
 @click.argument("paths", nargs=-1, required=True, metavar="MODEL DATA | SAVED...")
 @options.inputs
+@options.decision
 @options.row_choice
 @options.section(
     "Output",
@@ -46,7 +48,7 @@ Examples:
     options.option("--title TEXT", "The report's heading."),
     options.option(
         "--full-rows N",
-        "How many rows to show in full; the others get a line each.",
+        "How many rows get a chart. Every row gets its decision, reasons and plans.",
         type=click.IntRange(0),
         default=50,
         show_default=True,
@@ -57,7 +59,9 @@ Examples:
 @options.progress
 @options.explaining
 @options.jobs
-@options.reasons
+@options.reason_count
+@options.direction
+@options.letters
 @options.recourse
 @options.auditing
 @options.documents
@@ -78,15 +82,25 @@ def command(paths: tuple[str, ...], **given: Any) -> None:
 def _from_saved(paths: list[Path], given: dict[str, Any]) -> None:
     from surewhy.batching.shards import Shards
     from surewhy.cli import outputs
-    from surewhy.cli.invocation import read_configuration
+    from surewhy.cli.configuration import read_configuration, read_decision
     from surewhy.results.storage import load
+    from surewhy.views.report.origins import known_classes
 
     _refuse_options_of_a_run()
     given = given | {"saved": paths}
     outputs.check_outputs(given, (outputs.PAGE,))
-    wording = read_configuration(given["config"]).wording
+    configuration = read_configuration(given["config"])
     results = [Shards(path) if path.is_dir() else load(path) for path in paths]
-    outputs.write_outputs(given, results, rows=given["full_rows"], wording=wording)
+    source = click.get_current_context().get_parameter_source("reasons")
+    outputs.write_outputs(
+        given,
+        results,
+        rows=given["full_rows"],
+        reasons=given["reasons"] if source is ParameterSource.COMMANDLINE else None,  # or else a job's own
+        wording=configuration.wording or None,
+        decision=read_decision(given, configuration, known_classes(results)),
+        details={f"report {name}": value for name, value in outputs.provenance(given).items()},
+    )
 
 
 def _refuse_options_of_a_run() -> None:
@@ -94,7 +108,7 @@ def _refuse_options_of_a_run() -> None:
     context = click.get_current_context()
     for option in context.command.params:
         given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
-        if given and option.name not in _PAGE_OPTIONS:
+        if given and option.name not in _PAGE_OPTIONS + _DECISION_OPTIONS:
             raise click.UsageError(
                 f"{option.opts[0]} needs MODEL and DATA. Saved results are shown as they are."
             )
@@ -103,14 +117,18 @@ def _refuse_options_of_a_run() -> None:
 def _from_model(given: dict[str, Any]) -> None:
     from surewhy.cli import outputs
     from surewhy.cli.invocation import Invocation
+    from surewhy.results.reasons import ReasonStyle
 
     outputs.check_outputs(given, (outputs.PAGE, outputs.SAVED))
     given["title"] = given["title"] or f"Explanation report: {Path(given['model']).name}"
     run = Invocation.load(given)
+    style = ReasonStyle(given["reasons"], given["direction"], run.configuration.wording).check(run.decision)
     # The explanations come last, so that a mistake in the others' options shows at once.
     audits, plans = _audits(run), _plans(run)
-    results = [run.explain(), *plans, *audits]
-    outputs.write_outputs(given, results, rows=given["full_rows"], wording=run.configuration.wording)
+    letters = [run.reasons()] if run.decision and run.kind == "table" and not style.direction else []
+    results = [run.explain(), *letters, *plans, *audits]
+    page = {"rows": given["full_rows"], "wording": style.wording, "protected": given["sensitive"]}
+    outputs.write_outputs(given, results, **page)
     for audit in audits:
         show(f"{audit}\n")
 
@@ -129,7 +147,10 @@ def _audits(run: "Invocation") -> Sequence[object]:
 def _plans(run: "Invocation") -> Sequence[object]:
     if run.options["no_recourse"] or run.kind != "table":
         return []
-    if not run.has_goal():
-        note("Note: the report has no recourse. Name its goal with --target, --at-least or --at-most.")
+    if run.decision is None and len(run.options["target"]) != 1 and run.options["threshold"] is None:
+        note(
+            "Note: each row's reasons are for the outcome that it got, and the report has no plans. To add them, "
+            "say which outcome is wanted with --favourable, --adverse, --at-least or --at-most."
+        )
         return []
     return [run.counterfactuals()]

@@ -15,12 +15,18 @@ import surewhy as sw
 from surewhy.cli.terminal import show
 
 _TRAINING_ROWS, _FRESH_ROWS, _REPORTED_ROWS = 2_000, 600, 30
-_POLICY = sw.Constraints(
-    immutable=["age", "sex", "late_payments", "housing", "has_landline"],
-    increase_only=["years_in_job", "income", "savings"],
-    decrease_only=["loan_amount"],
-    steps={"income": 100, "savings": 100, "loan_amount": 100, "loan_months": 12},
+_DECISION = sw.Decision(adverse="defaulted", cutoff=0.3)
+_LIMITS = sw.Constraints(
+    mutable=["income", "savings", "loan_amount", "loan_months"],
+    ranges={"loan_amount": ("0.4 * loan_amount", None), "income": (None, "1.25 * income")},
 )
+_CODES = {
+    "The loan is too large for the income": ["income", "loan_amount"],
+    "savings": "Too little in savings",
+    "late_payments": "Late payments on record",
+    "years_in_job": "Too short a time in the job",
+    "loan_months": "The term is too long",
+}
 
 
 def run_demo(folder: Path) -> tuple[list[Any], list[Any]]:
@@ -35,21 +41,27 @@ def run_demo(folder: Path) -> tuple[list[Any], list[Any]]:
     honest, rigged = _honest_model(model, train, fresh), _rigged_model(model, train, fresh)
     _heading("4. A report on each, for a reviewer")
     for name, results in (("honest", honest), ("rigged", rigged)):
-        show(sw.report(results, folder / f"{name}.html", title=f"Simulated loans: the {name} model"))
+        page: dict[str, Any] = {
+            "title": f"Simulated loans: the {name} model",
+            "details": {"command": "surewhy demo"},
+        }
+        show(sw.report(results, folder / f"{name}.html", **page))
     return honest, rigged
 
 
 def _honest_model(model: Any, train: Any, fresh: Any) -> list[Any]:
     applicants = fresh[:_REPORTED_ROWS]
-    denied = int(abs(model.predict_proba(applicants)[:, 1] - 0.3).argmin())
+    explainer = sw.Explainer(model, train, decision=_DECISION)
+    letters = explainer.reasons(applicants, codes=_CODES, protected=["sex", "age"])
+    denied = min(range(len(letters)), key=lambda row: abs(letters[row].score - 0.5))
     _heading(f"1. Boosted trees, trained on {len(train):,} simulated loans, deny an applicant. Why?")
-    explanations = sw.explain(model, applicants, train)
-    show(explanations[denied])
+    show(f"The outcome is {_DECISION}.\nApplicant {letters[denied].id}: {letters[denied]}")
 
     _heading("2. What would get the loan approved?")
-    plans = sw.counterfactuals(model, applicants, train, constraints=_POLICY, count=2, margin=0.05)
+    plans = explainer.counterfactuals(applicants, constraints=_LIMITS, count=2)
     show(plans[denied])
-    return [explanations, plans, sw.audit.scaffolding(model, fresh, sensitive=["sex"])]
+    audit = sw.audit.scaffolding(model, fresh, sensitive=["sex"], decision=_DECISION)
+    return [explainer.explain(applicants), letters, plans, audit]
 
 
 def _rigged_model(model: Any, train: Any, fresh: Any) -> list[Any]:
@@ -68,7 +80,7 @@ def _rigged_model(model: Any, train: Any, fresh: Any) -> list[Any]:
         f"LIME blames {names[importance.argmax()]}, and ranks sex "
         f"{(importance >= importance[sex]).sum()} of {len(names)}. An audit of its outputs:\n"
     )
-    audit = sw.audit.scaffolding(rigged, fresh, sensitive=["sex"])
+    audit = sw.audit.scaffolding(rigged, fresh, sensitive=["sex"], decision=sw.Decision(favourable=1))
     show(f"{audit.verdict.replace('_', ' ').upper()}: {audit.sentence}")
     return [fooled, audit, sw.audit.real_rows(rigged, fresh, fresh[:_REPORTED_ROWS])]
 

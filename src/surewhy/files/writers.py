@@ -1,20 +1,26 @@
-"""Write a table of results as CSV, Parquet or JSON. A file is either complete or untouched."""
+"""Write a table of results as CSV, Parquet, xlsx or JSON. A file is either complete or untouched."""
 
 import csv
 import json
 import math
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from surewhy.arguments import check_limit
 from surewhy.atomic_writes import check_writable, replacing
 from surewhy.errors import InputError, require
+from surewhy.formatting import printable
 
 Columns: TypeAlias = Mapping[str, Sequence[Any]]
 
 # These hold values of any feature, so in Parquet they are always text and every file has one schema.
 _MIXED_COLUMNS = ("value", "before", "after")
+_TEXT_COLUMNS = re.compile(r"(reason|feature|code)_\d+|protected|tied|reference")  # even when empty
+_MOST_SHEET_ROWS = 2**20 - 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
@@ -29,6 +35,8 @@ def check_output(path: Path, suffixes: Collection[str], inputs: Iterable[Path]) 
     check_writable(path)
     if path.suffix.lower() == ".parquet":
         require("pyarrow", "tables")
+    if path.suffix.lower() == ".xlsx":
+        require("openpyxl", "tables")
 
 
 def write_table(columns: Columns, path: str | os.PathLike[str]) -> None:
@@ -77,17 +85,54 @@ def text_array(cells: Sequence[Any]) -> Any:
     return arrow.array([None if cell is None else str(cell) for cell in cells], arrow.string())
 
 
+def _is_text(name: str, cells: Sequence[Any]) -> bool:
+    kinds = set(map(type, cells)) - {type(None)}
+    return (
+        name in _MIXED_COLUMNS
+        or str in kinds
+        or tuple in kinds
+        or (not kinds and bool(_TEXT_COLUMNS.fullmatch(name)))
+    )
+
+
 def _write_parquet(columns: Columns, path: Path) -> None:
     arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
     arrays = {
-        name: (text_array if name in _MIXED_COLUMNS else arrow.array)(columns[name]) for name in columns
+        name: (text_array if _is_text(name, columns[name]) else arrow.array)(columns[name])
+        for name in columns
     }
     parquet.write_table(arrow.table(arrays), path)
+
+
+def _write_xlsx(columns: Columns, path: Path) -> None:
+    openpyxl = require("openpyxl", "tables")
+    n_rows = len(next(iter(columns.values())))
+    check_limit(n_rows, _MOST_SHEET_ROWS, "The table has {} lines for one worksheet", "Write CSV or Parquet.")
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    sheet.freeze_panes = "A2"
+    for j, (name, cells) in enumerate(columns.items(), 1):
+        longest = max(len(str(cell)) for cell in (name, *cells[:200]) if not isinstance(cell, float))
+        sheet.column_dimensions[openpyxl.utils.get_column_letter(j)].width = min(max(longest, 8) + 2, 60)
+
+    def as_cell(value: Any) -> Any:
+        value = _finite(value)
+        # A spreadsheet keeps 15 digits, which would alter a long account number.
+        if value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
+            return value
+        cell = openpyxl.cell.WriteOnlyCell(sheet, printable(value))
+        cell.data_type = "s"  # never a formula
+        return cell
+
+    for line in chain([columns], zip(*columns.values(), strict=True)):
+        sheet.append(list(map(as_cell, line)))
+    book.save(path)
 
 
 _WRITERS: dict[str, Callable[[Columns, Path], None]] = {
     ".csv": _write_csv,
     ".parquet": _write_parquet,
+    ".xlsx": _write_xlsx,
     ".json": _write_json,
 }
 TABLE_SUFFIXES = tuple(_WRITERS)

@@ -1,5 +1,8 @@
 """Choose how to call each kind of model."""
 
+import inspect
+import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +18,12 @@ _ESTIMATOR_SCALES = {
     "decision_function": "decision score",
     "predict": "prediction",
 }
+_ADDITIVE_LINKS = {
+    "identity": "Forest|DecisionTree|Bagging|Neighbors|Voting|XGBRF",
+    "logit": "Boost|LGBM|XGB|Logistic|LinearClassifier|MLP|BaseNB",
+}
+_WRAPPED = ("best_estimator_", "estimator_")  # by a search, or by a classifier with its own cut-off
+_PLAIN = (type(None), bool, int, float, str, dict, type, np.ndarray)
 
 
 def adapt(model: Any, batch_size: int | None = None) -> Model:
@@ -22,7 +31,8 @@ def adapt(model: Any, batch_size: int | None = None) -> Model:
     if isinstance(model, type):
         raise TypeError(f"model is the class {model.__name__}. Pass a fitted instance of it.")
     if not isinstance(model, Model):
-        model = _from_network(model) or _from_estimator(model) or _from_function(model)
+        adapted = _from_network(model) or _from_estimator(model) or _from_function(model)
+        model = replace(adapted, libraries=frozenset(_libraries(model)))
     return model if batch_size is None else replace(model, batch_size=check_count("batch_size", batch_size))
 
 
@@ -36,7 +46,9 @@ def _from_network(model: Any) -> Model | None:
     if ancestors & {("transformers", "Pipeline"), ("transformers", "PreTrainedModel")}:
         from surewhy.models.pipelines import from_pipeline, from_pretrained
 
-        return from_pretrained(model) if ("torch", "Module") in ancestors else from_pipeline(model)
+        adapted = from_pretrained(model) if ("torch", "Module") in ancestors else from_pipeline(model)
+        revision = getattr((adapted.module or model.model).config, "_commit_hash", None)
+        return replace(adapted, source={"model revision": revision} if revision else {})
     if ("torch", "Module") in ancestors:
         from surewhy.models.torch_modules import from_module
 
@@ -63,6 +75,9 @@ def _from_estimator(model: Any) -> Model | None:
         classes=classes,
         columns=None if names is None else [str(name) for name in names],
         returns_labels=method == "predict" and classes is not None,
+        predict=None if method == "predict" else getattr(estimator, "predict", None),
+        is_regressor=method == "predict" and classes is None and hasattr(estimator, "get_params"),
+        adds_up_on=_additive_link(estimator),
     )
 
 
@@ -72,3 +87,35 @@ def _from_function(model: Any) -> Model:
             f"model must be a fitted estimator or a function of a batch, not {type(model).__name__}."
         )
     return Model(function=model, name=getattr(model, "__name__", type(model).__name__))
+
+
+def _additive_link(estimator: Any) -> str | None:
+    """Boosting and linear models sum log-odds, and forests average probabilities."""
+    names = " ".join(kind.__name__ for kind in type(estimator).__mro__)
+    if link := next((link for link, kinds in _ADDITIVE_LINKS.items() if re.search(kinds, names)), None):
+        return link
+    inner = (
+        estimator.steps[-1][1] if hasattr(estimator, "steps") else None,
+        *map(_attributes(estimator).get, _WRAPPED),
+    )
+    return next((_additive_link(one) for one in inner if one is not None), None)
+
+
+def _libraries(model: Any, depth: int = 4) -> set[str]:
+    """Those of the model and of the objects that it holds or names, a few steps deep."""
+    if inspect.ismodule(model):
+        return {model.__name__.partition(".")[0]}
+    found = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+    if inspect.isfunction(model):
+        parts = list(map(model.__globals__.get, model.__code__.co_names))
+        with suppress(ValueError):  # a variable that has no value yet
+            parts += [cell.cell_contents for cell in model.__closure__ or ()]
+    elif isinstance(model, list | tuple):
+        parts = list(model[:8])
+    else:
+        parts = [getattr(model, "__self__", None), *_attributes(model).values()]
+    return found.union(*(_libraries(part, depth - 1) for part in parts if depth and type(part) not in _PLAIN))
+
+
+def _attributes(thing: Any) -> dict[str, Any]:
+    return dict(getattr(thing, "__dict__", {}))

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from surewhy.arrays import AnyArray, Floats
 from surewhy.errors import ModelOutputError
-from surewhy.models.model import Model, as_numpy
+from surewhy.models.model import Model, as_numpy, is_distribution
 from surewhy.tables.schema import Schema
 
 _BATCH_BYTES, _MOST_INPUTS = 2**24, 2**16
@@ -34,17 +35,28 @@ class Evaluator:
 
     def __call__(self, batch: Any) -> Floats:
         """Finite float64 outputs of shape (len(batch), outputs). The model may overwrite `batch`."""
-        size, step = len(batch), self.model.batch_size
-        self.n_inputs += size
-        if step is None or size <= step:
-            returned = self._call(batch)
-        else:
-            rows = getattr(batch, "iloc", batch)
-            returned = np.concatenate([self._call(rows[i : i + step]) for i in range(0, size, step)])
-        outputs = self._numbers(returned)
-        if self.model.n_outputs != outputs.shape[1]:
-            self.model = replace(self.model, n_outputs=outputs.shape[1])
+        outputs = self._numbers(self._send(self.model.function, batch))
+        model, width = self.model, outputs.shape[1]
+        if model.n_outputs != width:
+            # Serving wrappers, such as MLflow's, give a classifier's probabilities from `predict`.
+            wrapped = model.scale == "prediction" and not model.is_regressor and width > 1
+            scale = "probability" if wrapped and is_distribution(outputs) else model.scale
+            self.model = replace(model, n_outputs=width, scale=scale)
         return outputs
+
+    def predict(self, batch: Any) -> AnyArray | None:
+        """The labels that the model's own `predict` gives, if it has one that gives one per input."""
+        if self.model.predict is None:
+            return None
+        labels = self._send(self.model.predict, batch)
+        is_score = labels.dtype.kind == "f" and (labels % 1 != 0).any()
+        return None if labels.shape[1] > 1 or is_score else labels[:, 0].astype(object)
+
+    def predict_rows(self, schema: Schema, codes: Floats) -> AnyArray | None:
+        step = batch_capacity(schema.row_bytes)
+        starts = range(0, len(codes), step) if self.model.predict else ()
+        parts = [self.predict(schema.decode(codes[start : start + step].copy())) for start in starts]
+        return np.concatenate(parts) if parts and all(part is not None for part in parts) else None  # type: ignore[arg-type]
 
     def on_rows(self, schema: Schema, codes: Floats, needed: int | None = None) -> Floats:
         """The outputs for a table's codes. Past the deadline, rows after the first `needed` are left out."""
@@ -71,10 +83,18 @@ class Evaluator:
         classes = known + sorted(set(labels) - set(known), key=str)
         self.model = replace(self.model, returns_labels=True, scale="label indicator", classes=classes)
 
-    def _call(self, batch: Any) -> AnyArray:
+    def _send(self, function: Callable[[Any], Any], batch: Any) -> AnyArray:
+        size, step = len(batch), self.model.batch_size
+        self.n_inputs += size
+        if step is None or size <= step:
+            return self._call(function, batch)
+        rows = getattr(batch, "iloc", batch)
+        return np.concatenate([self._call(function, rows[i : i + step]) for i in range(0, size, step)])
+
+    def _call(self, function: Callable[[Any], Any], batch: Any) -> AnyArray:
         size = len(batch)
         try:
-            returned = self.model.function(batch)
+            returned = function(batch)
         except Exception as error:
             error.add_note(_FROM_THE_MODEL)
             raise
@@ -90,6 +110,12 @@ class Evaluator:
                 f"The model returned {type(returned).__name__}{shape} for a batch of {size}. "
                 f"It must return shape ({size},) or ({size}, outputs); wrap it in a function that does."
             )
+        if (
+            self.model.classes is None
+            and self.model.n_outputs is None
+            and _names_its_classes(returned, outputs)
+        ):
+            self.model = replace(self.model, classes=list(returned.columns))
         return outputs.reshape(size, -1)
 
     def _numbers(self, outputs: AnyArray) -> Floats:
@@ -116,6 +142,16 @@ class Evaluator:
             # A binary classifier that scores only its second class.
             return np.hstack([1 - numbers if model.scale == "probability" else -numbers, numbers])
         return numbers
+
+
+def _names_its_classes(returned: Any, outputs: AnyArray) -> bool:
+    """Whether it is a frame with one column of probabilities per class."""
+    return (
+        hasattr(returned, "columns")
+        and outputs.dtype.kind == "f"
+        and outputs.shape[1] > 1
+        and is_distribution(outputs)
+    )
 
 
 def batch_capacity(input_bytes: int) -> int:

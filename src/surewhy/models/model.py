@@ -1,14 +1,17 @@
 """What is known of a model: how to call it, what its outputs mean, and which of them a target names."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from surewhy.arrays import AnyArray, Floats, Ints
+from surewhy.decision import Decision
 from surewhy.errors import InputError, unknown
+
+_FEW = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,11 @@ class Model:
     batch_size: int | None = None
     returns_labels: bool = False
     n_outputs: int | None = None  # known once it has been called
+    predict: Callable[[Any], Any] | None = None  # a classifier's own labels, where `function` gives scores
+    is_regressor: bool = False  # it says so itself
+    adds_up_on: str | None = None  # the link on whose scale its parts add, where its kind tells that
+    libraries: frozenset[str] = frozenset()  # the top-level modules that it is made of
+    source: Mapping[str, str] = field(default_factory=dict)  # where it came from, for a report to say
     module: Any = None  # the torch module behind `function`, for searches that follow its gradient
     activation: str | None = None  # what turns the module's logits into probabilities
     device: Any = None  # the module's, so that its inputs can be built there
@@ -42,11 +50,14 @@ def as_numpy(returned: Any) -> AnyArray:
 def target_columns(model: Model, target: Any, outputs: Floats) -> Ints:
     """The output columns to use for each row, as (rows, targets).
 
-    `target` is a class label, a column index or a list of them. Labels come before indices. The
+    `target` is a class label, a column index, a list of them, or a `Decision`.
+    Labels come before indices. The
     default is the second of two classes, every output of a regressor, or each row's predicted class.
     """
     rows, width = outputs.shape
-    if target is not None:
+    if isinstance(target, Decision):
+        columns = [decided_column(model, target, width)]
+    elif target is not None:
         wanted = list(target) if isinstance(target, list | tuple | range | np.ndarray) else [target]
         columns = [_column(model, one, width) for one in wanted]
         if not columns or len(set(columns)) < len(columns):
@@ -58,6 +69,47 @@ def target_columns(model: Model, target: Any, outputs: Floats) -> Ints:
     else:
         return outputs.argmax(axis=1)[:, None]
     return np.tile(columns, (rows, 1))
+
+
+def decided_column(model: Model, decision: Decision, width: int) -> int:
+    """The output that a decision reads. A label is never taken for the index of a named class."""
+    if decision.is_range:
+        if width > 2 or (width == 2 and model.scale == "prediction"):
+            raise InputError(
+                f"decision is a range, but the model has {width} outputs. Wrap it to return one."
+            )
+        return width - 1
+    classes = model.classes or list(range(width))
+    if model.classes is None and width == 1:
+        if not isinstance(decision.label, Integral | float):
+            raise InputError(
+                f"decision names the class {decision.label!r}, but the model returns one number and names no "
+                "class. If that is a probability, name its class as 1; otherwise give at_least or at_most."
+            )
+        return 0
+    if decision.label not in classes:
+        raise unknown("decision", decision.label, classes)
+    return classes.index(decision.label)
+
+
+def likeliest_class(model: Model, outputs: Floats, column: int) -> Any:
+    """The class that one input's scores point to, or None if they are not those of classes."""
+    if model.scale == "prediction" or (len(outputs) == 1 and model.classes is None):
+        return None
+    if model.scale == "probability" and not is_distribution(outputs[None]):  # labels that do not compete
+        label = target_label(model, column)
+        return label if outputs[column] >= 0.5 else f"not {label}"
+    return target_label(model, int(outputs.argmax()))
+
+
+def few_classes(model: Model) -> tuple[Any, ...]:
+    """The classes, for every row's result to hold: none if there are many, or if the outputs are no classes."""
+    width = model.n_outputs or len(model.classes or ())
+    return tuple(model.classes or range(width)) if 1 < width <= _FEW and model.scale != "prediction" else ()
+
+
+def is_distribution(outputs: Floats) -> bool:
+    return bool(outputs.min() >= 0 and np.allclose(outputs.sum(axis=1), 1, atol=1e-3))
 
 
 def target_label(model: Model, column: int) -> Any:

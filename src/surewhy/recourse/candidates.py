@@ -49,8 +49,9 @@ class Candidates:
 class RowQueries:
     """Asks about one row's candidates, and counts them against its budget. `first` scores the row itself."""
 
-    def __init__(self, space: Space, first: Floats, budget: int) -> None:
-        self.space, self.left = space, budget
+    def __init__(self, space: Space, first: Floats, budget: int, price: int) -> None:
+        """`price` is the model inputs that a candidate takes. `left` and `spent` count candidates."""
+        self.space, self.left, self.price = space, budget // price, price
         self.first_progress, self.first_reached, self.first_allowed = _split(first)
         self.edge = int(first[0, 1] < first[0, 0])  # 1 if the score must fall
         self.spent = 0
@@ -62,7 +63,11 @@ class RowQueries:
         if (states != self.space.origin).any():
             return (yield from self.ask(states))
         return Candidates(
-            states, np.zeros(1), self.first_progress[:, self.edge], self.first_allowed, self.first_reached
+            states,
+            np.zeros(1),
+            self.first_progress[:, self.edge],
+            self.first_allowed,
+            self.first_reached & self.first_allowed,
         )
 
     def ask(self, states: Floats) -> Asking[Candidates]:

@@ -6,18 +6,23 @@ from typing import Any
 
 from surewhy.arguments import check_between, check_count
 from surewhy.errors import InputError, listing, unknown
+from surewhy.recourse.formulas import Formula
 
 _LISTS = ("immutable", "increase_only", "decrease_only", "rules")
-_MAPPINGS = ("ranges", "steps", "levels", "one_hot", "at_most", "costs")
+_MAPPINGS = ("ranges", "steps", "levels", "one_hot", "at_most", "costs", "derived")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Constraints:
     """Limits that every plan obeys. Columns are given by name, or by position for an array.
 
+    mutable: the only columns that may change.
     immutable: columns that never change.
+    derived: per column that follows from others, a formula such as "amount / income" or a function of a
+        batch of rows. It is worked out again for every plan, and costs nothing.
     ranges: `(low, high)` per column, in place of the data's range. `None` keeps the data's limit at
-        that end. A row that lies outside a range is moved into it.
+        that end. A row that lies outside a range is moved into it. An end may be a formula of the
+        applicant's own values, as in `{"amount": ("0.5 * amount", None)}`.
     increase_only, decrease_only: numbers, dates, booleans or ordered categories that move one way.
     steps: per column, a number of which every new value is a multiple. A column that holds only
         whole numbers has a step of 1 without being listed.
@@ -34,7 +39,9 @@ class Constraints:
     Constraints(immutable=('age',), ranges={'amount': (500, 20000)}, max_changes=2)
     """
 
+    mutable: Sequence[Any] | None = None
     immutable: Sequence[Any] = ()
+    derived: Mapping[Any, str | Callable[[Any], Any]] = field(default_factory=dict)
     ranges: Mapping[Any, tuple[Any, Any]] = field(default_factory=dict)
     increase_only: Sequence[Any] = ()
     decrease_only: Sequence[Any] = ()
@@ -60,6 +67,13 @@ class Constraints:
             if (value := getattr(self, name)) is not None:
                 whole = name in ("max_changes", "budget")
                 tidy[name] = check_count(name, value) if whole else check_between(name, value)
+        if self.mutable is not None and not tidy.setdefault("mutable", _as_tuple(self.mutable)):
+            raise InputError("mutable is empty, so no plan could change anything. List some columns.")
+        if both := [name for name in tidy.get("mutable", ()) if name in tidy["immutable"]]:
+            raise InputError(f"{listing(both)} is in both mutable and immutable. Keep it in one.")
+        for name, rule in tidy["derived"].items():
+            if not callable(rule):
+                Formula(_text(f"derived[{name!r}]", rule), f"derived[{name!r}]")
         for name, value in tidy.items():
             object.__setattr__(self, name, value)
         if wrong := [rule for rule in self.rules if not callable(rule)]:
@@ -75,10 +89,14 @@ class Constraints:
         return cls(**options)
 
     def to_mapping(self) -> dict[str, Any]:
-        """The options that are set. Rules appear by name, since code is never stored."""
+        """The options that are set. Functions appear by name, since code is never stored."""
         options = {f.name: value for f in fields(self) if (value := getattr(self, f.name))}
         if self.rules:
             options["rules"] = tuple(rule_name(rule) for rule in self.rules)
+        if self.derived:
+            options["derived"] = {
+                name: rule_name(one) if callable(one) else one for name, one in self.derived.items()
+            }
         return options
 
     def __repr__(self) -> str:
@@ -99,6 +117,12 @@ def _as_dict(name: str, mapping: Any) -> dict[Any, Any]:
     if mapping is not None and not isinstance(mapping, Mapping):
         raise TypeError(f"{name} must be a mapping with one entry per column, not {mapping!r}.")
     return dict(mapping or {})
+
+
+def _text(name: str, formula: Any) -> str:
+    if not isinstance(formula, str):
+        raise TypeError(f"{name} must be a formula in quotes or a function of a batch, not {formula!r}.")
+    return formula
 
 
 def _pair(name: str, span: Any) -> tuple[Any, Any]:

@@ -1,25 +1,28 @@
 """A model, data, a goal and constraints, prepared once for any number of rows."""
 
-from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from surewhy.arrays import Bools, Floats
+from surewhy.caching import Kept
+from surewhy.decision import Decision, check_decision
 from surewhy.errors import InputError
+from surewhy.models.decision_rule import DecisionRule, rule_of_decision, rule_of_target, with_margin
 from surewhy.models.evaluator import Evaluator, batch_capacity
 from surewhy.models.model import Model
 from surewhy.models.scheduler import run_tasks
 from surewhy.recourse.candidates import Asking
 from surewhy.recourse.constraints import rule_name
-from surewhy.recourse.limits import Limits, numbers
-from surewhy.recourse.outcome import WantedOutcome
+from surewhy.recourse.limits import Limits
+from surewhy.results.provenance import Fingerprint
 from surewhy.tables.encoding import Reference
 
 _Result = TypeVar("_Result")
-Aim: TypeAlias = Callable[[Model, Floats], WantedOutcome]
 
 _SAMPLE = 1000
 _NEIGHBOURS = 5
@@ -32,6 +35,7 @@ class Purpose(IntEnum):
     SEARCH = 0
     SLIPS = 1
     AUDIT = 2
+    OVERSHOOTS = 3
 
 
 class Distances:
@@ -76,17 +80,83 @@ def _isolation(sorted_distances: Floats) -> Floats:
     return sorted_distances[:, :_NEIGHBOURS].mean(axis=1)
 
 
+@dataclass(frozen=True)
+class Aim:
+    """What plans should reach, as the user put it."""
+
+    decision: Decision | None
+    target: Any = None
+    threshold: float | None = None
+    margin: float = 0.0
+
+    def __post_init__(self) -> None:
+        if check_decision(self.decision) and (self.target is not None or self.threshold is not None):
+            raise InputError("Give decision, or else target and threshold: both say which outcome is wanted.")
+
+    def rule(self, model: Model, outputs: Floats) -> DecisionRule:
+        if self.decision is None:
+            return rule_of_target(self.target, self.threshold, model, outputs)
+        return rule_of_decision(self.decision, model, outputs)
+
+
 class RecourseProblem:
     def __init__(
-        self, evaluator: Evaluator, limits: Limits, data: Floats, known: Floats | None, aim: Aim, seed: int
+        self,
+        evaluator: Evaluator,
+        limits: Limits,
+        data: Floats,
+        known: Floats | None,
+        aim: Aim,
+        seed: int,
+        kept: Kept,
     ) -> None:
-        """`known` holds the outputs for `data` if it has been scored. `aim` reads the goal against them."""
+        """`known` holds the outputs for `data`, if it has been scored."""
         self.evaluator, self.limits, self.schema, self.seed = evaluator, limits, limits.schema, seed
         picked = np.random.default_rng(seed).permutation(len(data))[:_SAMPLE]
         self.sample = data[picked]
-        outputs = self._timely_outputs() if known is None else known[picked]
-        self.goal, self.n_shared_evaluations = aim(evaluator.model, outputs), len(outputs)
-        self.examples = self.sample[: len(outputs)][self.goal.reached(outputs)]
+        self.sample_outputs = outputs = self._timely_outputs() if known is None else known[picked]
+        scored, goal = self.sample[: len(outputs)], aim.rule(evaluator.model, outputs)
+        self.n_shared_evaluations = len(outputs) * (1 + bool(goal.predict))
+        if goal.predict:
+            predicted = kept(
+                ("predicted", seed, len(scored)), partial(evaluator.predict_rows, self.schema, scored)
+            )
+            goal = goal.following(predicted, outputs, evaluator.model)
+        self.goal = with_margin(goal, aim.margin)
+        self.examples = scored[self.goal.reached(outputs)]
+        # Where the scores give the model's every label, its `predict` need only confirm the plans.
+        self.asks_predict = goal.predict == "differs"
+
+    def variant(self, **changes: Any) -> "RecourseProblem":
+        """With another `goal`, `limits` or `asks_predict`."""
+        other = copy(self)
+        vars(other).update(changes)
+        return other
+
+    def approved(self, codes: Floats, outputs: Floats | None = None) -> Bools:
+        """Whether the rows get the favourable outcome, by the model's own `predict` where that decides."""
+        if self.goal.predict and (predicted := self.evaluator.predict_rows(self.schema, codes)) is not None:
+            return self.goal.by_label(predicted)
+        return self.goal.by_score(self.outputs(codes) if outputs is None else outputs)
+
+    def is_there(self, codes: Floats, outputs: Floats) -> Bools:
+        """Whether the rows need no plan."""
+        approved = self.approved(codes, outputs)
+        return approved & self.goal.by_score(outputs, self.goal.margin) if self.goal.margin else approved
+
+    def scores(self, codes: Floats) -> Floats:
+        """Per candidate: the goal's two `progress` columns, whether it is reached, allowed, and approved.
+
+        Past the deadline there are fewer lines than candidates.
+        """
+        codes, complete = self.limits.derived.updated(codes)
+        if not len(outputs := self.outputs(codes, needed=0)):
+            return np.empty((0, 5))
+        codes, reached = codes[: len(outputs)], self.goal.reached(outputs)
+        approved = self.approved(codes, outputs) if self.asks_predict else self.goal.by_score(outputs)
+        # A veto by `predict` counts as a broken rule, which a search tries to mend by another change.
+        allowed = self.allowed(codes) & complete[: len(codes)] & (approved | ~reached)
+        return np.column_stack([self.goal.progress(outputs), reached, allowed, approved])
 
     def outputs(self, codes: Floats, needed: int | None = None) -> Floats:
         return self.evaluator.on_rows(self.schema, codes, needed)
@@ -95,7 +165,9 @@ class RecourseProblem:
         """Whether each row obeys the rules that link columns."""
         schema, allowed = self.limits.schema, np.ones(len(codes), dtype=bool)
         for a, b in self.limits.at_most:
-            allowed &= ~(numbers(schema.columns[a], codes[:, a]) > numbers(schema.columns[b], codes[:, b]))
+            allowed &= ~(schema.columns[a].numbers(codes[:, a]) > schema.columns[b].numbers(codes[:, b]))
+        for j in self.limits.derived.rules:
+            allowed &= ~(np.abs(self.limits.by_column[j].clip(codes[:, j]) - codes[:, j]) > 0)
         for rule in self.limits.constraints.rules:
             answer = np.asarray(rule(schema.decode(codes.copy())))
             if answer.shape != allowed.shape or answer.dtype != bool:
@@ -106,19 +178,11 @@ class RecourseProblem:
             allowed &= answer
         return allowed
 
-    def scores(self, codes: Floats, outputs: Floats) -> Floats:
-        """For each row that has outputs: the goal's two `progress` columns, `reached` and `allowed`."""
-        if not len(outputs):
-            return np.empty((0, 4))
-        allowed = self.allowed(codes[: len(outputs)])
-        return np.column_stack([self.goal.progress(outputs), self.goal.reached(outputs), allowed])
-
     def run(self, searches: list[Asking[_Result]]) -> list[_Result]:
         """Drive searches to their ends, with one call to the model for each round of them all."""
 
         def answer(parts: list[tuple[int, Floats]]) -> Floats:
-            codes = np.concatenate([part for _, part in parts])
-            return self.scores(codes, self.outputs(codes, needed=0))
+            return self.scores(np.concatenate([part for _, part in parts]))
 
         results = dict(run_tasks(enumerate(searches), answer, batch_capacity(self.schema.row_bytes)))
         return [results[i] for i in range(len(searches))]
@@ -140,6 +204,9 @@ class RecourseProblem:
                 places = {level: place for place, level in enumerate(ours.levels)}
                 codes[:, j] = [places.get(theirs.value(code), np.nan) for code in codes[:, j]]
         return codes
+
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint.of_rows(self.evaluator.model, self.schema, self.sample, self.sample_outputs)
 
     def rng(self, row: Floats, purpose: Purpose) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.schema.row_key(row), purpose])

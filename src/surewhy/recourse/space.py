@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.recourse.limits import Limit, Limits
+from surewhy.recourse.column_limits import Limit
+from surewhy.recourse.limits import Limits
 from surewhy.tables.columns import same_codes
 
 _ALL = slice(None)
@@ -30,11 +31,12 @@ class Choice:
 
 
 class Space:
-    def __init__(self, limits: Limits, row: Floats) -> None:
-        self.row = row
-        scales, self.grids, self.choices = _features(limits, row)
+    def __init__(self, limits: Limits, row: Floats, toward: int = 1) -> None:
+        """`toward` is +1 if the row's score must rise, and -1 if it must fall."""
+        self.row, by_column = row, limits.for_row(row)
+        scales, self.grids, self.choices = _features(limits, by_column, row, toward)
         self.columns = np.array([j for j, _ in scales], dtype=np.intp)
-        own = [limits.by_column[j] for j in self.columns]
+        own = [by_column[j] for j in self.columns]
         described = [
             (row[j], *span, limit.factor / limit.mad, limit.step.numerator, limit.step.denominator, math.inf)
             for (j, span), limit in zip(scales, own, strict=True)
@@ -128,6 +130,12 @@ class Space:
             states[:, feature] = np.nan_to_num(gaps, nan=np.inf).argmin(axis=1)
         return self.snap(states)
 
+    def carried_out(self, wanted: Floats) -> Floats:
+        """Table rows, with each number moved to the nearest allowed value."""
+        codes = wanted.copy()
+        codes[:, self.columns] = self.codes(self.nearest_states(wanted))[:, self.columns]
+        return codes
+
     def moved(self, base: Floats, features: Ints, values: Floats) -> Floats:
         """Copies of `base`, each with one feature set to one value."""
         states = np.tile(base, (len(features), 1))
@@ -136,17 +144,17 @@ class Space:
 
 
 def _features(
-    limits: Limits, row: Floats
+    limits: Limits, by_column: list[Limit], row: Floats, toward: int
 ) -> tuple[list[tuple[int, tuple[float, float, float]]], dict[int, Floats], list[Choice]]:
     """Each scale's column and (home, low, high); the values of those that list them; and the choices."""
     scales: list[tuple[int, tuple[float, float, float]]] = []
     grids, choices = {}, []
     for j, own in zip(limits.singles, row[limits.singles].tolist(), strict=True):
-        limit = limits.by_column[j]
+        limit = by_column[j]
         if limit.column.kind == "category" or not math.isfinite(own):
-            choices.append(_choice(limit, j, row[j : j + 1]))
+            choices.append(_choice(limit, j, row[j : j + 1], toward))
             continue
-        home, low, high, grid = _scale(limit, own)
+        home, low, high, grid = _scale(limit, own, toward)
         if low <= high and not low == high == own:
             if grid is not None:
                 grids[len(scales)] = grid
@@ -154,20 +162,26 @@ def _features(
     for group in limits.groups:
         now, allowed = row[group.columns], ~same_codes(group.patterns, row[group.columns]).all(axis=1)
         for j, own, new in zip(group.columns, now, group.patterns.T, strict=True):
-            limit = limits.by_column[j]
+            limit = by_column[j]
             allowed &= (new == own) | (limit.permits(own, new) & (limit.clip(new) == new))
+        if group.merits is not None and len(
+            own_merit := group.merits[same_codes(group.patterns, now).all(axis=1)]
+        ):
+            allowed &= toward * (group.merits - own_merit[0]) > 0
         others = group.patterns[allowed]
         choices.append(Choice(group.columns, np.array([now, *others]), group.factor))
     return scales, grids, [choice for choice in choices if len(choice.options) > 1]
 
 
-def _choice(limit: Limit, j: int, own: Floats) -> Choice:
+def _choice(limit: Limit, j: int, own: Floats, toward: int) -> Choice:
     is_category = limit.column.kind == "category"
     if is_category:
         assert limit.values is not None
         others = limit.values[limit.values != own]
         if limit.frozen or limit.direction:
             others = others[limit.permits(own[0], others)]
+        if (merits := limit.merits) and own[0] in merits:
+            others = others[[toward * (merits[other] - merits[own[0]]) > 0 for other in others]]
     elif limit.frozen or limit.direction or limit.fillers is None:
         others = np.empty(0)  # no direction can be told from a missing value
     else:
@@ -178,7 +192,7 @@ def _choice(limit: Limit, j: int, own: Floats) -> Choice:
     return Choice([j], np.concatenate([own, others])[:, None], limit.factor, complete=is_category)
 
 
-def _scale(limit: Limit, own: float) -> tuple[float, float, float, Floats | None]:
+def _scale(limit: Limit, own: float, toward: int) -> tuple[float, float, float, Floats | None]:
     """The home value, the least and greatest new value, and every new value if they are listed."""
     low, high = limit.span(own)
     may_stay, grid = low <= own <= high, None
@@ -197,7 +211,15 @@ def _scale(limit: Limit, own: float) -> tuple[float, float, float, Floats | None
             f"{limit.column.name} is {limit.column.text(own)}, outside its range of {ends[0]} to {ends[1]}, "
             "and the other constraints keep it from moving there"
         )
-    return own if may_stay else min(max(own, low), high), low, high, grid
+    home = own if may_stay else min(max(own, low), high)
+    if limit.stays:
+        return home, home, home, None if grid is None else np.array([home])
+    if lean := limit.lean * toward:
+        low, high = (max(low, home), high) if lean > 0 else (low, min(high, home))
+        if grid is not None:
+            grid = grid[(low <= grid) & (grid <= high)]
+            low, high = (grid[0], grid[-1]) if len(grid) else (math.inf, -math.inf)
+    return home, low, high, grid
 
 
 def _float32_toward(value: float, side: float) -> float:

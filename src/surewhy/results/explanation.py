@@ -1,40 +1,64 @@
 """One input's attributions for one target."""
 
+import math
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
-from surewhy.arrays import Floats
-from surewhy.errors import unknown
+from surewhy.arrays import Floats, Ints
+from surewhy.decision import Decision, check_decision
+from surewhy.errors import InputError, unknown
 from surewhy.results.layouts import Layout
+from surewhy.results.reason_codes import ReasonCode, assign_codes, read_codes
 from surewhy.results.record import Frame, Record, frame, view
 from surewhy.results.storage import stored
 from surewhy.results.surrogates import Posterior, Surrogate
 from surewhy.statistics.intervals import inputs_needed, student_draws
-from surewhy.statistics.ranks import TIE_SHARE, TopStatus, gap_margins
+from surewhy.statistics.ranks import Pushes, TopStatus, letter_margins
 
 SamplingStatus: TypeAlias = Literal["exact", "converged", "budget_exhausted"]
 Direction: TypeAlias = Literal["against", "for"]
 
 
+@stored
 @dataclass(frozen=True)
 class Reason:
-    feature: str
+    feature: str  # the strongest of `features`
     text: str  # the user's wording, or else the feature and its value
-    attribution: float
+    attribution: float  # summed over all the features that the wording covers
     low: float
     high: float
     rank: int  # one more than the number of reasons known to be stronger, so tied reasons share it
-    tied_with: tuple[str, ...]  # features that cannot be told from this one, listed or not
+    tied_with: tuple[str, ...]  # reasons that cannot be told from this one, listed or not, by their feature
     certain: bool  # its interval excludes zero
+    features: tuple[str, ...] = ()  # those under this wording that push this way, strongest first
+    code: str | None = None
+    protected: tuple[str, ...] = ()  # those of `features` that were named as protected
+    outcome: str = ""  # what it is a reason for, where no direction was given
 
     def __str__(self) -> str:
-        notes = [f"tied with {', '.join(self.tied_with)}"] if self.tied_with else []
+        notes = [f"for {self.outcome}"] if self.outcome else []
+        notes += [f"tied with {', '.join(self.tied_with)}"] if self.tied_with else []
         notes += [] if self.certain else ["may have no effect"]
+        notes += [f"PROTECTED: {', '.join(self.protected)}"] if self.protected else []
         return f"{self.rank}. {self.text}" + (f" ({'; '.join(notes)})" if notes else "")
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One row under a decision."""
+
+    adverse: bool
+    score: float  # the named class's probability, or the model's number; NaN if it was not explained
+    # The sign of the attributions that push towards the adverse outcome, and of those that raise the score.
+    # Either is 0 where the explained output says nothing of it.
+    harm: int
+    raises: int
 
 
 @stored
@@ -68,6 +92,9 @@ class Explanation(Record):
     surrogate: Surrogate | None = None
     posterior: Posterior | None = None
     layout: Layout | None = None  # where the features of a text, image or array lie
+    outcome: Any = None  # the class that the model gives the input, by its own `predict` if it has one
+    classes: tuple[Any, ...] = ()  # all of the model's, if it has a few
+    decision: Decision | None = None
 
     @property
     def half_width(self) -> Floats:
@@ -90,16 +117,135 @@ class Explanation(Record):
         return self.values + errors
 
     def reasons(
-        self, k: int = 4, *, direction: Direction = "against", wording: Mapping[str, str] | None = None
+        self,
+        k: int = 4,
+        *,
+        direction: Direction | None = None,
+        wording: Mapping[str, Any] | None = None,
+        decision: Decision | None = None,
     ) -> list[Reason]:
-        """Up to k features that push hardest against (or for) the target, strongest first.
+        """Up to k features that push hardest one way, strongest first.
 
-        `wording` maps a feature's name to the text to show for it.
+        With `direction` that is against or for the target. With a `decision`, given here or to `explain`,
+        it is towards the adverse outcome, and a favourable row has none. With neither it is towards the
+        outcome that the row got, which each reason names.
+
+        `wording` maps a feature's name to its text, and features with one text are one reason. It needs a
+        direction or a decision, since a text such as "income too low" is true of one direction only.
         """
-        check_choice("direction", direction, ("against", "for"))
-        return _rank_reasons(
-            self, check_count("k", k), -1.0 if direction == "against" else 1.0, wording or {}
+        k, decision, codes = (
+            check_count("k", k),
+            check_decision(decision) or self.decision,
+            read_codes(wording, "wording"),
         )
+        for feature in (name for code in codes for name in code.features if name not in self.feature_names):
+            raise unknown("wording", feature, self.feature_names)
+        check_direction(direction, decision, bool(codes))
+        if direction is not None:
+            return self.ranked_reasons(k, 1 if direction == "for" else -1, codes)
+        if decision is not None:
+            standing = self.standing(decision)
+            return self.ranked_reasons(k, standing.harm, codes) if standing.adverse else []
+        sign, outcome = self.own_outcome
+        return [replace(reason, outcome=outcome) for reason in self.ranked_reasons(k, sign, codes)]
+
+    def ranked_reasons(
+        self, k: int, sign: int, codes: Sequence[ReasonCode], for_letter: bool = False
+    ) -> list[Reason]:
+        """A letter lists only what surely pushes this way, by wider margins than the intervals."""
+        effects, (reason_of, used) = self.effects[0], assign_codes(codes, self.feature_names)
+        shown = self.pushes(sign, reason_of, for_letter=False)
+        pushes = self.pushes(sign, reason_of, for_letter) if for_letter else shown
+        members: dict[int, list[int]] = {}
+        for j in np.argsort(-sign * effects, kind="stable").tolist():
+            members.setdefault(int(reason_of[j]), []).append(j)
+
+        def reason(i: int) -> Reason:
+            j, code, tied = members[i][0], used[i], pushes.tied(i)
+            size, half = float(sign * pushes.sizes[i]), float(shown.margins[i])
+            # "Income too low" is false of an income that is not known.
+            is_missing = self.layout is None and self.feature_values[j] is None
+            return Reason(
+                feature=self.feature_names[j],
+                text=(code and (code.missing if is_missing else code.text)) or self.conditions[j],
+                attribution=size,
+                low=size - half,
+                high=size + half,
+                rank=1 + int(np.count_nonzero((pushes.sizes > pushes.sizes[i]) & ~tied)),
+                tied_with=tuple(self.feature_names[members[o][0]] for o in members if tied[o] and o != i),
+                certain=abs(size) > half,
+                features=tuple(self.feature_names[j] for j in members[i] if sign * effects[j] > 0),
+                code=code.code if code else None,
+            )
+
+        return list(map(reason, pushes.leading(k, for_letter)))
+
+    def pushes(self, sign: int, reason_of: Ints, for_letter: bool) -> Pushes:
+        effects, half_widths = self.effects
+        margins = letter_margins(half_widths, self.confidence) if for_letter else half_widths
+        return Pushes(sign * effects, margins, self.correlation, reason_of)
+
+    @property
+    def effects(self) -> tuple[Floats, Floats]:
+        """How far each feature moves this input's output, and the half width of that, signed as it is scaled.
+
+        They are the values, except that a slope pushes only as far as the input lies from the average.
+        """
+        offsets = None if self.surrogate is None else self.surrogate.offsets
+        scale = 1.0 if offsets is None else offsets
+        return self.values * scale, self.half_width * scale
+
+    @property
+    def own_outcome(self) -> tuple[int, str]:
+        """The outcome that the input got, in words, after the sign of the attributions that push towards it."""
+        outcome = self.outcome
+        if outcome is None and self.output.startswith(("probability of", "log-odds of")):  # format version 1
+            outcome = self.target if self.unlinked >= 0.5 else f"not {self.target}"
+        if outcome is None:
+            above = self.prediction >= self.base_value
+            return (
+                1 if above else -1,
+                f"{'a higher' if above else 'a lower'} {self.output} than the base value",
+            )
+        if outcome == self.target or len(self.classes) == 2:
+            return 1 if outcome == self.target else -1, f"class {outcome!r}"
+        return -1, f"not being class {self.target!r}"
+
+    def standing(self, decision: Decision) -> Standing:
+        """The row's outcome under `decision`, from what was recorded of the model's answer."""
+        label, value, (low, high) = decision.label, self.unlinked, decision.span
+        one_number = re.search(r" of class | \d+$", self.output) is None
+        # One number stands for class 1. Format version 1 recorded no classes, and meant the second of two.
+        explained, classes = (1, (0, 1)) if one_number else (self.target, self.classes)
+        named = (classes[-1] if classes else explained) if decision.is_range else label
+        if one_number and not decision.is_range and not (named in classes and 0 <= value <= 1):
+            if not isinstance(named, Real) or value % 1:
+                raise InputError(
+                    f"decision names the class {named!r}, but the output is one number, {value:g}."
+                )
+            return Standing((value == named) == (decision.adverse is not None), float(value == named), 0, 0)
+        if classes and named not in classes:
+            raise unknown("decision", named, classes)
+        if named != explained and (len(classes) > 2 or (not classes and self.outcome is not None)):
+            if decision.cutoff is not None or decision.is_range:
+                raise InputError(
+                    f"decision needs the score of class {named!r}, but {self.output} was explained. Give the decision to explain."
+                )
+            adverse = (self.outcome == named) == (decision.adverse is not None)
+            return Standing(adverse, math.nan, int(adverse and self.outcome == explained), 0)
+        raises = 1 if named == explained else -1
+        score = value if raises > 0 else -value if "decision score" in self.output else 1 - value
+        if decision.is_range or decision.cutoff is not None:
+            too_high = score > high or low == -math.inf
+            return Standing(not low <= score <= high, score, raises if too_high else -raises, raises)
+        got_named = score >= 0.5 if self.outcome is None else self.outcome == named
+        names_adverse = decision.adverse is not None
+        return Standing(got_named == names_adverse, score, raises if names_adverse else -raises, raises)
+
+    @property
+    def unlinked(self) -> float:
+        """The prediction as the model gave it: a probability where log-odds were explained."""
+        return 1 / (1 + math.exp(-self.prediction)) if self.output.startswith("log-odds") else self.prediction
 
     def to_columns(self) -> dict[str, Sequence[Any]]:
         """The contents of `to_frame`, by column."""
@@ -127,30 +273,11 @@ class Explanation(Record):
         return view("shap_export").shap_row(self)
 
 
-def _rank_reasons(row: Explanation, k: int, sign: float, wording: Mapping[str, str]) -> list[Reason]:
-    for feature in wording:
-        if feature not in row.feature_names:
-            raise unknown("wording", feature, row.feature_names)
-    # A slope pushes only as far as the input lies from the average.
-    offsets = None if row.surrogate is None else row.surrogate.offsets
-    scale = np.ones(len(row.values)) if offsets is None else offsets
-    effects, half_widths = row.values * scale, row.half_width * np.abs(scale)
-    push = sign * effects
-    pushing = np.argsort(-push, kind="stable")[: np.count_nonzero(push > 1e-12 * np.abs(push).max(initial=0))]
-    listed = pushing[:k]
-    gaps = push[listed, None] - push[pushing]
-    margins = gap_margins(half_widths, row.correlation, np.sign(scale), listed, pushing)
-    tied = np.abs(gaps) <= np.maximum(margins, TIE_SHARE * np.maximum(push[listed, None], push[pushing]))
-    return [
-        Reason(
-            feature=row.feature_names[j],
-            text=wording.get(row.feature_names[j], row.conditions[j]),
-            attribution=float(effects[j]),
-            low=float(effects[j] - half_widths[j]),
-            high=float(effects[j] + half_widths[j]),
-            rank=1 + int(np.count_nonzero((gaps[i] < 0) & ~tied[i])),
-            tied_with=tuple(row.feature_names[other] for other in pushing[tied[i]] if other != j),
-            certain=bool(push[j] > half_widths[j]),
+def check_direction(direction: Direction | None, decision: Decision | None, worded: bool) -> None:
+    if direction is not None:
+        check_choice("direction", direction, ("against", "for"))
+    elif worded and decision is None:
+        raise InputError(
+            "wording needs to know which way its texts point. Give a decision (on the command line, "
+            "--favourable or --adverse), or a direction: against or for the target."
         )
-        for i, j in enumerate(listed)
-    ]

@@ -1,5 +1,6 @@
 """The result of `explain`: one explanation per input, and what `refine` needs to continue it."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, overload
@@ -7,9 +8,11 @@ from typing import Any, overload
 import numpy as np
 
 from surewhy.arrays import Floats, Ints
+from surewhy.decision import Decision
 from surewhy.errors import InputError, unknown
 from surewhy.formatting import counted, printable
 from surewhy.results.explanation import Explanation
+from surewhy.results.provenance import Fingerprint
 from surewhy.results.record import Frame, Record, frame, view
 from surewhy.results.storage import stored
 
@@ -26,6 +29,8 @@ class Journal:
     noise: Floats  # (targets,)
     rounds: Ints  # (n, 4): each proposal's `most`, `horizon`, checksum and length
     outputs: Floats  # (model inputs, targets), before the link
+    outcome: Any = None  # as in `Explanation`
+    answer: float = math.nan  # as in `Fingerprint`
 
     def emptied(self) -> "Journal":
         return replace(self, rounds=self.rounds[:0].copy(), outputs=self.outputs[:0].copy())
@@ -48,6 +53,7 @@ class Settings:
     masker: str
     masker_key: int
     versions: Mapping[str, str]
+    decision: Decision | None = None
 
 
 @stored
@@ -63,6 +69,7 @@ class Explanations(Record):
     journals: tuple[Journal, ...]
     background_outputs: Floats | None  # tables: (background rows, outputs), before the link
     labels: tuple[str, ...] = ()  # what views call the rows; by default their numbers
+    fingerprint: Fingerprint | None = None
 
     def __len__(self) -> int:
         return len(self.by_row)

@@ -1,33 +1,146 @@
-"""How a report or a table of reasons picks and words them."""
+"""Applicants' principal reasons, and the reasons that tables of attributions mark."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, overload
 
-from surewhy.arguments import check_choice, check_count
-from surewhy.results.explanation import Direction, Explanation, Reason
+import numpy as np
+
+from surewhy.arguments import check_count
+from surewhy.arrays import Bools
+from surewhy.decision import Decision
+from surewhy.results.explanation import Direction, Explanation, Reason, check_direction
 from surewhy.results.explanations import Explanations
+from surewhy.results.provenance import Fingerprint
+from surewhy.results.reason_codes import ReasonCode, read_codes
+from surewhy.results.record import Frame, Record, frame, view
+from surewhy.results.storage import stored
+
+
+@stored
+@dataclass(frozen=True, eq=False, repr=False)
+class Letter(Record):
+    """One applicant's outcome, and the principal reasons for it if it is adverse."""
+
+    id: Any
+    score: float
+    adverse: bool
+    reasons: tuple[Reason, ...]
+    values: tuple[Any, ...]  # the applicant's own, by feature
+    outcome: Any = None  # the class that the model's own `predict` gives, where that decides
+    reference: str | None = None  # the applicants that the reasons compare this one with
+    explanation: Explanation | None = None  # the attributions behind the reasons
+    settled: bool = True  # False if the budget ran out before the reasons and their order were known
+    marginal: tuple[str, ...] = ()  # features that lie, within their error, at 1% of the strongest reason
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """Each reason's strongest feature."""
+        return tuple(reason.feature for reason in self.reasons)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return tuple(reason.text for reason in self.reasons)
+
+    @property
+    def protected(self) -> tuple[str, ...]:
+        """The protected features among the reasons."""
+        return tuple(name for reason in self.reasons for name in reason.protected)
+
+    @property
+    def tied(self) -> tuple[str, ...]:
+        """The features whose place, on the list or off it, a tie may have decided."""
+        pairs = ((reason.feature, *reason.tied_with) for reason in self.reasons if reason.tied_with)
+        return tuple(dict.fromkeys(name for names in (*pairs, self.marginal) for name in names))
+
+
+@stored
+@dataclass(frozen=True, eq=False, repr=False)
+class Reasons(Record):
+    """The result of `surewhy.reasons`: `r[i]` is a `Letter`, and a slice is another `Reasons`."""
+
+    rows: tuple[Letter, ...]
+    decision: Decision
+    score_name: str  # what a letter's `score` is, in words
+    cutoff: float | None  # the score at which the outcome turns, stated or read off the model's `predict`
+    link: str  # the scale on which the attributions add up
+    reference: str
+    k: int
+    codes: tuple[ReasonCode, ...]
+    protected: tuple[str, ...]
+    feature_names: tuple[str, ...]
+    classes: tuple[Any, ...]
+    model: str
+    confidence: float
+    seed: int
+    versions: Mapping[str, str]
+    fingerprint: Fingerprint
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Letter]:
+        return iter(self.rows)
+
+    @overload
+    def __getitem__(self, index: int) -> Letter: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Reasons": ...
+    def __getitem__(self, index: int | slice) -> "Letter | Reasons":
+        return replace(self, rows=self.rows[index]) if isinstance(index, slice) else self.rows[index]
+
+    @property
+    def adverse(self) -> Bools:
+        return np.array([row.adverse for row in self.rows], dtype=bool)
+
+    def to_columns(self) -> dict[str, list[Any]]:
+        """The contents of `to_frame`, by column."""
+        return {name: [_cell(row, name) for row in self.rows] for name in letter_columns(self.k, self.codes)}
+
+    def to_frame(self) -> Frame:
+        """A pandas frame with one line per applicant."""
+        return frame(self.to_columns())
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write that table as .csv, .parquet, .xlsx or .json. No spreadsheet will run a text in it."""
+        view("exports").write_table(self.to_columns(), path)
+
+
+def letter_columns(k: int, codes: Sequence[ReasonCode]) -> list[str]:
+    parts = ["reason", "feature", *["code"] * any(one.code for one in codes)]
+    numbered = (f"{part}_{n + 1}" for n in range(k) for part in parts)
+    return ["id", "score", "decision", *numbered, "protected", "tied", "reference", "settled"]
+
+
+def _cell(letter: Letter, column: str) -> Any:
+    part, _, place = column.partition("_")
+    if place:
+        reasons = letter.reasons[int(place) - 1 :]
+        return getattr(reasons[0], "text" if part == "reason" else part) if reasons else None
+    if column == "decision":
+        return "adverse" if letter.adverse else "favourable"
+    return (
+        (", ".join(getattr(letter, column)) or None)
+        if column in ("protected", "tied")
+        else getattr(letter, column)
+    )
 
 
 @dataclass(frozen=True)
 class ReasonStyle:
-    count: int
-    direction: Direction | None
-    wording: Mapping[str, str]
+    """How a report or a table of attributions picks and words the reasons that it marks."""
 
-    @classmethod
-    def checked(
-        cls, reasons: int, direction: Direction | None, wording: Mapping[str, str] | None
-    ) -> "ReasonStyle":
-        """From the arguments of a public function, before any work is done."""
-        if direction is not None:
-            check_choice("direction", direction, ("against", "for"))
-        return cls(check_count("reasons", reasons), direction, dict(wording or {}))
+    count: int = 4
+    direction: Direction | None = None
+    wording: Mapping[str, Any] = field(default_factory=dict)
 
-    def direction_for(self, row: Explanation) -> Direction:
-        return self.direction or ("against" if row.layout is None else "for")
+    def check(self, decision: Decision | None) -> "ReasonStyle":
+        """Before any work is done."""
+        check_direction(self.direction, decision, bool(read_codes(self.wording, "wording")))
+        return replace(self, count=check_count("reasons", self.count), wording=dict(self.wording))
 
-    def reasons(self, row: Explanation) -> list[Reason]:
+    def reasons(self, row: Explanation, decision: Decision | None = None) -> list[Reason]:
         """Only features that surely push that way: sampling noise is no reason to give anyone."""
         # Texts and images each have features of their own.
         wording = {
@@ -35,23 +148,35 @@ class ReasonStyle:
             for name, text in self.wording.items()
             if row.layout is None or name in row.feature_names
         }
-        found = row.reasons(self.count, direction=self.direction_for(row), wording=wording)
+        found = row.reasons(self.count, direction=self.direction, wording=wording, decision=decision)
         return [reason for reason in found if reason.certain]
 
 
-def explanation_columns(result: Explanations, style: ReasonStyle) -> dict[str, list[Any]]:
-    """One line per row, target and feature. The lines of a row's reasons also hold their rank and wording."""
+def explanation_columns(
+    result: Explanations, style: ReasonStyle, letters: Reasons | None = None
+) -> dict[str, list[Any]]:
+    """One line per row, target and feature. The line of each reason's strongest feature holds its rank and text.
+
+    Unless a direction says it, `outcome` says what the reasons are for. `letters` holds settled reasons.
+    """
     ranks: list[int | None] = []
     texts: list[str | None] = []
-    for row in (row for targets in result.by_row for row in targets):
-        start = len(ranks)
-        ranks += [None] * len(row.values)
-        texts += [None] * len(row.values)
-        for reason in style.reasons(row):
+    outcomes: list[str] = []
+    for number, row in ((number, row) for number, targets in enumerate(result.by_row) for row in targets):
+        start, width = len(ranks), len(row.values)
+        ranks += [None] * width
+        texts += [None] * width
+        if row.decision is None:
+            outcomes += [row.own_outcome[1]] * width
+        else:
+            adverse = letters[number].adverse if letters else row.standing(row.decision).adverse
+            outcomes += ["adverse" if adverse else "favourable"] * width
+        for reason in letters[number].reasons if letters else style.reasons(row):
             # A word may occur twice in a text.
             places = [j for j, name in enumerate(row.feature_names) if name == reason.feature]
             j = min(
                 places, key=lambda j: (texts[start + j] is not None, abs(row.values[j] - reason.attribution))
             )
             ranks[start + j], texts[start + j] = reason.rank, reason.text
-    return result.to_columns() | {"reason_rank": ranks, "reason": texts}
+    named: dict[str, list[Any]] = {"outcome": outcomes} if style.direction is None else {}
+    return {**result.to_columns(), "reason_rank": ranks, "reason": texts, **named}

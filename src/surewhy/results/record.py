@@ -1,22 +1,20 @@
-"""What every result can do (be saved, show itself), and what it records of the software that made it."""
+"""What every result can do with itself: be saved, and be shown."""
 
 import os
-import platform
-import sys
 from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from surewhy.decision import Decision
 from surewhy.results import storage
-from surewhy.version import __version__
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Frame: TypeAlias = "pd.DataFrame"
 
-_LIBRARIES = ("numpy", "scipy", "sklearn", "pandas", "polars")
-_MODEL_LIBRARIES = ("lightgbm", "xgboost", "catboost", "torch", "transformers")
+
+storage.stored(Decision)
 
 
 class Record:
@@ -38,15 +36,6 @@ def view(name: str) -> Any:
     """A module of `surewhy.views`. Python and notebooks ask an object itself for its display, so this is the
     one call from a record to the layer above."""
     return import_module(f"surewhy.views.{name}")
-
-
-def versions() -> dict[str, str]:
-    """The versions of surewhy, Python and the loaded libraries that can affect a result."""
-    loaded = {
-        name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES + _MODEL_LIBRARIES
-    }
-    found = {name: str(version) for name, version in loaded.items() if version}
-    return {"surewhy": __version__, "python": platform.python_version(), **found}
 
 
 def frame(data: Any, objects: Iterable[str] = (), **options: Any) -> Frame:

@@ -3,18 +3,21 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 
 from surewhy.arrays import Floats
+from surewhy.decision import Decision
+from surewhy.results.provenance import Fingerprint
 from surewhy.results.record import Frame, Record, frame
 from surewhy.results.storage import stored
 
+Bound: TypeAlias = Literal["at least", "at most"] | None
 RecourseStatus = Literal["found", "already_there", "none_exists", "gave_up"]
 
 _PLAN_COLUMNS = ["plan", "plan_cost", "score", "plausibility", "robustness"]
-_CHANGE_COLUMNS = ["feature", "before", "after", "cost"]
+_CHANGE_COLUMNS = ["feature", "before", "after", "cost", "bound"]
 
 
 @stored
@@ -30,9 +33,16 @@ class Change:
     cost: float
     # The signed size in median absolute deviations; None unless both ends are numbers or dates.
     mads: float | None
+    # Set where the plan was tried with this number overshot, up to the end of its range, and held.
+    bound: Bound = None
+
+    @property
+    def aim(self) -> str:
+        """What to reach, in words."""
+        return f"{self.bound} {self.after_text}" if self.bound else self.after_text
 
     def __str__(self) -> str:
-        return f"{self.feature}: {self.before_text} -> {self.after_text}"
+        return f"{self.feature}: {self.before_text} -> {self.aim}"
 
 
 @stored
@@ -60,6 +70,7 @@ class Recourse(Record):
     robustness: Floats
     proved_cheapest: bool
     n_evaluations: int
+    consequences: tuple[tuple[Change, ...], ...] = ()  # per plan, the derived columns that follow
     build_plans: Callable[[], Any] | None = field(default=None, compare=False)
 
     @cached_property
@@ -68,7 +79,10 @@ class Recourse(Record):
         if self.build_plans is not None:
             return self.build_plans()
         row = dict(zip(self.feature_names, self.values, strict=True))
-        plans = [row | {change.feature: change.after for change in plan} for plan in self.changes]
+        plans = [
+            row | {change.feature: change.after for change in self._all_changes(n)}
+            for n in range(len(self.changes))
+        ]
         return frame(plans, columns=list(row))
 
     def records(self) -> list[dict[str, Any]]:
@@ -80,11 +94,14 @@ class Recourse(Record):
             | dict(zip(_PLAN_COLUMNS, (plan, *map(float, measured)), strict=True))
             | {name: getattr(change, name) for name in _CHANGE_COLUMNS}
             for plan, measured in enumerate(measures)
-            for change in self.changes[plan]
+            for change in self._all_changes(plan)
         ] or [head | dict.fromkeys(_PLAN_COLUMNS + _CHANGE_COLUMNS)]
 
     def to_frame(self) -> Frame:
         return _frame(self.records())
+
+    def _all_changes(self, plan: int) -> tuple[Change, ...]:
+        return self.changes[plan] + (self.consequences[plan] if self.consequences else ())
 
 
 @stored
@@ -111,6 +128,11 @@ class Counterfactuals(Record):
     seed: int
     versions: Mapping[str, str]
     labels: tuple[str, ...] = ()  # the rows' names, where they have any
+    decision: Decision | None = None  # as given, or as `target` and `threshold` amount to
+    practical: bool = False
+    score_name: str = "score"
+    classes: tuple[Any, ...] = ()
+    fingerprint: Fingerprint | None = None
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -20,7 +20,7 @@ import surewhy.results
 from surewhy.atomic_writes import replacing
 from surewhy.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks some records, and fields that have defaults
 
 _Record = TypeVar("_Record")
 _RECORDS: dict[str, type] = {}

@@ -5,11 +5,14 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.stats import rankdata
 
-from surewhy.arrays import Floats, Ints
+from surewhy.arrays import Bools, Floats, Ints
+from surewhy.statistics.intervals import quantile
 
 TopStatus: TypeAlias = Literal["settled", "tie", "open"]
 
 TIE_SHARE = 0.01  # values closer than this share of their size count as equal
+_LEAST_LEAD = 0.05
+_COMPARISONS = 50
 
 
 def gap_margins(half_widths: Floats, correlation: Floats | None, signs: Floats, a: Ints, b: Ints) -> Floats:
@@ -17,6 +20,87 @@ def gap_margins(half_widths: Floats, correlation: Floats | None, signs: Floats, 
     first, second = (signs * half_widths)[a, None], (signs * half_widths)[b]
     together = 0 if correlation is None else 2.0 * correlation[np.ix_(a, b)] * first * second
     return np.sqrt(np.maximum(first**2 + second**2 - together, 0))
+
+
+class Pushes:
+    """Features' pushes in one direction, summed within reasons, and which of them can be told apart.
+
+    `reason_of` gives each feature's reason. Reasons are numbered in the fixed order that breaks ties.
+    """
+
+    def __init__(self, pushes: Floats, margins: Floats, correlation: Floats | None, reason_of: Ints) -> None:
+        self.reason_of, self.sizes = reason_of, np.bincount(reason_of, pushes)
+        self._covariance = None
+        if correlation is None:
+            self.margins = np.sqrt(np.bincount(reason_of, margins**2))
+        else:
+            weights = (reason_of == np.arange(len(self.sizes))[:, None]) * margins
+            self._covariance = weights @ correlation @ weights.T
+            self.margins = np.sqrt(np.maximum(np.diag(self._covariance), 0))
+        largest = float(np.abs(self.sizes).max(initial=0))
+        self._rounding = 1e-12 * largest
+        # Where next to nothing pushes this way, sampling must still end.
+        self.resolution = TIE_SHARE * max(float(self.sizes.max(initial=0)), _LEAST_LEAD * largest)
+
+    def gap_margins(self, reason: int) -> Floats:
+        together = 0 if self._covariance is None else 2 * self._covariance[reason]
+        return np.sqrt(np.maximum(self.margins[reason] ** 2 + self.margins**2 - together, 0)) + self._rounding
+
+    def leading(self, k: int, principal_only: bool) -> list[int]:
+        """Up to k reasons, strongest first. Of those that are shown to be all but equal, the first wins.
+
+        A principal reason surely pushes this way, and by more than `resolution`.
+        """
+        remaining = self.sizes > self._rounding + np.maximum(self.margins, self.resolution) * principal_only
+        listed: list[int] = []
+        while remaining.any() and len(listed) < k:
+            best = int(np.where(remaining, self.sizes, -np.inf).argmax())
+            margins = self.gap_margins(best)
+            equal = (
+                remaining
+                & (self.sizes[best] - self.sizes <= margins)
+                & (margins <= 2 * self.resolution + self._rounding)
+            )
+            listed.append(int(equal.argmax()))
+            remaining[listed[-1]] = False
+        return listed
+
+    def tied(self, reason: int) -> Bools:
+        """Those that push the same way and cannot be told from this one, or differ by under TIE_SHARE."""
+        within = np.maximum(self.gap_margins(reason), TIE_SHARE * np.maximum(self.sizes, self.sizes[reason]))
+        return (np.abs(self.sizes - self.sizes[reason]) <= within) & (self.sizes > self._rounding)
+
+    def marginal(self, k: int) -> Bools:
+        """Those that have a place on the list, but may or may not be strong enough to be principal."""
+        close = np.abs(self.sizes - self.resolution) <= self.margins
+        return close & self._contend(k, self.leading(k, principal_only=True))
+
+    def doubts(self, k: int) -> Floats:
+        """Per reason, the factor by which its margin must shrink before the list and its order are settled.
+
+        That is so once every gap exceeds its margin, or has a margin below `resolution`, which is a tie.
+        """
+        listed = self.leading(k, principal_only=True)
+        least = max(self.resolution, 1e-300)
+        doubts = (
+            self.margins
+            / np.maximum(np.abs(self.sizes - self.resolution), least / 3)
+            * self._contend(k, listed)
+        )
+        for reason in listed:
+            against = self.gap_margins(reason) / np.maximum(np.abs(self.sizes - self.sizes[reason]), least)
+            against[reason] = 0
+            doubts = np.maximum(doubts, against)
+            doubts[reason] = max(doubts[reason], against.max())
+        return doubts
+
+    def _contend(self, k: int, listed: list[int]) -> Bools:
+        return np.isin(np.arange(len(self.sizes)), listed) | (len(listed) < k)
+
+
+def letter_margins(half_widths: Floats, confidence: float) -> Floats:
+    """Wider than the intervals: a letter rests on several comparisons, each made after every round."""
+    return half_widths * quantile(1 - (1 - confidence) / _COMPARISONS, np.inf) / quantile(confidence, np.inf)
 
 
 def top_status(

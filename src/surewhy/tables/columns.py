@@ -41,6 +41,14 @@ class Column:
         """For every level but the missing ones, of which there may be several kinds."""
         return {a: b for a, b in zip(self.levels, self.level_codes.tolist(), strict=True) if a is not None}
 
+    @cached_property
+    def level_numbers(self) -> Floats:
+        """A category's levels as numbers, NaN for those that are none. Booleans count as 0 and 1."""
+        return on_number_line(self.levels)
+
+    def numbers(self, codes: Floats) -> Floats:
+        return self.level_numbers[codes.astype(np.intp)] if self.kind == "category" else codes
+
     def level_indices(self, codes: Floats) -> Ints:
         if self.kind == "category":
             return codes.astype(np.intp)

@@ -18,6 +18,8 @@ _NULL_BITS = 0x7FF8000000000001
 class Container:
     """The operations for NumPy arrays. A "series" is one column in the container's own type."""
 
+    library = "numpy"
+
     def names(self, table: Any) -> list[Any]:
         return list(range(table.shape[1]))
 
@@ -73,6 +75,8 @@ class Arrays(Container):
 
 class PandasFrames(Container):
     """A series is a NumPy array where pandas stores one, else an extension array."""
+
+    library = "pandas"
 
     def names(self, table: Any) -> list[Any]:
         return table.columns.tolist()
@@ -137,6 +141,8 @@ class PandasFrames(Container):
 
 
 class PolarsFrames(Container):
+    library = "polars"
+
     def names(self, table: Any) -> list[Any]:
         return table.columns
 

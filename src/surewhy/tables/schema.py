@@ -1,5 +1,6 @@
 """What a table's float64 codes stand for, and how to decode any mix of them to the user's container."""
 
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from surewhy.arguments import position_of
-from surewhy.arrays import Floats
+from surewhy.arrays import Floats, Ints
 from surewhy.errors import InputError
 from surewhy.tables.columns import Column
 from surewhy.tables.containers import Container, transposed
@@ -81,6 +82,18 @@ class Schema:
         dtype = np.float64 if whole else self.shared_dtype
         return replace(self, columns=tuple(columns), stores=tuple(stores), shared_dtype=dtype)
 
+    def row_hashes(self, codes: Floats) -> Ints:
+        """Of many rows at once, whatever the order of the columns. Results are compared by these."""
+        bits = np.where(np.isnan(codes), np.nan, codes).view(np.uint64)
+        for j, column in enumerate(self.columns):
+            if column.kind == "category":
+                used, level_of = np.unique(codes[:, j], return_inverse=True)
+                bits[:, j] = np.array([_checksum(column.text(code)) for code in used], np.uint64)[level_of]
+        bits ^= np.array(list(map(_checksum, self.names)), np.uint64)
+        for _ in range(2):  # multiply and shift, as in SplitMix64
+            bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+        return (bits ^ (bits >> np.uint64(31))).sum(axis=1)
+
     def row_key(self, codes: Floats) -> int:
         """A hash of one row's content: the same in every container, batch and process."""
         numbers = np.where(np.isnan(codes), np.nan, codes)
@@ -92,17 +105,34 @@ class Schema:
         return int.from_bytes(blake2b(numbers.tobytes() + ascii(texts).encode(), digest_size=8).digest())
 
 
+def _checksum(text: str) -> int:
+    return zlib.crc32(ascii(text).encode())
+
+
 class Features:
     """A table's features in its own order. A column in no group is a feature by itself."""
 
     def __init__(self, schema: Schema, groups: Groups | None) -> None:
         columns = resolve_groups(schema, groups)
-        self.names, self.members = tuple(columns), list(columns.values())
+        self._schema, self.names, self.members = schema, tuple(columns), list(columns.values())
         places = np.repeat(np.arange(len(columns)), list(map(len, self.members)))
         self.of_column = places[np.argsort(np.concatenate(self.members))]
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def positions(self, named: Any, argument: str) -> list[int]:
+        """The features behind one or more names of groups or columns, or positions of columns."""
+        names = (
+            [] if named is None else [named] if np.ndim(named) == 0 and not isinstance(named, set) else named
+        )
+        found = [
+            self.names.index(name)
+            if name in self.names
+            else self.of_column[self._schema.index(name, argument)]
+            for name in names
+        ]
+        return list(dict.fromkeys(map(int, found)))
 
 
 def resolve_groups(schema: Schema, groups: Groups | None) -> dict[str, list[int]]:

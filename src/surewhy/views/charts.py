@@ -122,10 +122,10 @@ def marked_text(row: Explanation) -> list[tuple[str, str]]:
     stop, runs = min(place + _LONGEST_PASSAGE, last), [("… " * bool(place > first), "")]
     for j in np.sort(rank(row, _MOST_MARKS).shown):
         start, end = max(spans[j, 0], place), min(spans[j, 1], stop)
-        if shares[j] >= _FAINTEST_MARK and start < end:
+        unsure = row.low[j] < 0 < row.high[j]
+        if (shares[j] >= _FAINTEST_MARK or unsure) and start < end:
             colour = RAISES if row.values[j] > 0 else LOWERS
             tint = f"background:{colour}{int(25 + 125 * shares[j]):02X}"
-            unsure = row.low[j] < 0 < row.high[j]
             runs += [
                 (text[place:start], ""),
                 (text[start:end], f"border-bottom:2px dotted {colour}" if unsure else tint),

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from surewhy.formatting import counted, nth_cheapest, number, printable, shortened, value_text
+from surewhy.formatting import counted, number, printable, score_text, shortened, value_text
 from surewhy.results.audits.summary import Audit
 from surewhy.results.record import Record
 from surewhy.views.charts import attribution_chart, marked_text
@@ -33,13 +33,13 @@ def environment() -> Environment:
         attribution_chart=attribution_chart,
         marked_text=marked_text,
         caveats=caveats,
-        nth_cheapest=nth_cheapest,
     )
     templates.filters.update(
         counted=counted,
         shortened=shortened,
         value_text=value_text,
         number=number,
+        score=score_text,
         percent=lambda share: f"{100 * share:.3g}%",
     )
     return templates

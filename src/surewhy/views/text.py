@@ -1,14 +1,16 @@
 """Results as plain text."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import singledispatch
 
 import numpy as np
 
-from surewhy.formatting import decimals, level, number, printable, shortened
+from surewhy.formatting import counted, decimals, level, number, printable, shortened
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
+from surewhy.results.reasons import Letter, Reasons
 from surewhy.results.record import Record
 from surewhy.results.recourse import Counterfactuals, Recourse
 
@@ -86,6 +88,7 @@ def _recourse(row: Recourse) -> str:
         lines += [f"    {change}" for change in changes[:_MOST_FEATURES]]
         if len(changes) > _MOST_FEATURES:
             lines.append(f"    and {len(changes) - _MOST_FEATURES} smaller changes")
+        lines += [f"    and so {change}" for change in (row.consequences[plan] if row.consequences else ())]
     return "\n".join(lines)
 
 
@@ -104,6 +107,25 @@ def _audit(audit: Audit) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
     return "\n".join([title, *summary.paragraphs, *lines, summary.extent])
+
+
+@describe.register
+def _letter(letter: Letter) -> str:
+    head = f"{'adverse' if letter.adverse else 'favourable'} (score {number(letter.score, 4)})"
+    lines = [f"  {replace(reason, rank=n)}" for n, reason in enumerate(letter.reasons, 1)]
+    if letter.adverse and not letter.reasons:
+        lines.append("  No feature sets this row apart from the reference.")
+    return "\n".join(
+        [head, *lines, *["  The budget ran out before these were settled."] * (not letter.settled)]
+    )
+
+
+@describe.register
+def _reasons(result: Reasons) -> str:
+    adverse = [letter for letter in result if letter.adverse]
+    head = f"{len(adverse):,} of {counted(len(result), 'row')} adverse. The outcome is {result.decision}."
+    lines = [f"{printable(letter.id)}: {letter}" for letter in adverse[:_MOST_ROWS]]
+    return "\n".join([head, *lines, *_more_rows(len(adverse))])
 
 
 def _more_rows(n_rows: int) -> list[str]:

@@ -1,6 +1,6 @@
 """Everything that the inputs of one call share, and how their masks reach the model."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias, TypeVar
 
@@ -13,6 +13,7 @@ from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.perturbations import Perturbations
+from surewhy.decision import Decision, check_decision
 from surewhy.errors import unknown
 from surewhy.models.evaluator import Evaluator, batch_capacity
 from surewhy.models.scheduler import Task, run_tasks
@@ -30,17 +31,20 @@ class ExplainOptions(StoppingRule):
 
     method: Method = Shapley()  # noqa: RUF009 - frozen
     target: Any = None
-    link: str = "identity"
+    link: str | None = None  # for `explain`, "identity"
+    decision: Decision | None = None
     rng: int = 0
     n_jobs: int | None = None
     progress: bool | None = None
 
     def updated(self, given: Mapping[str, Any]) -> Self:
         """With a user's keywords, checked."""
-        if wrong := [name for name in given if name not in vars(self)]:
-            raise TypeError(str(unknown("unexpected option", wrong[0], vars(self))))
+        names = [name for name in vars(self) if name != "letter"]
+        if wrong := [name for name in given if name not in names]:
+            raise TypeError(str(unknown("unexpected option", wrong[0], names)))
         new = replace(self, **given)
-        check_choice("link", new.link, LINKS)
+        check_choice("link", new.link or "identity", LINKS)
+        check_decision(new.decision)
         return replace(
             new,
             method=choose_method(new.method),
@@ -58,6 +62,11 @@ class Request:
     evaluator: Evaluator
     scored: ScoredBackground | None  # tables only
     options: ExplainOptions
+    predicted: Sequence[Any] | None = None  # each input's label, by the model's own `predict`
+
+    @property
+    def link(self) -> str:
+        return self.options.link or "identity"
 
 
 def run_masked(

@@ -1,23 +1,30 @@
 """Explain every input of a request, afresh or from an earlier result, on one process or several."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from surewhy.arrays import Floats
 from surewhy.attribution.engine.request import Request, run_masked
 from surewhy.attribution.engine.sampling import Finished, explain_input
-from surewhy.attribution.engine.stopping import StoppingRule
 from surewhy.attribution.estimators.choice import METHODS
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.maskers.masker import BoundMasker
+from surewhy.attribution.maskers.table import BoundTable
+from surewhy.attribution.perturbations import Perturbations
 from surewhy.errors import InputError, PrecisionWarning, warn
+from surewhy.models.evaluator import Evaluator, batch_capacity
+from surewhy.models.model import Model
 from surewhy.results.explanation import Explanation
-from surewhy.results.explanations import Explanations, Settings
-from surewhy.results.record import versions
+from surewhy.results.explanations import Explanations, Journal, Settings
+from surewhy.results.provenance import Fingerprint, versions
 from surewhy.workers import map_rows
 
 _MOST_JOURNAL_BYTES = 2**28
+_WITNESSES = 500  # rows of the background, and of the inputs, in a result's fingerprint
 
 
 def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | None = None) -> Explanations:
@@ -29,18 +36,60 @@ def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | Non
         journal_bytes += journal.outputs.nbytes
         finished[row] = targets, journal if journal_bytes <= _MOST_JOURNAL_BYTES else journal.emptied()
     by_row, journals = zip(*(finished[row] for row in range(n_rows)), strict=True)
+    model, bound = request.evaluator.model, request.bound
     settings = Settings(
         method=options.method.name,
         options=options_of(options.method),
-        link=options.link,
+        link=request.link,
         seed=options.rng,
-        model=request.evaluator.model.name,
+        model=model.name,
         masker=masker,
         masker_key=request.bound.key,
-        versions=versions(),
-        **{one.name: getattr(options, one.name) for one in fields(StoppingRule)},
+        versions=versions(model, bound.schema if isinstance(bound, BoundTable) else None),
+        decision=options.decision,
+        **{name: getattr(options, name) for name in ("within", "top", "budget", "confidence")},
     )
-    return Explanations(by_row, settings, journals, request.scored.outputs if request.scored else None)
+    outputs = request.scored.outputs if request.scored else None
+    return Explanations(by_row, settings, journals, outputs, fingerprint=_fingerprint(request, journals))
+
+
+def own_predictions(bound: BoundMasker, model: Model) -> list[Any] | None:
+    """Each input's label by the model's own `predict`, which may carry a cut-off that its scores do not show."""
+    evaluator, step, labels = Evaluator(model), batch_capacity(bound.input_bytes), []
+    for start in range(0, len(bound) if model.predict else 0, step):
+        if (part := evaluator.predict(_unmasked(bound, range(len(bound))[start : start + step]))) is None:
+            return None
+        labels += part.tolist()
+    return labels or None
+
+
+def _unmasked(bound: BoundMasker, rows: range) -> Any:
+    if isinstance(bound, BoundTable):
+        return bound.schema.decode(bound.rows[rows])
+    return bound.render(
+        [(row, Perturbations(np.ones((1, len(bound.instance(row).names)), bool))) for row in rows]
+    )
+
+
+def inputs_fingerprint(bound: BoundMasker, model: Model, answers: Floats) -> Fingerprint:
+    answers = answers[:_WITNESSES]
+    if isinstance(bound, BoundTable):
+        rows = bound.schema.row_hashes(bound.rows[: len(answers)])
+    else:
+        rows = np.array([bound.instance(row).key for row in range(len(answers))], np.uint64)
+    return Fingerprint(rows, answers, model.returns_labels, model.source)
+
+
+def _fingerprint(request: Request, journals: Sequence[Journal]) -> Fingerprint:
+    model, bound, answers = request.evaluator.model, request.bound, np.array([one.answer for one in journals])
+    if not isinstance(bound, BoundTable) or request.scored is None:  # an image would be segmented again
+        return Fingerprint(
+            np.array([one.key for one in journals], np.uint64), answers, model.returns_labels, model.source
+        )
+    outputs = request.scored.outputs[:_WITNESSES]
+    return Fingerprint.of_rows(model, bound.schema, bound.donors.table.codes, outputs) + inputs_fingerprint(
+        bound, model, answers
+    )
 
 
 def options_of(method: Method) -> dict[str, Any]:

@@ -14,9 +14,10 @@ from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.errors import InputError
 from surewhy.models.evaluator import widen
-from surewhy.models.model import target_columns, target_label
+from surewhy.models.model import few_classes, likeliest_class, target_columns, target_label
 from surewhy.results.explanation import Explanation, SamplingStatus
 from surewhy.results.explanations import Journal
+from surewhy.results.provenance import answers_of
 from surewhy.statistics.ranks import top_status
 
 Finished = tuple[tuple[Explanation, ...], Journal]
@@ -36,7 +37,7 @@ def explain_input(request: Request, row: int, earlier: Finished | None) -> MaskT
     """Sample until the goal is met, continuing from `earlier` where that is given."""
     instance = request.bound.instance(row)
     if earlier is None:
-        journal, spent = yield from open_input(request, instance)
+        journal, spent = yield from open_input(request, instance, row)
     else:
         journal, spent = earlier[1], earlier[0][0].n_evaluations
         if earlier[0][0].status == "exact":
@@ -66,13 +67,13 @@ class _Sampling:
         self.request, self.instance, self.journal, self.spent = request, instance, journal, spent
         self.options = request.options
         if request.scored is not None:
-            base = request.scored.for_targets(journal.columns, request.options.link)
+            base = request.scored.for_targets(journal.columns, request.link)
         else:
             assert journal.baseline is not None
-            base = TargetOutputs(journal.baseline, apply_link(request.options.link, journal.baseline))
+            base = TargetOutputs(journal.baseline, apply_link(request.link, journal.baseline))
         self.problem = Problem(
             n_features=len(instance.names),
-            prediction=apply_link(request.options.link, journal.repeats).mean(axis=0),
+            prediction=apply_link(request.link, journal.repeats).mean(axis=0),
             base_outputs=base.linked,
             noise=journal.noise,
             rng=np.random.default_rng([request.options.rng, instance.key]),
@@ -80,6 +81,7 @@ class _Sampling:
             row=instance.codes,
             n_repeats=len(journal.repeats),
             shared=base.shared,
+            priorities=self.options.letter.priorities if self.options.letter else None,
         )
         self.estimator = request.options.method.start(self.problem)
         self.kind = "baseline" if request.bound.background is None else "table"
@@ -87,9 +89,7 @@ class _Sampling:
         self.rounds: list[tuple[int, int, int, int]] = []
         self.outputs: list[Floats] = []
         self.sampled = 0
-        self.n_clipped = count_clipped(request.options.link, journal.repeats) + count_clipped(
-            request.options.link, base.raw
-        )
+        self.n_clipped = count_clipped(request.link, journal.repeats) + count_clipped(request.link, base.raw)
         self._assessments: list[Assessment] | None = None
         self._cache = None
         if self.kind == "baseline" and not journal.noise.any():
@@ -103,7 +103,7 @@ class _Sampling:
                 f"budget={stopping.budget} is too small to estimate {self.problem.n_features} features with "
                 f"{self.options.method.name}. The least budget that would do is {self.spent + least}."
             )
-        cheap = _CHEAP[self.kind] if stopping.is_default else 0
+        cheap = _CHEAP[self.kind] if stopping.is_default or stopping.letter else 0
         count = left if stopping.spends_budget else min(left, estimator.opening)
         if estimator.exact_cost <= min(left, max(2 * count, cheap)):
             count = int(estimator.exact_cost)
@@ -175,8 +175,8 @@ class _Sampling:
             self.rounds.append((most, horizon, checksum, len(outputs)))
             self.outputs.append(outputs)
         if len(outputs):
-            self.n_clipped = self.n_clipped + count_clipped(self.options.link, outputs)
-            self.estimator.update(apply_link(self.options.link, outputs))
+            self.n_clipped = self.n_clipped + count_clipped(self.request.link, outputs)
+            self.estimator.update(apply_link(self.request.link, outputs))
             self._assessments = None
 
     def is_exact(self) -> bool:
@@ -211,7 +211,7 @@ class _Sampling:
         if request.options.method.additive and self.journal.noise.any():
             base_value = prediction - estimate.values.sum()  # the samples know it better than one noisy pass
         correlation = estimate.correlation_matrix()
-        scale = "log-odds" if request.options.link == "logit" else request.evaluator.model.scale
+        scale = "log-odds" if request.link == "logit" else request.evaluator.model.scale
         index = "" if request.evaluator.model.n_outputs == 1 else f" {target}"
         return Explanation(
             feature_names=self.instance.names,
@@ -241,6 +241,9 @@ class _Sampling:
             surrogate=estimate.surrogate,
             posterior=estimate.posterior,
             layout=self.instance.layout,
+            outcome=self.journal.outcome,
+            classes=few_classes(request.evaluator.model),
+            decision=self.options.decision,
         )
 
 
@@ -268,17 +271,23 @@ def _keys(perturbations: Perturbations) -> list[bytes]:
     return [row.tobytes() for row in np.packbits(perturbations.keep, axis=1)]
 
 
-def open_input(request: Request, instance: Instance) -> MaskTask[tuple[Journal, int]]:
+def open_input(request: Request, instance: Instance, row: int) -> MaskTask[tuple[Journal, int]]:
     """Returns an empty journal and the model inputs spent on it."""
     d, background = len(instance.names), request.scored
     probed = np.arange(_count_probes(request))
     keep = np.zeros((2 + (1 if background is None else len(probed)), d), dtype=bool)
     keep[:2] = True
     outputs = yield Perturbations(keep, None if background is None else np.append([0, 0], probed).astype(int))
-    columns = target_columns(request.evaluator.model, request.options.target, outputs[:1])[0]
+    model, options = request.evaluator.model, request.options
+    columns = target_columns(
+        model, options.decision if options.target is None else options.target, outputs[:1]
+    )[0]
+    outcome = likeliest_class(model, outputs[0], columns[0])
+    if request.predicted is not None and request.predicted[row] in (model.classes or range(outputs.shape[1])):
+        outcome = request.predicted[row]
     repeats, others = outputs[:2, columns], outputs[2:, columns]
 
-    known = others if background is None else background.for_targets(columns, request.options.link).raw
+    known = others if background is None else background.for_targets(columns, request.link).raw
     first, again = repeats[:1], repeats[1:]
     if len(probed):
         first, again = np.vstack([first, known[probed]]), np.vstack([again, others])
@@ -286,7 +295,7 @@ def open_input(request: Request, instance: Instance) -> MaskTask[tuple[Journal, 
     if _differ(first, again, known):
         noise = (
             np.mean(
-                (apply_link(request.options.link, first) - apply_link(request.options.link, again)) ** 2,
+                (apply_link(request.link, first) - apply_link(request.link, again)) ** 2,
                 axis=0,
             )
             / 2
@@ -294,9 +303,7 @@ def open_input(request: Request, instance: Instance) -> MaskTask[tuple[Journal, 
         if extra := min(62, (request.options.budget or 10**6) // 50):
             more = yield Perturbations(np.ones((extra, d), dtype=bool))
             repeats = np.vstack([repeats, more[:, columns]])
-        noise = np.maximum(
-            noise / len(repeats), apply_link(request.options.link, repeats).var(axis=0, ddof=1)
-        )
+        noise = np.maximum(noise / len(repeats), apply_link(request.link, repeats).var(axis=0, ddof=1))
     else:
         repeats = repeats[:1]
     journal = Journal(
@@ -307,6 +314,8 @@ def open_input(request: Request, instance: Instance) -> MaskTask[tuple[Journal, 
         noise=noise,
         rounds=np.empty((0, 4), dtype=np.int64),
         outputs=np.empty((0, len(columns))),
+        outcome=outcome,
+        answer=float(answers_of(model, outputs[:1])[0]),
     )
     return journal, len(keep) + max(len(repeats) - 2, 0)
 

@@ -4,14 +4,36 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surewhy.arrays import Floats
+from surewhy.arrays import Floats, Ints
 from surewhy.attribution.estimators.estimator import Estimate
 from surewhy.statistics.intervals import inputs_needed, quantile
-from surewhy.statistics.ranks import TopStatus, top_status
+from surewhy.statistics.ranks import Pushes, TopStatus, letter_margins, top_status
 
 DEFAULT_SHARE = 0.05  # of the row's largest absolute value
 _LOOKS = 5  # the order is tested after every round, so each test gets a share of the error rate
+_LEAST_DOUBT = 0.35  # so a feature that is out of the running keeps an eighth of its rate of sampling
 _GROWTH = np.append(0, np.geomspace(0.1, 1e4, 31))
+
+
+@dataclass(frozen=True, eq=False)
+class LetterGoal:
+    """Stop once the k strongest reasons in the direction of `sign`, and their order, are settled or tied."""
+
+    k: int
+    sign: int
+    reason_of: Ints  # per feature
+    confidence: float
+
+    def doubts(self, estimate: Estimate) -> Floats:
+        """Per feature, the factor by which its error must still shrink."""
+        half_widths = quantile(self.confidence, estimate.dof) * estimate.standard_error
+        margins = letter_margins(half_widths, self.confidence)
+        pushes = Pushes(self.sign * estimate.values, margins, estimate.correlation_matrix(), self.reason_of)
+        return pushes.doubts(self.k)[self.reason_of]
+
+    def priorities(self, estimate: Estimate) -> Floats:
+        """Samples go to the features that the letter still turns on, and to those close to that."""
+        return np.clip(self.doubts(estimate), _LEAST_DOUBT, 1) ** 4
 
 
 @dataclass(frozen=True)
@@ -20,14 +42,15 @@ class StoppingRule:
     top: int | None = None
     budget: int | None = None
     confidence: float = 0.95
+    letter: LetterGoal | None = None
 
     @property
     def is_default(self) -> bool:
-        return self.within is None and self.top is None and self.budget is None
+        return self.within is None and self.top is None and self.budget is None and self.letter is None
 
     @property
     def spends_budget(self) -> bool:
-        return self.within is None and self.top is None and self.budget is not None
+        return self.within is None and self.top is None and self.budget is not None and self.letter is None
 
 
 @dataclass(frozen=True)
@@ -56,6 +79,9 @@ def assess(estimate: Estimate, stopping: StoppingRule, spent: int, exact_cost: f
         if status == "open":
             wanted = min(wanted, widest * min(factor, 0.99))
     to_go = inputs_needed(forecast, max(wanted, 1e-6 * widest)) if wanted < widest else 0
+    if stopping.letter is not None and (doubt := stopping.letter.doubts(estimate).max(initial=0)) > 1:
+        # The samples gather on a few features, so these gain faster than the forecast for all says.
+        to_go = max(to_go, int(spent * np.clip((doubt**2 - 1) / 4, 0.2, 1)), 1)
     return Assessment(estimate, half_widths, forecast, status, to_go)
 
 

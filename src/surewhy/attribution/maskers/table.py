@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surewhy.arguments import EXPLAINED_CELLS, check_limit
-from surewhy.arrays import Floats
+from surewhy.arrays import Floats, Ints
 from surewhy.attribution.background import Background
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
@@ -67,7 +67,7 @@ class Donors(Features):
 
     def __init__(self, table: EncodedTable, groups: Groups | None) -> None:
         super().__init__(table.schema, groups)
-        self.table, columns = table, table.schema.columns
+        self.table, self._groups, columns = table, groups, table.schema.columns
         self.grouped = len(self) < len(columns)
         # Per group: its distinct combinations of codes, and the first row that has each.
         self._combinations = {
@@ -89,6 +89,9 @@ class Donors(Features):
             if column.kind == "category"
         ]
         return zlib.crc32(ascii([self.members, levels]).encode(), zlib.crc32(self.table.codes.data))
+
+    def among(self, rows: Ints) -> "Donors":
+        return Donors(EncodedTable(self.table.schema, self.table.codes[rows]), self._groups)
 
     def feature_codes(self, rows: Floats) -> Floats:
         """One code per feature. A group's is the first background row with its combination, if any."""
@@ -112,11 +115,13 @@ class BoundTable:
         return len(self.rows)
 
     def instance(self, row: int) -> Instance:
-        cells = [c.value(code) for c, code in zip(self.schema.columns, self.rows[row].tolist(), strict=True)]
-        values = [cells[m[0]] if len(m) == 1 else tuple(cells[j] for j in m) for m in self.donors.members]
         return Instance(
-            self.donors.names, tuple(values), self.schema.row_key(self.rows[row]), self._row_codes[row]
+            self.donors.names, self.values(row), self.schema.row_key(self.rows[row]), self._row_codes[row]
         )
+
+    def values(self, row: int) -> tuple[Any, ...]:
+        cells = [c.value(code) for c, code in zip(self.schema.columns, self.rows[row].tolist(), strict=True)]
+        return tuple(cells[m[0]] if len(m) == 1 else tuple(cells[j] for j in m) for m in self.donors.members)
 
     def render(self, parts: Sequence[tuple[int, Perturbations]]) -> Any:
         codes = np.empty((sum(len(part) for _, part in parts), len(self.donors.of_column)))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -12,16 +11,17 @@ from surewhy.api.counterfactuals import data_explainer
 from surewhy.arguments import Seed, check_between, check_count, seed_from
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.audit.recourse.evidence import CostEvidence, own_planner, users_planner
+from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.recourse.constraints import Constraints, rule_name
 from surewhy.recourse.gradient.objectives import GradientSearch
-from surewhy.recourse.outcome import set_goal
 from surewhy.recourse.planning import choose_search
-from surewhy.recourse.problem import RecourseProblem
+from surewhy.recourse.problem import Aim, RecourseProblem
 from surewhy.recourse.query.search import query_search
 from surewhy.recourse.space import NoRoom, Space
 from surewhy.results.audits.recourse import Disparity, GroupCosts, RecourseAudit, SharedShift
 from surewhy.results.audits.summary import Interval
+from surewhy.results.provenance import versions
 from surewhy.statistics.recourse_means import LogMean, share_interval
 from surewhy.tables.columns import is_missing
 from surewhy.workers import progress_bar
@@ -38,6 +38,7 @@ def recourse(
     *,
     groups: Any,
     search: str | GradientSearch | Callable[[Any], Any] = "query",
+    decision: Decision | None = None,
     target: Any = None,
     threshold: float | None = None,
     constraints: Constraints | None = None,
@@ -60,21 +61,20 @@ def recourse(
         `counterfactuals`.
     restarts: perturbed starts per row.
 
-    `model`, `data`, `target`, `threshold` and `constraints` are as in `counterfactuals`.
+    `model`, `data`, `decision`, `target`, `threshold` and `constraints` are as in `counterfactuals`.
 
     >>> data = np.random.default_rng(0).normal(size=(200, 2))
     >>> model = lambda rows: 1 / (1 + np.exp(-3 * rows[:, 0]))
     >>> overshoot = lambda rows: np.column_stack([np.full(len(rows), 2.0), rows[:, 1]])
-    >>> recourse(model, data, data, groups=data[:, 1] > 0, search=overshoot)
+    >>> recourse(model, data, data, target=1, groups=data[:, 1] > 0, search=overshoot)
     RecourseAudit(verdict='review', overstated_for=(False, True))
     """
     restarts, confidence = check_count("restarts", restarts, 0), check_between("confidence", confidence, 0, 1)
-    explainer = data_explainer(model, data, batch_size)
+    explainer, aim = data_explainer(model, data, batch_size), Aim(decision, target, threshold)
     name, method = (
-        (rule_name(search), None) if callable(search) else choose_search(explainer.model, search, target)
+        (rule_name(search), None) if callable(search) else choose_search(explainer.model, search, aim)
     )
-    aim = partial(set_goal, target, threshold, 0.0)
-    problem, codes = explainer.recourse_problem(inputs, aim, constraints, seed_from(rng))
+    problem, codes, _ = explainer.recourse_problem(inputs, aim, constraints, seed_from(rng))
     if problem.limits.constraints.deadline is not None:
         raise InputError(
             "constraints has a deadline, which would favour the rows searched first. Use a budget."
@@ -111,6 +111,9 @@ def recourse(
         confidence=confidence,
         n_evaluations=problem.evaluator.n_inputs,
         seed=problem.seed,
+        versions=versions(explainer.model, problem.schema),
+        decision=problem.goal.decision,
+        fingerprint=problem.fingerprint(),
     )
 
 
@@ -170,7 +173,7 @@ def _exceeds(ratio: LogMean, least: float, confidence: float, n_tests: int) -> b
 def _denied_rows(problem: RecourseProblem, codes: Floats) -> tuple[Ints, list[Space]]:
     """The rows that miss the goal, less those that the constraints leave no room for any plan."""
     positions, spaces = [], []
-    for i in np.flatnonzero(~problem.goal.reached(problem.outputs(codes))):
+    for i in np.flatnonzero(~problem.is_there(codes, problem.outputs(codes))):
         try:
             spaces.append(Space(problem.limits, codes[i]))
             positions.append(i)

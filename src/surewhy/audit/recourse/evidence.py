@@ -18,7 +18,7 @@ from surewhy.results.recourse import Counterfactuals
 from surewhy.statistics.recourse_means import LogMean
 
 # From the rows and where to start, to each row's cheapest plan. A row without one comes back as it was.
-Planner = Callable[[Floats, Floats | None], Floats]
+PlanFinder = Callable[[Floats, Floats | None], Floats]
 _WORTHWHILE_SHIFT = 2.0  # the least factor by which a shift must cut the cost to be reported
 _LEAST_FOR_A_SHIFT = 8  # served rows in the group
 _LEAST_SHARE, _MOST_SHARE = 0.03, 0.4
@@ -36,15 +36,15 @@ class CheckedPlans:
 
 def checked(problem: RecourseProblem, rows: Floats, plans: Floats) -> CheckedPlans:
     """Whatever a search says of its plans, they count only if the model and the constraints agree."""
-    limits = problem.limits
-    valid = limits.obeyed(rows, plans)
+    limits, (plans, complete) = problem.limits, problem.limits.derived.updated(plans)
+    valid = limits.obeyed(rows, plans) & complete
     if valid.any():
-        reached = problem.goal.reached(problem.outputs(plans[valid]))
+        reached = problem.approved(plans[valid])
         valid[valid] = reached & problem.allowed(plans[valid])
     return CheckedPlans(plans, np.where(valid, limits.column_costs(rows, plans).sum(axis=1), np.nan))
 
 
-def own_planner(problem: RecourseProblem, method: SearchMethod, count: int) -> Planner:
+def own_planner(problem: RecourseProblem, method: SearchMethod, count: int) -> PlanFinder:
     """One of surewhy's searches."""
 
     def plan(rows: Floats, starts: Floats | None) -> Floats:
@@ -53,14 +53,14 @@ def own_planner(problem: RecourseProblem, method: SearchMethod, count: int) -> P
             begin = None if starts is None else starts[block]
             cases = solve(problem, rows[block], method=method, count=count, starts=begin)
             for i, case in zip(block, cases, strict=True):
-                if case.space is not None and case.states is not None and len(case.states):
-                    plans[i] = case.space.codes(case.states[:1])[0]
+                if len(case.plans):
+                    plans[i] = case.plans[0]
         return plans
 
     return plan
 
 
-def users_planner(problem: RecourseProblem, search: Callable[[Any], Any]) -> Planner:
+def users_planner(problem: RecourseProblem, search: Callable[[Any], Any]) -> PlanFinder:
     """A user's function. It knows nothing of starts, so it is handed them in place of the rows."""
 
     def plan(rows: Floats, starts: Floats | None) -> Floats:
@@ -105,7 +105,7 @@ class CostEvidence:
     problem: RecourseProblem
     spaces: list[Space]
     rows: Floats
-    audited: Planner
+    audited: PlanFinder
     stated: Floats  # by the audited search; NaN where it gave no valid plan
     best: CheckedPlans  # of every search so far
     restarted: Floats = field(init=False)  # the least of `stated` and the costs from perturbed starts
@@ -115,8 +115,8 @@ class CostEvidence:
     def gather(
         problem: RecourseProblem,
         spaces: list[Space],
-        audited: Planner,
-        default: Planner,
+        audited: PlanFinder,
+        default: PlanFinder,
         restarts: int,
         bar: tqdm,
     ) -> "CostEvidence":
@@ -164,7 +164,7 @@ class CostEvidence:
         served = group & ~np.isnan(self.stated)
         return LogMean.of(self.stated[served], key), LogMean.of(self.best.costs[served], key)
 
-    def _run(self, planner: Planner, which: Ints, starts: Floats | None) -> Floats:
+    def _run(self, planner: PlanFinder, which: Ints, starts: Floats | None) -> Floats:
         found = checked(self.problem, self.rows[which], planner(self.rows[which], starts))
         better = found.costs < np.nan_to_num(self.best.costs[which], nan=np.inf)
         self.best.plans[which[better]] = found.plans[better]
@@ -211,7 +211,7 @@ def likeliest_shift(
     shapes = np.vstack([changes[picks], np.median(changes, axis=0)])
     shifts = np.concatenate([shapes * stretch for stretch in _STRETCHES])
     starts = shifted(spaces, shifts).reshape(-1, rows.shape[1])
-    reached = problem.goal.reached(problem.outputs(starts)).reshape(len(rows), -1)
+    reached = problem.scores(starts)[:, 2].astype(bool).reshape(len(rows), -1)
     spent = (
         limits.column_costs(np.repeat(rows, len(shifts), axis=0), starts).sum(axis=1).reshape(reached.shape)
     )

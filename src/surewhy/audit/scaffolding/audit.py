@@ -1,5 +1,6 @@
 """The paired context test: does a feature act the same on real rows as on an explainer's rows?"""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from surewhy.arrays import Floats
 from surewhy.audit.sample import (
     Sample,
     TargetScorer,
+    audited_target,
     check_enough_rows,
     check_varies,
     read_sample,
@@ -27,12 +29,16 @@ from surewhy.audit.scaffolding.probing import (
     screen,
     screening_pairs,
 )
+from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.models.adapters import adapt
-from surewhy.results.audits.scaffolding import ScaffoldingAudit
+from surewhy.models.model import few_classes
+from surewhy.results.audits.scaffolding import GroupMean, ScaffoldingAudit
+from surewhy.results.provenance import versions
 from surewhy.tables.schema import Groups
 
 _LEAST_ROWS = 50
+_MOST_GROUPS, _LEAST_IN_GROUP = 8, 10
 _MOST_ROWS = 2_000
 _MOST_INPUTS = 105_000
 _LEAST_PAIRS, _MOST_PAIRS = 200, 1_200
@@ -46,6 +52,7 @@ def scaffolding(
     *,
     groups: Groups | None = None,
     target: Any = None,
+    decision: Decision | None = None,
     contexts: Sequence[str] | None = None,
     valid_only: bool = False,
     confidence: float = 0.95,
@@ -67,6 +74,7 @@ def scaffolding(
         groups: Columns that count as one feature, as in `Table`.
         target: A class label, an output's index, or a list of them. The default is the second of two
             classes, and otherwise all outputs together.
+        decision: Which outcome is adverse. It is the default target, and lets a flag say who is harmed.
         contexts: The perturbed rows to try, among "noise", "binned", "swaps", "centres" and "background".
             The default is the first three, and "background" if there is one or else "centres".
         valid_only: Send only values that occur in the table. By default whole-number columns also get
@@ -81,10 +89,11 @@ def scaffolding(
     >>> scaffolding(two_faced, rows)
     ScaffoldingAudit(verdict='flagged', feature='x0', context='noise')
     """
+    target = audited_target(target, decision)
     confidence, seed = check_between("confidence", confidence, 0, 1), seed_from(rng)
     generator, model = np.random.default_rng(seed), adapt(model, batch_size)
     sample = read_sample(model, real_rows, background, groups, "real_rows")
-    named, names = sample.positions(sensitive, "sensitive"), _context_names(contexts, sample)
+    named, names = sample.features.positions(sensitive, "sensitive"), _context_names(contexts, sample)
     check_enough_rows("real_rows", sample.rows, _LEAST_ROWS)
     sample = replace(sample, rows=sample.rows[generator.permutation(len(sample.rows))[:_MOST_ROWS]])
 
@@ -108,8 +117,13 @@ def scaffolding(
     feature_names, all_contexts = [sample.features.names[j] for j in kept], ["real", *names]
     effects, low, high = spread * interval(evidence, evidence.effects, confidence)
     order = np.argsort(-effects[:, 0], kind="stable")
+    findings = find(evidence, feature_names, all_contexts, np.isin(kept, named), spread, confidence)
     return ScaffoldingAudit(
-        findings=find(evidence, feature_names, all_contexts, np.isin(kept, named), spread, confidence),
+        findings=findings,
+        group_means=_group_means(sample, findings[0].feature, outputs)
+        if findings and outputs.shape[1] == 1
+        else (),
+        classes=few_classes(score.evaluator.model),
         feature_names=tuple(feature_names[j] for j in order),
         contexts=tuple(all_contexts),
         effects=effects[order],
@@ -126,6 +140,31 @@ def scaffolding(
         n_features=len(sample.features),
         n_evaluations=score.evaluator.n_inputs,
         seed=seed,
+        versions=versions(model, sample.schema),
+        decision=decision,
+        fingerprint=score.fingerprint,
+    )
+
+
+def _group_means(sample: Sample, feature: str, outputs: Floats) -> tuple[GroupMean, ...]:
+    """The mean output on real rows for each common value of a feature, or else for each half of its range."""
+    members = sample.features.members[sample.features.names.index(feature)]
+    columns, codes = [sample.schema.columns[j] for j in members], sample.rows[:, members]
+    labels = np.array(
+        [
+            ", ".join(f"{c.name} = {c.text(code)}" for c, code in zip(columns, row, strict=True))
+            for row in codes
+        ]
+    )
+    if len(set(labels)) > _MOST_GROUPS and len(members) == 1 and columns[0].kind != "category":
+        median = float(np.nanquantile(codes, 0.5, method="lower"))
+        halves = [f"{feature} {sign} {columns[0].text(median)}" for sign in ("<=", ">")]
+        labels = np.select([codes[:, 0] <= median, codes[:, 0] > median], halves, f"{feature} = missing")
+    common = Counter(labels.tolist()).most_common(_MOST_GROUPS)
+    return tuple(
+        GroupMean(label, n, float(outputs[labels == label].mean()))
+        for label, n in common
+        if n >= _LEAST_IN_GROUP
     )
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from surewhy.arrays import Floats
 from surewhy.errors import InputError
+from surewhy.models.decision_rule import DecisionRule
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.model import Model
 from surewhy.models.probabilities import activate_tensor
@@ -19,8 +20,7 @@ from surewhy.models.torch_modules import evaluating
 from surewhy.recourse.candidates import Found, RowSearch, different_plans
 from surewhy.recourse.gradient.descent import Landscape, descend
 from surewhy.recourse.gradient.objectives import OBJECTIVES, GradientSearch, Objective
-from surewhy.recourse.limits import Limits, numbers
-from surewhy.recourse.outcome import WantedOutcome
+from surewhy.recourse.limits import Limits
 from surewhy.recourse.problem import Purpose, RecourseProblem
 from surewhy.recourse.solving import SearchMethod
 from surewhy.recourse.space import Space
@@ -136,8 +136,8 @@ def _states(space: Space, changes: Floats) -> Floats:
     return space.trim(space.snap(states))
 
 
-def _log_odds(evaluator: Evaluator, goal: WantedOutcome, units: Standardiser) -> Callable[[Tensor], Tensor]:
-    """`WantedOutcome.progress` with gradients."""
+def _log_odds(evaluator: Evaluator, goal: DecisionRule, units: Standardiser) -> Callable[[Tensor], Tensor]:
+    """`DecisionRule.progress` with gradients."""
     module, activation = evaluator.model.module, evaluator.model.activation
     means, spreads = units.tensor(units.means), units.tensor(units.spreads)
 
@@ -151,13 +151,14 @@ def _log_odds(evaluator: Evaluator, goal: WantedOutcome, units: Standardiser) ->
         outputs = module(points * spreads + means).reshape(len(points), -1).double()
         if activation is not None:
             outputs = activate_tensor(outputs, activation)
-        if outputs.shape[1] == 1 and (goal.column == 1 or goal.complement or goal.must_lead):
+        if outputs.shape[1] == 1 and (goal.column == 1 or goal.complement or goal.rival):
             outputs = torch.cat([1 - outputs, outputs], dim=1)
-        floor = outputs.new_tensor(goal.low)
-        if goal.low == -math.inf:
+        sign, edge = (-1, goal.high) if goal.names_adverse else (1, goal.low)
+        floor = outputs.new_tensor(edge)
+        if math.isinf(edge):
             own = torch.tensor([goal.column], device=outputs.device)
             floor = outputs.index_fill(1, own, -math.inf).amax(1)  # the best rival class
-        return link(outputs[:, goal.column]) - link(floor + goal.margin)
+        return sign * (link(outputs[:, goal.column]) - link(floor + sign * goal.margin))
 
     return log_odds
 
@@ -166,5 +167,5 @@ def _numbers(limits: Limits, codes: Floats) -> Floats:
     """Booleans and numeric categories as the numbers that a module receives."""
     values = codes.copy()
     for j in np.flatnonzero(limits.is_category):
-        values[:, j] = numbers(limits.schema.columns[j], codes[:, j])
+        values[:, j] = limits.schema.columns[j].numbers(codes[:, j])
     return values

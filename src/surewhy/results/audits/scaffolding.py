@@ -51,6 +51,16 @@ class Finding:
 
 
 @stored
+@dataclass(frozen=True)
+class GroupMean:
+    """The model's mean output on the real rows that share a value of the feature found."""
+
+    condition: str
+    n_rows: int
+    mean: float
+
+
+@stored
 @dataclass(frozen=True, eq=False, repr=False)
 class ScaffoldingAudit(Audit):
     """The result of `surewhy.audit.scaffolding`.
@@ -59,7 +69,7 @@ class ScaffoldingAudit(Audit):
     that passed screening, largest real effect first) and one column per name in `contexts` ("real" first).
     """
 
-    question = "Does the model treat the explainer's rows differently?"
+    question = "Does the model hide its behaviour from explanation tools?"
 
     findings: tuple[Finding, ...]  # most serious first; at most one per feature
     feature_names: tuple[str, ...]
@@ -77,6 +87,8 @@ class ScaffoldingAudit(Audit):
     n_rows: int
     n_features: int
     n_evaluations: int
+    group_means: tuple[GroupMean, ...] = ()
+    classes: tuple[Any, ...] = ()
 
     @property
     def verdict(self) -> Verdict:

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, TypeAlias
 
+from surewhy.decision import Decision
 from surewhy.formatting import level
-from surewhy.results.record import Record, versions
+from surewhy.results.provenance import Fingerprint, versions
+from surewhy.results.record import Record
 from surewhy.results.storage import stored
 
 Verdict: TypeAlias = Literal["flagged", "review", "not_detected"]
@@ -45,6 +47,8 @@ class Audit(Record, ABC):
 
     seed: int
     versions: Mapping[str, str] = field(default_factory=versions)
+    decision: Decision | None = None
+    fingerprint: Fingerprint | None = None
 
     @property
     def verdict(self) -> Verdict | None:

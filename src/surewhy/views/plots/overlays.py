@@ -15,6 +15,7 @@ from matplotlib.patches import Patch, Rectangle
 from surewhy.arguments import check_count
 from surewhy.arrays import Ints
 from surewhy.errors import InputError
+from surewhy.formatting import shortened
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
 from surewhy.results.layouts import ImageLayout, TextLayout
@@ -27,10 +28,12 @@ _BAR = 0.27  # the height of the largest bar, in lines
 _LONGEST_RUN = 24
 
 
-def image(explanation: Explanation | Explanations, *, most: int = 3, ax: Axes | None = None) -> Axes:
+def image(
+    explanation: Explanation | Explanations, *, most: int = 3, numbered: bool = False, ax: Axes | None = None
+) -> Axes:
     """Tint each segment by its attribution, and hatch those whose interval includes zero.
 
-    The `most` largest are labelled with their value and half width.
+    The `most` largest are labelled with their value and half width, or if `numbered` with their names.
 
     >>> import surewhy as sw
     >>> e = sw.explain(lambda x: x[:, :4].sum(axis=(1, 2)), np.eye(8), sw.Image("grid", n_segments=4, fill=0))
@@ -58,11 +61,22 @@ def image(explanation: Explanation | Explanations, *, most: int = 3, ax: Axes | 
     ax.imshow(shown, extent=(0, shape[1], shape[0], 0))
     for j in np.argsort(-np.abs(row.values))[: check_count("most", most, least=0)]:
         places = np.argwhere(segments == j)
-        if len(places) and row.values[j]:
+        if len(places) and (numbered or row.values[j]):
             y, x = places[np.sum((places - places.mean(axis=0)) ** 2, axis=1).argmin()]
             label = f"{row.values[j]:+.3g}" + (f"\n±{row.half_width[j]:.2g}" if row.half_width[j] else "")
+            label = shortened(row.feature_names[j].removeprefix("segment "), 12) if numbered else label
             box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "boxstyle": "round,pad=0.2"}
-            ax.text(x, y, label, ha="center", va="center", fontsize=style.SIZE - 1, color=style.INK, bbox=box)
+            ax.text(
+                x,
+                y,
+                label,
+                ha="center",
+                va="center",
+                fontsize=style.SIZE - 1,
+                color=style.INK,
+                bbox=box,
+                **style.PLAIN,
+            )
 
     scale = ScalarMappable(Normalize(-largest, largest), style.DIVERGING)
     bar = ax.figure.colorbar(scale, cax=ax.inset_axes((1.03, 0, 0.035, 1)))

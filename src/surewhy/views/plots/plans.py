@@ -57,7 +57,7 @@ def changes(recourse: Recourse | Counterfactuals, *, most: int = 3, ax: Axes | N
 def _lines(row: Recourse, plan: int) -> list[tuple[str, float]]:
     ordered = sorted(row.changes[plan], key=lambda change: -change.cost)
     lines = [
-        (f"{one.feature}: {shortened(one.before_text, 16)} → {shortened(one.after_text, 16)}", one.cost)
+        (f"{one.feature}: {shortened(one.before_text, 16)} → {shortened(one.aim, 25)}", one.cost)
         for one in ordered[:_MOST_CHANGES]
     ]
     if rest := ordered[_MOST_CHANGES:]:

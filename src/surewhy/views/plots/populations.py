@@ -165,7 +165,7 @@ def dependence(results: ExplainedRows | Overview, feature: Any = None, *, ax: Ax
     ax.vlines(numbers, values - widths, values + widths, **_faint(len(values)))
     ax.scatter(numbers, values, color=style.SERIES[0], **_dots(len(values)))
     ax.grid(color=style.FAINT)
-    style.caption(ax, _title(overview), overview.names[j], label)
+    style.caption(ax, f"{overview.names[j]}: {_title(overview)}", overview.names[j], label)
     if not known.all():
         _missing_at_edge(ax, values[~known], widths[~known])
     return ax

@@ -1,62 +1,69 @@
 """What a report keeps of its results, which it sees once."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from surewhy.batching.shards import Shards
+from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanation import Explanation, Reason
 from surewhy.results.explanations import Explanations, Settings
 from surewhy.results.layouts import ImageLayout, TextLayout
 from surewhy.results.overview import Overview
-from surewhy.results.reasons import ReasonStyle
+from surewhy.results.reasons import Letter, Reasons, ReasonStyle
 from surewhy.results.recourse import Counterfactuals, Recourse
-from surewhy.views.charts import Chart, chart, rank
+from surewhy.views.charts import rank
+from surewhy.views.report.origins import Origin, Origins
 
 MOST_LISTED = 10_000
+FIRM = 0.9  # the robustness below which a plan is called fragile
 _MOST_WORDS = 20_000
-_MOST_DRIVERS = 3
-_MOST_BARS = 10
 
 
-@dataclass(frozen=True)
-class Listed:
-    """An explained row. Only one that is shown in full keeps its explanations."""
+@dataclass
+class Applicant:
+    """One row, with all that the results say of it."""
 
-    label: str
+    label: str | None
     values: tuple[Any, ...]
-    prediction: float
-    target: Any
-    reasons: list[Reason]
-    targets: tuple[Explanation, ...]
+    score: float
+    score_name: str
+    adverse: bool | None = None  # None without a decision
+    outcome: Any = None  # the class that it got
+    heading: str = ""  # over its reasons; empty if none were sought
+    reasons: Sequence[Reason] = ()
+    charted: tuple[Explanation, ...] = ()
+    letter: Letter | None = None
+    recourse: Recourse | None = None
 
 
 @dataclass
 class Explained:
     in_full: int
     style: ReasonStyle
+    decision: Decision | None
     n: int = 0
     first: Explanation | None = None
     settings: Settings | None = None
     overview: Overview | None = None  # for tables and arrays, whose rows share their features
     words: Counter[str] = field(default_factory=Counter)  # for texts: how often each part leads
     statuses: Counter[str] = field(default_factory=Counter)
+    outcomes: Counter[bool | None] = field(default_factory=Counter)  # whether adverse
+    reason_counts: Counter[str] = field(default_factory=Counter)  # by feature
     n_evaluations: int = 0
     n_clear_leaders: int = 0
     n_poor_fits: int = 0
-    mixed_targets: bool = False
     widest: float = 0.0
-    listed: list[Listed] = field(default_factory=list)
+    listed: list[Applicant] = field(default_factory=list)
 
     def add(self, part: Explanations) -> None:
         self.settings = self.settings or part.settings
-        for name in ("model", "method", "link", "masker", "confidence"):
+        for name in ("method", "link", "masker", "confidence"):
             if (new := getattr(part.settings, name)) != (old := getattr(self.settings, name)):
                 raise InputError(
                     f"results holds explanations with {name} {old!r} and {new!r}. Write a report for each."
@@ -65,29 +72,37 @@ class Explained:
             self.add_row(targets, part.labels[number] if part.labels else None)
 
     def add_row(self, targets: tuple[Explanation, ...], label: str | None = None) -> None:
-        row = targets[0]
-        self.first = self.first or row
-        self._summarise(row)
-        self.statuses[row.status] += 1
-        self.n_evaluations += row.n_evaluations
-        self.n_poor_fits += row.surrogate is not None and row.surrogate.poor
-        self.mixed_targets |= row.target != self.first.target
-        self.widest = max(self.widest, float(row.half_width.max(initial=0)))
+        named = [one for one in targets if self.decision and one.target == self.decision.label]
+        row = named[0] if named and self.style.direction is None else targets[0]
+        standing = row.standing(self.decision) if self.decision else None
+        reasons, adverse = self.style.reasons(row, self.decision), standing.adverse if standing else None
+        shown = as_pushes(row, self.decision)
+        self.first = self.first or shown
+        self._summarise(shown)
+        self.outcomes[adverse] += 1
+        self.reason_counts.update(name for reason in reasons for name in reason.features)
         if self.n < MOST_LISTED:
-            kept = targets if self.n < self.in_full else ()
+            others = (as_pushes(one, None) for one in targets if one is not row)
+            charted = (shown, *others) if self.outcomes[adverse] <= self.in_full else ()
+            score, name = shown.unlinked, shown.output.replace("log-odds", "probability")
+            heading = self._heading(row, adverse)
             self.listed.append(
-                Listed(
-                    label or f"Row {self.n}",
-                    row.feature_values,
-                    row.prediction,
-                    row.target,
-                    self.style.reasons(row),
-                    kept,
+                Applicant(
+                    label, row.feature_values, score, name, adverse, row.outcome, heading, reasons, charted
                 )
             )
         self.n += 1
 
+    def _heading(self, row: Explanation, adverse: bool | None) -> str:
+        if self.style.direction is not None:
+            return f"What counts {self.style.direction} the {row.output}"
+        return f"Reasons for {row.own_outcome[1]}" if adverse is None else "Principal reasons" * adverse
+
     def _summarise(self, row: Explanation) -> None:
+        self.statuses[row.status] += 1
+        self.n_evaluations += row.n_evaluations
+        self.n_poor_fits += row.surrogate is not None and row.surrogate.poor
+        self.widest = max(self.widest, float(row.half_width.max(initial=0)))
         leader = rank(row, 1)
         clear = bool(np.any(row.values) and not (leader.tied[0] or leader.unsure[0]))
         self.n_clear_leaders += clear
@@ -102,13 +117,52 @@ class Explained:
 
 
 @dataclass
+class Lettered:
+    in_full: int
+    n: int = 0
+    settings: Reasons | None = None  # without its rows
+    n_adverse: int = 0
+    n_unsettled: int = 0
+    n_without_reasons: int = 0
+    reason_counts: Counter[str] = field(default_factory=Counter)  # by feature
+    text_counts: Counter[str] = field(default_factory=Counter)  # by wording, or else by feature
+    listed: list[Applicant] = field(default_factory=list)
+
+    def add(self, part: Reasons) -> None:
+        self.settings = part[:0] if self.settings is None else self.settings
+        for name in ("reference", "link", "codes"):
+            if getattr(part, name) != getattr(self.settings, name):
+                raise InputError(
+                    f"results holds reasons that differ in their {name}. Write a report for each."
+                )
+        wording = {feature: code.text for code in part.codes for feature in code.features}
+        for letter in part:
+            self.n_adverse += letter.adverse
+            self.n_unsettled += not letter.settled
+            self.n_without_reasons += letter.adverse and not letter.reasons
+            self.reason_counts.update(name for reason in letter.reasons for name in reason.features)
+            self.text_counts.update(wording.get(name, name) for name in letter.features)
+            if self.n < MOST_LISTED:
+                row = letter.explanation if self.n_adverse <= self.in_full else None
+                label = f"Row {letter.id}" if isinstance(letter.id, int) else str(letter.id)
+                applicant = Applicant(
+                    label, letter.values, letter.score, part.score_name, letter.adverse, letter.outcome
+                )
+                applicant.heading, applicant.reasons = "Principal reasons" * letter.adverse, letter.reasons
+                applicant.charted = () if row is None else (row,)
+                applicant.letter = replace(letter, explanation=None)
+                self.listed.append(applicant)
+            self.n += 1
+
+
+@dataclass
 class Planned:
     n: int = 0
     settings: Counterfactuals | None = None  # without its rows
     statuses: Counter[str] = field(default_factory=Counter)
     changed: Counter[str] = field(default_factory=Counter)  # in the cheapest plans
-    listed: list[Recourse] = field(default_factory=list)
-    labels: list[str] = field(default_factory=list)
+    n_fragile: int = 0
+    listed: list[Applicant] = field(default_factory=list)
 
     def add(self, part: Counterfactuals) -> None:
         if self.settings is None:
@@ -117,47 +171,53 @@ class Planned:
             raise InputError(
                 f"results holds plans for {self.settings.goal} and for {part.goal}. Write a report for each."
             )
-        labels = part.labels or [f"Row {self.n + i}" for i in range(len(part))]
-        self.labels += labels[: MOST_LISTED - len(self.labels)]
         self.n += len(part)
         self.statuses.update(part.statuses)
         self.changed.update(change.feature for row in part if row.changes for change in row.changes[0])
-        self.listed += [replace(row, build_plans=None) for row in part.rows[: MOST_LISTED - len(self.listed)]]
+        self.n_fragile += sum(row.robustness[0] < FIRM for row in part if row.changes)
+        for i, row in enumerate(part.rows[: MOST_LISTED - len(self.listed)]):
+            adverse = row.status != "already_there" if part.decision and not part.margin else None
+            label, recourse = part.labels[i] if part.labels else None, replace(row, build_plans=None)
+            self.listed.append(
+                Applicant(label, row.values, row.prediction, part.score_name, adverse, recourse=recourse)
+            )
 
 
-@dataclass
 class Contents:
-    explained: Explained
-    planned: Planned = field(default_factory=Planned)
-    audits: list[Audit] = field(default_factory=list)
-    versions: dict[str, str] = field(default_factory=dict)
-    n_failed: int = 0  # rows of a batch job
-
-    @classmethod
-    def of(cls, results: Any, in_full: int, style: ReasonStyle) -> "Contents":
-        contents = cls(Explained(in_full, style))
-        contents._add(results)
-        if not (contents.explained.n or contents.planned.n or contents.audits):
+    def __init__(self, results: Any, in_full: int, style: ReasonStyle, decision: Decision | None) -> None:
+        self.origins, self.explained = Origins(decision), Explained(in_full, style, decision)
+        self.lettered, self.planned = Lettered(in_full), Planned()
+        self.audits: list[Audit] = []
+        self.jobs: list[Shards] = []
+        self.n_failed = 0  # rows of a batch job
+        self._add(results)
+        if not (self.n_rows or self.audits):
             raise InputError("results is empty. Give at least one explanation, recourse or audit.")
-        return contents
 
     @property
-    def model(self) -> str:
-        if self.explained.settings is not None:
-            return self.explained.settings.model
-        if self.planned.settings is not None:
-            return self.planned.settings.model_name
-        return next((audit.model for audit in self.audits if hasattr(audit, "model")), "a model")
+    def n_rows(self) -> int:
+        return max(self.explained.n, self.lettered.n, self.planned.n)
+
+    @property
+    def protected(self) -> list[str]:
+        """The features that the results themselves name as such."""
+        named = [name for audit in self.audits for name in getattr(audit, "sensitive", ())]
+        return [*named, *(() if self.lettered.settings is None else self.lettered.settings.protected)]
 
     def _add(self, result: Any) -> None:
+        if isinstance(result, Explanations | Reasons | Counterfactuals | Audit):
+            self.origins.add(Origin.of(result))
         if isinstance(result, Shards):
             before = self.explained.n
-            self._add(iter(result))
+            self._add(part for pair in result.parts() for part in pair if part is not None)
             self.n_failed += result.n_rows - (self.explained.n - before)
+            self.jobs.append(result)
         elif isinstance(result, Explanations):
             self.explained.add(result)
         elif isinstance(result, Explanation):
             self.explained.add_row((result,))
+        elif isinstance(result, Reasons):
+            self.lettered.add(result)
         elif isinstance(result, Counterfactuals):
             self.planned.add(result)
         elif isinstance(result, Audit):
@@ -169,81 +229,40 @@ class Contents:
                 self._add(part)
         else:
             raise TypeError(
-                "results must be what explain, counterfactuals or an audit returned, or a list of those, not "
-                f"{type(result).__name__}. surewhy.load reads a saved one, and c[i:i+1] is one row's plans."
+                "results must be what explain, reasons, counterfactuals or an audit returned, or a list of those, "
+                f"not {type(result).__name__}. surewhy.load reads a saved one, and c[i:i+1] is one row's plans."
             )
-        self.versions |= getattr(getattr(result, "settings", result), "versions", {})
 
 
-def main_drivers(explained: Explained) -> list[tuple[str, float]]:
-    """Features with their share of all attribution; or words with the share of texts that they lead."""
-    if explained.overview is None:
-        return [(word, n / explained.n) for word, n in explained.words.most_common(_MOST_DRIVERS)]
-    mean = explained.overview.importance()[0]
-    leading = explained.overview.order()[:_MOST_DRIVERS]
-    return [
-        (explained.overview.names[j], mean[j] / mean.sum()) for j in leading if mean[j] > 1e-9 * mean.max()
-    ]
+def as_pushes(row: Explanation, decision: Decision | None) -> Explanation:
+    """The explanation as a page shows it, so that its bars point as the reasons do.
 
-
-def importance_chart(overview: Overview | None) -> Chart | None:
-    if overview is None:
-        return None
-    order, ends = overview.order(), np.array(overview.importance())
-    shown, rest = order[:_MOST_BARS], order[_MOST_BARS:]
-    names = [overview.names[j] for j in shown]
-    return chart(names, ends[:, shown], ["size"] * len(shown), [False] * len(shown), ends[0, rest])
-
-
-@dataclass(frozen=True)
-class ReportRow:
-    label: str
-    explained: Listed | None
-    recourse: Recourse | None
-
-
-def pair_up(contents: Contents, labels: Iterable[object] | None) -> list[ReportRow]:
-    """The explained rows, then any plans that belong to none of them.
-
-    People often explain every row and seek plans for the denied ones, so rows are matched by their values.
+    A slope becomes how far it moves this row, and of two classes the one that the decision names is shown.
     """
-    rows, plans = contents.explained.listed, contents.planned.listed
-    names = [row.label for row in rows] or contents.planned.labels
-    if labels is not None:
-        names = _checked(labels, contents.explained.n or contents.planned.n)[: len(names)]
-    if contents.explained.first is None:
-        return [ReportRow(name, None, plan) for name, plan in zip(names, plans, strict=True)]
-    matches = _matches(contents.explained.first.feature_names, rows, plans)
-    spare = sorted(set(range(len(plans))).difference(matches))
-    return [
-        ReportRow(name, row, None if match is None else plans[match])
-        for name, row, match in zip(names, rows, matches, strict=True)
-    ] + [ReportRow(f"{contents.planned.labels[i]} of the recourse", None, plans[i]) for i in spare]
-
-
-def _matches(features: Sequence[str], rows: list[Listed], plans: list[Recourse]) -> list[int | None]:
-    if not plans:
-        return [None] * len(rows)
-    columns = plans[0].feature_names
-    if sorted(features) != sorted(columns):
-        # Grouped columns have lost their names. Those rows match only if all agree, in the same order.
-        agree = len(rows) == len(plans) and all(
-            _unordered(row.values) == _unordered(plan.values) for row, plan in zip(rows, plans, strict=True)
-        )
-        return list(range(len(rows))) if agree else [None] * len(rows)
-    order = [columns.index(name) for name in features]
-    waiting = defaultdict[tuple[Any, ...], deque[int]](deque)
-    for i, plan in enumerate(plans):
-        waiting[tuple(plan.values[j] for j in order)].append(i)
-    return [queue.popleft() if (queue := waiting.get(row.values)) else None for row in rows]
-
-
-def _unordered(values: tuple[Any, ...]) -> list[str]:
-    return sorted(repr(cell) for value in values for cell in (value if isinstance(value, tuple) else [value]))
-
-
-def _checked(labels: Iterable[object], total: int) -> list[str]:
-    names = [str(label) for label in islice(labels, MOST_LISTED + 1)]
-    if len(names) != min(total, MOST_LISTED + 1):
-        raise InputError(f"row_labels has {len(names):,} labels for {total:,} rows. Give one for each.")
-    return names
+    fit = row.surrogate
+    flips = decision is not None and len(row.classes) == 2 and row.standing(decision).raises < 0
+    if not flips and (fit is None or fit.offsets is None):
+        return row
+    values, half_widths = row.effects
+    signs, values, half_widths = np.sign(half_widths), values * (-1 if flips else 1), np.abs(half_widths)
+    row = replace(
+        row,
+        values=values,
+        low=values - half_widths,
+        high=values + half_widths,
+        standard_error=row.standard_error * np.abs(1 if fit is None or fit.offsets is None else fit.offsets),
+        correlation=None if row.correlation is None else row.correlation * np.outer(signs, signs),
+        surrogate=fit and replace(fit, offsets=None),
+    )
+    if not flips:
+        return row
+    whole = 0.0 if row.output.startswith(("log-odds", "decision score")) else 1.0  # what the two add up to
+    other = row.classes[row.classes[0] == row.target]
+    return replace(
+        row,
+        target=other,
+        output=row.output.removesuffix(repr(row.target)) + repr(other),
+        prediction=whole - row.prediction,
+        base_value=whole - row.base_value,
+        surrogate=fit and replace(fit, offsets=None, local_prediction=whole - fit.local_prediction),
+    )

@@ -9,7 +9,7 @@ from io import BytesIO
 from typing import Any
 
 from matplotlib import rc_context
-from PIL import Image
+from PIL import Image, ImageOps
 
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanation import Explanation
@@ -21,10 +21,11 @@ from surewhy.views.plots.overlays import image
 from surewhy.views.plots.populations import beeswarm, dependence
 
 _WIDTH = 4.8  # inches: two fit side by side on a desktop, and one is legible on a phone
+_MOST_NUMBERED = 40
 _LEAST_ROWS = 5  # for a plot with one dot per row
 _MOST_DEPENDENCE_PLOTS = 3
 _BYTES_FOR_50_IMAGES = 620_000
-_COMPRESSIONS = ((1, 75), (0.85, 45), (0.75, 30), (0.6, 30), (0.45, 20))  # scale and quality
+_COMPRESSIONS = ((1, 75), (0.85, 45), (0.75, 30), (0.6, 30), (0.45, 20), (0.35, 20))  # scale and quality
 # Text stays text, so the browser supplies the glyphs of any script; and the same run gives the same bytes.
 _SETTINGS: Any = {
     "svg.fonttype": "none",
@@ -59,7 +60,14 @@ def of_image(row: Explanation, n_images: int) -> EmbeddedImage | None:
     """The more images share the page, the harder each is compressed."""
     if not isinstance(row.layout, ImageLayout):
         return None
-    drawn = Image.open(BytesIO(_saved(partial(image, row, most=1), format="tiff", dpi=100))).convert("RGB")
+    drawn = Image.open(
+        BytesIO(_saved(partial(image, row, most=_MOST_NUMBERED, numbered=True), format="tiff", dpi=100))
+    ).convert("RGB")
+    original = Image.fromarray(row.layout.picture)
+    original = ImageOps.contain(original, (int(0.85 * drawn.width), int(0.75 * drawn.height)))
+    tinted, drawn = drawn, Image.new("RGB", (original.width + drawn.width, drawn.height), "white")
+    drawn.paste(original, (0, (drawn.height - original.height) // 2))
+    drawn.paste(tinted, (original.width, 0))
     for scale, quality in _COMPRESSIONS:
         buffer = BytesIO()
         drawn.resize((int(scale * drawn.width), int(scale * drawn.height))).save(
@@ -67,7 +75,9 @@ def of_image(row: Explanation, n_images: int) -> EmbeddedImage | None:
         )
         if buffer.tell() * min(n_images, 50) <= _BYTES_FOR_50_IMAGES:
             break
-    return _embedded("webp", buffer.getvalue(), "The image, tinted by attribution")
+    return _embedded(
+        "webp", buffer.getvalue(), "The image, and beside it its numbered segments, tinted by attribution"
+    )
 
 
 def _picture(draw: Callable[[], Any], description: str) -> EmbeddedImage:

@@ -1,0 +1,120 @@
+"""Which model and decision each result is of. A report never sets those of two side by side."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from surewhy.batching.shards import Shards
+from surewhy.decision import Decision
+from surewhy.errors import InputError
+from surewhy.results.audits.summary import Audit
+from surewhy.results.explanations import Explanations
+from surewhy.results.provenance import Fingerprint
+from surewhy.results.reasons import Reasons
+from surewhy.results.recourse import Counterfactuals
+
+_MOST_COMPARED = 8  # earlier results; a job's shards all share one model
+
+
+@dataclass(frozen=True)
+class Origin:
+    kind: str  # what a reader calls the result
+    model: str | None
+    fingerprint: Fingerprint | None
+    decision: Decision | None
+    classes: tuple[Any, ...]
+    versions: Mapping[str, str]
+    noise: float = 0.0
+
+    @classmethod
+    def of(cls, result: Explanations | Reasons | Counterfactuals | Audit) -> "Origin":
+        if isinstance(result, Explanations):
+            made, noise = result.settings, max((row.noise for row in result), default=0)
+            classes = result[0].classes if len(result) else ()
+            return cls(
+                "the attributions",
+                made.model,
+                result.fingerprint,
+                made.decision,
+                classes,
+                made.versions,
+                noise,
+            )
+        kind = {Reasons: "the reasons", Counterfactuals: "the plans"}.get(type(result), "an audit")
+        model = getattr(result, "model", getattr(result, "model_name", None))
+        return cls(
+            kind, model, result.fingerprint, result.decision, getattr(result, "classes", ()), result.versions
+        )
+
+
+@dataclass
+class Origins:
+    """Those of a report's results so far."""
+
+    decision: Decision | None
+    seen: list[Origin] = field(default_factory=list)
+    unconfirmed: set[str] = field(default_factory=set)  # kinds that nothing ties to the others' model
+    versions: dict[str, str] = field(default_factory=dict)
+    source: dict[str, str] = field(default_factory=dict)
+    classes: tuple[Any, ...] = ()
+    noise: float = 0.0
+
+    @property
+    def model(self) -> str:
+        return next((one.model for one in self.seen if one.model), "a model")
+
+    def add(self, new: Origin) -> None:
+        self.classes, self.noise = self.classes or new.classes, max(self.noise, new.noise)
+        self._check_model(new)
+        stated = self.decision or next((one.decision for one in self.seen if one.decision), None)
+        if stated and new.decision and not stated.same_as(new.decision, self.classes or (0, 1)):
+            raise InputError(
+                f"results mix two decisions: {stated}, and in {new.kind} {new.decision}. Make them all with "
+                "one decision, or write a report for each."
+            )
+        self.versions |= new.versions
+        for name, value in (new.fingerprint.source if new.fingerprint else {}).items():
+            self.source[name if self.source.get(name, value) == value else f"{name} of {new.kind}"] = value
+        if len(self.seen) < _MOST_COMPARED or all(one.kind != new.kind for one in self.seen):
+            self.seen.append(new)
+
+    def _check_model(self, new: Origin) -> None:
+        earlier = [one for one in self.seen if one.model or one.fingerprint]
+        if not earlier or not (new.model or new.fingerprint):
+            return
+        verdicts = [
+            one.fingerprint.same_model(new.fingerprint, self.noise)
+            if one.fingerprint and new.fingerprint
+            else None
+            for one in earlier
+        ]
+        renamed = new.model and any(one.model not in (None, new.model) for one in earlier)
+        if False in verdicts or (renamed and True not in verdicts):
+            other = earlier[verdicts.index(False) if False in verdicts else 0]
+            sign = (
+                "their answers or files differ" if False in verdicts else f"{other.model!r} and {new.model!r}"
+            )
+            raise InputError(
+                f"results come from different models: {other.kind} and {new.kind} do not agree ({sign}). "
+                "Write a report for each model."
+            )
+        if True not in verdicts and all(one.kind != new.kind for one in earlier):
+            self.unconfirmed.add(new.kind)
+
+
+def at_hand(results: Any) -> Iterator[Any]:
+    """The results that can be looked at without using up a generator."""
+    if isinstance(results, list | tuple):
+        for part in results:
+            yield from at_hand(part)
+    elif isinstance(results, Explanations | Reasons | Counterfactuals | Audit | Shards):
+        yield results
+
+
+def origins_at_hand(results: Any) -> list[Origin]:
+    firsts = (next(iter(one), None) if isinstance(one, Shards) else one for one in at_hand(results))
+    return [Origin.of(one) for one in firsts if one is not None]
+
+
+def known_classes(results: Any) -> Sequence[Any]:
+    return next((one.classes for one in origins_at_hand(results) if one.classes), ())
