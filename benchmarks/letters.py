@@ -47,7 +47,8 @@ def compare(kind, book_seed, n_rows, n_seeds):
     shares = ", ".join(f"{name} {n / len(inputs):.1%}" for name, n in counts.items())
     print(f"{kind} ({runs[0].link}), {len(inputs)} letters: {shares}")
     print(
-        f"  model inputs: median {np.median(inputs):,.0f}, mean {np.mean(inputs):,.0f}; {1000 * seconds / len(inputs):.0f} ms of processor time each",
+        f"  model inputs: median {np.median(inputs):,.0f}, mean {np.mean(inputs):,.0f}; "
+        f"{1000 * seconds / len(inputs):.0f} ms of processor time each",
         flush=True,
     )
 

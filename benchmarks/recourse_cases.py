@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import joblib
+import pandas as pd
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -15,8 +16,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.datasets import CACHE, TABLES
+from benchmarks.loan_book import loan_book
 
 IMMUTABLE = {
+    "loans": ["age", "history_months", "bankrupt"],
     "german": ["Gender", "ForeignWorker", "Single", "Age"],
     "crime": ["racepctblack", "racePctWhite", "racePctAsian", "racePctHisp"],
     "compas": ["age", "race", "female", "male"],
@@ -42,13 +45,19 @@ class Case:
     immutable: list[str]
 
 
+def loans():
+    """The numeric columns of the simulated book, and whether each loan was repaid."""
+    book, defaulted = loan_book(6_000)
+    return book.select_dtypes("number").fillna(120).astype(float), pd.Series(1 - defaulted)
+
+
 def load_case(table, model_name, seed=0):
     return Case(*_fit(table, model_name, seed), IMMUTABLE.get(table, []))
 
 
 @memory.cache
 def _fit(table, model_name, seed):
-    rows, labels = TABLES[table]()
+    rows, labels = loans() if table == "loans" else TABLES[table]()
     train, test, labels, _ = train_test_split(rows, labels, test_size=0.3, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model = MODELS[model_name]().fit(train, labels)

@@ -41,7 +41,7 @@ class Decision:
                 raise TypeError(f"{name} must be one label or number, not {value!r}.")
         if (self.favourable is not None) + (self.adverse is not None) + self.is_range != 1:
             raise InputError(
-                f"A Decision takes one of favourable=, adverse= or a range (at_least=, at_most=), not {self!r}."
+                f"A Decision takes favourable=, adverse= or a range (at_least=, at_most=), not {self!r}."
             )
         if self.cutoff is not None and self.is_range:
             raise InputError(f"cutoff={self.cutoff!r} belongs to a class. Leave it out for a range.")

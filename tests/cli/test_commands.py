@@ -153,7 +153,8 @@ def test_workers_give_the_same_file():
     for jobs in (1, 2):
         run(f"explain m.py:two_faced new.csv --background train.csv --jobs {jobs} --progress -o {jobs}.csv")
         run(
-            f"counterfactuals model.skops new.csv --background train.csv --favourable repaid --jobs {jobs} -o {jobs}.json"
+            f"counterfactuals model.skops new.csv --background train.csv --favourable repaid "
+            f"--jobs {jobs} -o {jobs}.json"
         )
     assert Path("1.csv").read_text() == Path("2.csv").read_text()
     pd.testing.assert_frame_equal(pd.read_json("1.json"), pd.read_json("2.json"))
@@ -195,8 +196,8 @@ def test_the_other_audits():
     checks = "--check background --check stability --check faithfulness"
     run(f"audit model.skops train.csv --background men.csv --rows 0-2 {checks} -o a.csv", code=3)
     assert read("a.csv")["audit"].tolist() == ["BackgroundAudit", "StabilityAudit", "FaithfulnessAudit"]
-    line = "audit model.skops train.csv --rows 0-59 --favourable repaid --check recourse --sensitive sex --search m.py:drastic"
-    assert "review" in run(line).stdout
+    line = "audit model.skops train.csv --rows 0-59 --favourable repaid --check recourse --sensitive sex"
+    assert "review" in run(f"{line} --search m.py:drastic").stdout
     run(f"{line} --strict", code=4)
 
 
@@ -349,7 +350,9 @@ def test_the_demo_tells_the_whole_story():
         re.DOTALL,
     )
     honest, rigged = (Path(f"surewhy-demo/{name}.html").read_text("utf-8") for name in ("honest", "rigged"))
-    assert "An audit objects" in rigged and "An audit objects" not in honest and "What would change it" in honest
+    assert (
+        "An audit objects" in rigged and "An audit objects" not in honest and "What would change it" in honest
+    )
 
 
 def test_a_report_takes_two_jobs_and_refuses_options_that_need_the_model():

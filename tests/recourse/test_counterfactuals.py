@@ -153,8 +153,8 @@ def test_a_class_among_several_must_become_the_prediction():
     model = LogisticRegression(max_iter=2000).fit(DATA, labels)
     for recourse in sw.counterfactuals(model, DATA[labels == "low"][:3], DATA, target="mid"):
         assert set(model.predict(recourse.plans)) == {"mid"}
-    with pytest.raises(sw.InputError, match="target="):
-        sw.counterfactuals(model, DENIED, DATA, target=1)
+    with pytest.raises(sw.InputError, match="decision or target"):
+        sw.counterfactuals(model, DENIED, DATA)
 
 
 def test_the_other_class_of_a_lone_probability():
@@ -329,7 +329,8 @@ def test_the_deadline_stops_a_slow_search(monkeypatch):
 
 
 def test_the_default_search_does_not_load_torch():
-    script = "import sys, surewhy as sw; sw.counterfactuals(abs, [0], [[1]], target=1); sys.exit('torch' in sys.modules)"
+    script = "import sys, surewhy as sw; sw.counterfactuals(abs, [0], [[1]], target=1); "
+    script += "sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

@@ -249,7 +249,8 @@ class Explainer:
         return lambda key, compute: self._kept.get((table, schema.form, key), compute)
 
     def __repr__(self) -> str:
-        return f"Explainer({self.model.name}, method={self.options.method.name!r}, decision={self.options.decision!r})"
+        method, decision = self.options.method.name, self.options.decision
+        return f"Explainer({self.model.name}, {method=}, {decision=})"
 
     def _request(
         self, bound: BoundMasker, chosen: ExplainOptions, scored: ScoredBackground | None = None

@@ -1,4 +1,4 @@
-"""Find each adverse row's principal reasons: its strongest pushes towards that outcome, against a reference."""
+"""Find each adverse row's principal reasons: its strongest pushes towards that outcome."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -166,7 +166,7 @@ class LetterWriter:
         return self.rule.by_label(self._kept("all predicted", predict))
 
     def _overruled(self, outputs: Floats) -> Bools:
-        """Rows whose scores, if they are denied, cannot be why: the model gives only labels, or they are good."""
+        """Rows whose scores cannot be why they are denied: the scores are good, or only labels."""
         rule = self.rule
         if rule.whole_labels or not rule.predict:
             return np.full(len(outputs), rule.whole_labels)
@@ -185,7 +185,7 @@ class LetterWriter:
             return "identity"
         if model.adds_up_on or np.isin(own, (0, 1)).mean() > 0.01:
             return model.adds_up_on or "identity"
-        # For a sum, two rows' outputs add up to those of the two rows made by swapping some of their features.
+        # For a sum, two rows' outputs add up to those of the two rows made by swapping some features.
         rng, donors = np.random.default_rng(0), self.bound.donors
         a, b = rng.integers(len(self.data), size=(2, _MIXES))
         swapped = (rng.random((_MIXES, len(donors))) < 0.5)[:, donors.of_column]

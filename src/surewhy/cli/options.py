@@ -199,7 +199,8 @@ direction = section(
     "Reasons",
     option(
         "--direction",
-        "Whether reasons count against the target or for it. Default: towards the adverse outcome, or else the row's own.",
+        "Whether reasons count against the target or for it. "
+        "Default: towards the adverse outcome, or else the row's own.",
         type=click.Choice(["against", "for"]),
     ),
 )
@@ -262,7 +263,7 @@ auditing = section(
     "Audit",
     option(
         "--sensitive COLUMN",
-        "A feature that is always tested, that no plan changes, and that is flagged as a reason. May be repeated.",
+        "A feature that audits test, no plan changes, and reasons flag. May be repeated.",
         multiple=True,
     ),
     option(
@@ -288,7 +289,7 @@ output = section(
     "Output",
     option(
         "-o --out FILE",
-        "A .csv, .parquet, .xlsx, .json or .html file, or a .surewhy file for `surewhy report`. May be repeated.",
+        "A .csv, .parquet, .xlsx, .json or .html file, or .surewhy for `surewhy report`. May be repeated.",
         type=PATH,
         multiple=True,
     ),

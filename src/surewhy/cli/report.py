@@ -149,8 +149,8 @@ def _plans(run: "Invocation") -> Sequence[object]:
         return []
     if run.decision is None and len(run.options["target"]) != 1 and run.options["threshold"] is None:
         note(
-            "Note: each row's reasons are for the outcome that it got, and the report has no plans. To add them, "
-            "say which outcome is wanted with --favourable, --adverse, --at-least or --at-most."
+            "Note: each row's reasons are for the outcome that it got, and the report has no plans. "
+            "To add them, say which outcome is wanted with --favourable, --adverse, --at-least or --at-most."
         )
         return []
     return [run.counterfactuals()]

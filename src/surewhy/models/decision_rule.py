@@ -104,7 +104,7 @@ class DecisionRule:
         return wanted + (f", by a margin of {self.margin:g}" if self.margin else "")
 
     def following(self, predicted: AnyArray | None, outputs: Floats, model: Model) -> "DecisionRule":
-        """With the cut-off that best gives the labels that the model's own `predict` gave for these outputs."""
+        """With the cut-off that best gives the labels that the model's own `predict` gave."""
         if predicted is None:
             return replace(self, predict=None)
         classes = model.classes or list(range(max(outputs.shape[1], 2)))
@@ -230,8 +230,9 @@ def _for_one_number(rule: DecisionRule, outputs: Floats) -> DecisionRule:
     if rule.label in seen and len(seen) <= _MOST_WHOLE_LABELS and not (seen % 1).any():
         return replace(rule, whole_labels=True, grain=_COARSEST)
     raise InputError(
-        f"The class {rule.label!r} is named, but the model returns one number, from {seen[0]:g} to {seen[-1]:g}, "
-        "that is not a probability of it. Give a range, such as Decision(at_least=100) or target=(100, None)."
+        f"The class {rule.label!r} is named, but the model returns one number, "
+        f"from {seen[0]:g} to {seen[-1]:g}, that is not a probability of it. "
+        "Give a range, such as Decision(at_least=100) or target=(100, None)."
     )
 
 

@@ -103,7 +103,7 @@ def likeliest_class(model: Model, outputs: Floats, column: int) -> Any:
 
 
 def few_classes(model: Model) -> tuple[Any, ...]:
-    """The classes, for every row's result to hold: none if there are many, or if the outputs are no classes."""
+    """The classes, for every row's result to hold: none if there are many, or the outputs are no classes."""
     width = model.n_outputs or len(model.classes or ())
     return tuple(model.classes or range(width)) if 1 < width <= _FEW and model.scale != "prediction" else ()
 

@@ -54,7 +54,8 @@ class DerivedColumns:
         )
         if given.shape != (len(codes),):
             raise InputError(
-                f"derived[{column.name!r}] returned shape {given.shape} for {len(codes)} rows. It must give one value for each."
+                f"derived[{column.name!r}] returned shape {given.shape} for {len(codes)} rows. "
+                "It must give one value for each."
             )
         if column.kind == "category":
             return np.array([column.code_of.get(value, np.nan) for value in given.tolist()])
@@ -75,6 +76,7 @@ class DerivedColumns:
         rounding = 0 if self._schema.columns[j].kind == "category" else 0.51 * 10.0**-digits
         if (wrong := ~(np.abs(values - stored) <= rounding + _TOLERANCE * np.abs(stored))).mean() > 0.5:
             raise InputError(
-                f"derived[{self._schema.names[j]!r}] does not give that column's values: {values[wrong][0]:g} "
-                f"where the data has {stored[wrong][0]:g}. Check the formula and its unit."
+                f"derived[{self._schema.names[j]!r}] does not give that column's values: "
+                f"{values[wrong][0]:g} where the data has {stored[wrong][0]:g}. "
+                "Check the formula and its unit."
             )

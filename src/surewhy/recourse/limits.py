@@ -123,8 +123,8 @@ class Limits:
             j = self.schema.names.index(limit.column.name)
             if j in self.derived.rules or not all(one.columns(self.schema) for one in formulas if one):
                 raise TypeError(
-                    f"{argument} holds {ends!r}. An end is a value of the column's kind, or for a column that "
-                    "is not derived, a formula of the applicant's own values."
+                    f"{argument} holds {ends!r}. An end is a value of the column's kind, or for a column "
+                    "that is not derived, a formula of the applicant's own values."
                 )
             self._relative[j] = formulas
 

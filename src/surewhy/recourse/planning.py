@@ -44,7 +44,7 @@ def choose_search(model: Model, method: str | GradientSearch, aim: Aim) -> tuple
 
 
 class Planner:
-    """Plans for a block of rows: a first search, and others for the rows that it leaves without a good plan."""
+    """Plans for a block of rows: a first search, and others for rows left without a good plan."""
 
     def __init__(
         self, problem: RecourseProblem, search: SearchMethod, count: int, slip: float, trends: Trends | None

@@ -197,7 +197,7 @@ class Explanation(Record):
 
     @property
     def own_outcome(self) -> tuple[int, str]:
-        """The outcome that the input got, in words, after the sign of the attributions that push towards it."""
+        """The outcome that the input got, in words, after the sign of the attributions that favour it."""
         outcome = self.outcome
         if outcome is None and self.output.startswith(("probability of", "log-odds of")):  # format version 1
             outcome = self.target if self.unlinked >= 0.5 else f"not {self.target}"
@@ -229,7 +229,8 @@ class Explanation(Record):
         if named != explained and (len(classes) > 2 or (not classes and self.outcome is not None)):
             if decision.cutoff is not None or decision.is_range:
                 raise InputError(
-                    f"decision needs the score of class {named!r}, but {self.output} was explained. Give the decision to explain."
+                    f"decision needs the score of class {named!r}, but {self.output} was explained. "
+                    "Give the decision to explain."
                 )
             adverse = (self.outcome == named) == (decision.adverse is not None)
             return Standing(adverse, math.nan, int(adverse and self.outcome == explained), 0)

@@ -59,8 +59,8 @@ def read_codes(given: GivenCodes, argument: str = "codes") -> tuple[ReasonCode, 
         for feature in new.features:
             if owners.setdefault(feature, new.text) != new.text:
                 raise InputError(
-                    f"{argument}: the feature {feature!r} is under both {owners[feature]!r} and {new.text!r}. "
-                    "Keep it under one."
+                    f"{argument}: the feature {feature!r} is under both {owners[feature]!r} "
+                    f"and {new.text!r}. Keep it under one."
                 )
     return tuple(by_text.values())
 

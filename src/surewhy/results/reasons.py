@@ -155,7 +155,7 @@ class ReasonStyle:
 def explanation_columns(
     result: Explanations, style: ReasonStyle, letters: Reasons | None = None
 ) -> dict[str, list[Any]]:
-    """One line per row, target and feature. The line of each reason's strongest feature holds its rank and text.
+    """One line per row, target and feature. Each reason's strongest feature holds its rank and text.
 
     Unless a direction says it, `outcome` says what the reasons are for. `letters` holds settled reasons.
     """

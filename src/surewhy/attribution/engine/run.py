@@ -54,7 +54,7 @@ def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | Non
 
 
 def own_predictions(bound: BoundMasker, model: Model) -> list[Any] | None:
-    """Each input's label by the model's own `predict`, which may carry a cut-off that its scores do not show."""
+    """Each input's label by the model's own `predict`, which may have a cut-off that its scores hide."""
     evaluator, step, labels = Evaluator(model), batch_capacity(bound.input_bytes), []
     for start in range(0, len(bound) if model.predict else 0, step):
         if (part := evaluator.predict(_unmasked(bound, range(len(bound))[start : start + step]))) is None:

@@ -58,6 +58,7 @@ class Explained:
     n_evaluations: int = 0
     n_clear_leaders: int = 0
     n_poor_fits: int = 0
+    n_without_reasons: int = 0  # of the adverse
     widest: float = 0.0
     listed: list[Applicant] = field(default_factory=list)
 
@@ -80,6 +81,7 @@ class Explained:
         self.first = self.first or shown
         self._summarise(shown)
         self.outcomes[adverse] += 1
+        self.n_without_reasons += bool(adverse and not reasons)
         self.reason_counts.update(name for reason in reasons for name in reason.features)
         if self.n < MOST_LISTED:
             others = (as_pushes(one, None) for one in targets if one is not row)
@@ -229,8 +231,9 @@ class Contents:
                 self._add(part)
         else:
             raise TypeError(
-                "results must be what explain, reasons, counterfactuals or an audit returned, or a list of those, "
-                f"not {type(result).__name__}. surewhy.load reads a saved one, and c[i:i+1] is one row's plans."
+                "results must be what explain, reasons, counterfactuals or an audit returned, "
+                f"or a list of those, not {type(result).__name__}. "
+                "surewhy.load reads a saved one, and c[i:i+1] is one row's plans."
             )
 
 

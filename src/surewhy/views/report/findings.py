@@ -1,8 +1,9 @@
 """What the results say together, and what of that a reviewer must act on."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.stats import spearmanr
@@ -14,18 +15,20 @@ from surewhy.results.audits.scaffolding import ScaffoldingAudit
 from surewhy.results.overview import Overview
 from surewhy.tables.columns import on_number_line
 from surewhy.views.charts import Chart, chart
-from surewhy.views.report.contents import MOST_LISTED, Contents, Explained
+from surewhy.views.report.contents import FIRM, MOST_LISTED, Applicant, Contents, Explained
 
 _MOST_DRIVERS, _MOST_BARS = 3, 10
 _WATCHED_DRIVERS = 5  # a protected feature among so many is called out
 _TRENDING = 0.5  # rank correlation
 _LEAST_ROWS = 5
+_NO_PLAN = ("gave_up", "none_exists")
+# How a feature is used on real rows, how on artificial ones, and what explanations then do to its role.
 _MISSTATEMENTS = {
-    "hidden": "The model uses {!r} on real applicants, but hardly at all on the artificial ones that explanations are made from. So explanations hide its role.",
-    "hidden_interaction": "The model uses {!r}, together with other features, on real applicants, but hardly at all on the artificial ones that explanations are made from. So explanations hide its role.",
-    "reversed": "The model uses {!r} one way on real applicants, and the opposite way on the artificial ones that explanations are made from. So explanations reverse its role.",
-    "invented": "The model hardly uses {!r} on real applicants, but does on the artificial ones that explanations are made from. So explanations overstate its role.",
-    "partly_hidden": "The model uses {!r} more on real applicants than on the artificial ones that explanations are made from. So explanations may understate its role.",
+    "hidden": ("uses {!r}", "but hardly at all", "hide"),
+    "hidden_interaction": ("uses {!r}, together with other features,", "but hardly at all", "hide"),
+    "reversed": ("uses {!r} one way", "and the opposite way", "reverse"),
+    "invented": ("hardly uses {!r}", "but does", "overstate"),
+    "partly_hidden": ("uses {!r} more", "than", "may understate"),
 }
 
 
@@ -33,8 +36,9 @@ _MISSTATEMENTS = {
 class Notice:
     headline: str
     detail: str
-    link: str | None = None  # the place on the page that has the evidence
+    link: str | None = None  # the place on the page that has an audit's evidence
     serious: bool = False
+    concerns: Callable[[Applicant], object] = lambda _: False  # true of the rows to link to
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,12 @@ def _of_audits(contents: Contents) -> Iterator[Notice]:
     for place, audit in enumerate(contents.audits, 1):
         detail = audit.sentence
         if isinstance(audit, ScaffoldingAudit) and audit.findings:
-            harm = _who_is_harmed(audit, contents.origins.decision)
-            detail = f"{_MISSTATEMENTS[audit.findings[0].kind].format(audit.feature)} {harm} The test cannot tell why."
+            real, artificial, effect = _MISSTATEMENTS[audit.findings[0].kind]
+            detail = (
+                f"The model {real.format(audit.feature)} on real applicants, {artificial} on the artificial "
+                f"ones that explanations are made from. So explanations {effect} its role. "
+                f"{_who_is_harmed(audit, contents.origins.decision)} The test cannot tell why."
+            )
         if audit.verdict == "flagged":
             yield Notice(
                 "An audit objects. Do not rely on these results until that is resolved.",
@@ -93,74 +101,64 @@ def _of_protected(contents: Contents, protected: Sequence[str]) -> Iterator[Noti
         facts = (
             [f"It is number {drivers.index(name) + 1} among the model's drivers."] if name in drivers else []
         )
-        facts += [f"It is among the reasons for {counted(as_reason[name], 'row')}, each marked."] * bool(
-            as_reason[name]
-        )
+        facts += [f"It is among the reasons for {counted(as_reason[name], 'row')}."] * bool(as_reason[name])
         if facts:
-            yield Notice(
-                f"The protected feature {name!r} affects outcomes.",
-                " ".join(facts),
-                "rows" if as_reason[name] else "findings",
-                True,
-            )
+            headline = f"The protected feature {name!r} affects outcomes."
+            yield Notice(headline, " ".join(facts), serious=True, concerns=partial(_has_reason, name))
+
+
+def _has_reason(feature: str, row: Applicant) -> bool:
+    return any(feature in reason.features for reason in row.reasons)
 
 
 def _of_rows(contents: Contents) -> Iterator[Notice]:
     explained, lettered = contents.explained, contents.lettered
-    for count, headline, detail in (
-        (
-            contents.n_failed,
-            "The model failed on {}.",
-            "This report leaves them out. The job's failures() lists them.",
-        ),
-        (
-            lettered.n_without_reasons,
-            "No reason was found for {} with an adverse outcome.",
-            "No feature sets them apart from those who were approved.",
-        ),
-        (
-            lettered.n_unsettled,
-            "The reasons of {} are not settled.",
-            "The budget ran out. Each is marked, and a larger budget would settle it.",
-        ),
-        (
-            explained.statuses["budget_exhausted"],
-            "In {} the budget ran out before the precision was reached.",
-            "Their intervals are wider than was asked.",
-        ),
-        (
-            explained.n_poor_fits,
-            "The linear surrogate imitates the model poorly in {}.",
-            "More sampling does not mend that. Use Shapley values.",
-        ),
-    ):
-        if count:
-            yield Notice(
-                headline.format(counted(count, "row")),
-                detail,
-                serious=headline.startswith(("The model", "No reason")),
-            )
+    if count := contents.n_failed:
+        detail = "This report leaves them out. The job's table lists them, with the status 'failed'."
+        yield Notice(f"The model failed on {counted(count, 'further row')}.", detail, serious=True)
+    if count := lettered.n_without_reasons if lettered.n else explained.n_without_reasons:
+        detail = (
+            "No feature sets them apart from those who were approved."
+            if lettered.n
+            else "They do better than the average in every way. "
+            "surewhy.reasons compares such rows with the approved."
+        )
+        headline = f"No reason was found for {counted(count, 'adverse row')}."
+        yield Notice(headline, detail, serious=True, concerns=lambda row: row.adverse and not row.reasons)
+    if count := lettered.n_unsettled:
+        headline = f"The reasons of {counted(count, 'row')} are not settled."
+        yield Notice(
+            headline, "The budget ran out first.", concerns=lambda row: row.letter and not row.letter.settled
+        )
+    if count := explained.statuses["budget_exhausted"]:
+        headline = f"In {counted(count, 'row')} the budget ran out before the precision was reached."
+        yield Notice(headline, "Their intervals are wider than was asked.")
+    if count := explained.n_poor_fits:
+        headline = (
+            f"The linear surrogate imitates the model poorly in {count:,} of {counted(explained.n, 'row')}."
+        )
+        yield Notice(headline, "More sampling does not mend that. Use Shapley values.")
 
 
 def _of_plans(contents: Contents) -> Iterator[Notice]:
     planned = contents.planned
-    if planned.settings is None:
-        return
-    if "mutable" not in planned.settings.constraints and planned.changed:
+    if planned.settings is not None and "mutable" not in planned.settings.constraints and planned.changed:
         changed = listing(name for name, _ in planned.changed.most_common())
-        yield Notice(
-            "A plan may change what a person cannot.",
-            f"The features that may change were not listed (mutable). The cheapest plans change {changed}.",
-            "rows",
+        detail = (
+            f"The features that may change were not listed (mutable). The cheapest plans change {changed}."
         )
-    if planned.n_fragile:
+        yield Notice("A plan may change what a person cannot.", detail)
+    if count := planned.n_fragile:
+        headline = f"The cheapest plan of {counted(count, 'row')} leaves little room for error."
+        detail = "It can fail if its numbers are met only roughly."
         yield Notice(
-            f"The cheapest plan of {counted(planned.n_fragile, 'row')} leaves little room for error.",
-            "It can fail if its numbers are met only roughly. Each is marked.",
-            "rows",
+            headline, detail, concerns=lambda row: row.recourse and (row.recourse.robustness[:1] < FIRM).any()
         )
-    if without := planned.statuses["gave_up"] + planned.statuses["none_exists"]:
-        yield Notice(f"No plan was found for {counted(without, 'row')}.", "Each says why.", "rows")
+    if count := sum(planned.statuses[status] for status in _NO_PLAN):
+        headline = f"No plan was found for {counted(count, 'row')}."
+        yield Notice(
+            headline, "Each says why.", concerns=lambda row: row.recourse and row.recourse.status in _NO_PLAN
+        )
 
 
 def _of_scope(contents: Contents) -> Iterator[Notice]:
@@ -174,7 +172,8 @@ def _of_scope(contents: Contents) -> Iterator[Notice]:
     if origins.decision is None and contents.explained.n:
         yield Notice(
             "No decision was given.",
-            "So this report does not say which outcomes are adverse, and has no plans unless they were given a target. Give decision=, or on the command line --favourable or --adverse.",
+            "So this report cannot say which outcomes are adverse, or what would change them. "
+            "Give decision=, or on the command line --favourable, --adverse, --at-least or --at-most.",
         )
     if not contents.audits:
         yield Notice("No audit was run.", "Nothing here shows whether the model misleads its explainer.")
@@ -211,7 +210,8 @@ def _trend(overview: Overview, feature: int) -> str:
     for cell, value in zip(cells, values.tolist(), strict=True):
         by_level[value_text(cell)].append(value)
     levels = sorted(by_level, key=lambda level: float(np.mean(by_level[level])))
-    return f"It is highest with \u201c{shortened(levels[-1], 60)}\u201d and lowest with \u201c{shortened(levels[0], 60)}\u201d."
+    lowest, highest = (f"\u201c{shortened(levels[end], 60)}\u201d" for end in (0, -1))
+    return f"It is highest with {highest} and lowest with {lowest}."
 
 
 def importance_chart(overview: Overview | None) -> Chart | None:

@@ -99,7 +99,10 @@ def report(
         date=dt.date.today().isoformat(),
         decision=decision,
         n_rows=contents.n_rows,
-        notices=notices(contents, flagged),
+        notices=[
+            (one, [(n, row) for n, row in enumerate(applicants) if one.concerns(row)])
+            for one in notices(contents, flagged)
+        ],
         protected=flagged,
         applicants=list(enumerate(applicants)),
         drivers=main_drivers(contents.explained),
