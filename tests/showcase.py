@@ -51,5 +51,7 @@ def audits():
         "real_rows": sw.audit.real_rows(model, rows, rows[:5]),
         "stability": sw.audit.stability(model, rows[:3], rows),
         "faithfulness": sw.audit.faithfulness(model, rows[:3], rows),
-        "recourse": sw.audit.recourse(model, denied[:15], rows, target=1, groups=MATHS, restarts=1),
+        "recourse": sw.audit.recourse(
+            model, denied[:15], rows, target=1, threshold=0.9, groups=MATHS, restarts=1
+        ),
     }

@@ -282,8 +282,9 @@ def test_the_background_may_hold_the_id_column_too(expected, tmp_path):
         sw.batch(model, "rows.csv", None, tmp_path)
 
 
-def test_a_folder_of_format_version_one_opens():
+def test_a_folder_of_format_version_one_opens(tmp_path):
     shards = sw.Shards(Path(__file__).with_name("shards_v1"))
+    assert sw.report(shards, tmp_path / "r.html").read_text("utf-8").count('class="chart"') == 3
     assert shards.statuses() == {"exact": 3}
     assert np.array_equal(
         np.vstack([part.values for part in shards]).ravel(), shards.to_frame()["attribution"]

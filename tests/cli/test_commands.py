@@ -54,6 +54,20 @@ ranges = { loan_amount = [2000, inf] }
 [wording]
 loan_amount = "=The loan is too large"
 """
+LENDER = """
+[decision]
+favourable = "repaid"
+cutoff = 0.6
+
+[codes.R1]
+text = "Too much for the income"
+features = ["loan_amount", "income", "burden"]
+
+[constraints]
+mutable = ["loan_amount"]
+derived = { burden = "loan_amount / income" }
+ranges = { loan_amount = ["0.3 * loan_amount", inf] }
+"""
 
 
 def fit(rows, labels):
@@ -181,6 +195,27 @@ def test_counterfactuals_obey_the_policy():
     plans = read("a.csv").query("status == 'found'")
     assert set(plans["feature"]) == {"income", "loan_amount"} and (plans["score"] >= 0.7).all()
     assert plans.query("feature == 'loan_amount'")["after"].min() >= 2000 and "plan 0" in result.stdout
+
+
+def test_one_policy_file_holds_the_decision_codes_and_limits():
+    Path("lender.toml").write_text(LENDER)
+    ROWS.assign(burden=ROWS["loan_amount"] / ROWS["income"]).to_csv("book.csv", index=False)
+    book = read("book.csv")
+    skops.io.dump(model := fit(book, OUTCOMES), "book.skops")
+    denied = np.flatnonzero(model.predict_proba(book)[:20, 1] < 0.6)
+
+    run("reasons book.skops book.csv --rows 0-19 --config lender.toml -o letters.xlsx")
+    letters = pd.read_excel("letters.xlsx")
+    assert list(np.flatnonzero(letters["decision"] == "adverse")) == list(denied)
+    assert set(letters.loc[letters["code_1"] == "R1", "reason_1"]) == {"Too much for the income"}
+
+    run("counterfactuals book.skops book.csv --rows 0-19 --config lender.toml -o plans.surewhy")
+    found = [(book.iloc[i], row.plans) for i, row in enumerate(sw.load("plans.surewhy")) if row.changes]
+    assert found
+    for own, plans in found:
+        assert np.allclose(plans["burden"], plans["loan_amount"] / own["income"])
+        assert (plans["loan_amount"] >= 0.3 * own["loan_amount"]).all()
+        assert (model.predict_proba(plans)[:, 1] >= 0.6).all()
 
 
 def test_an_audit_gates_a_release():

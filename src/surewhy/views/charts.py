@@ -94,7 +94,8 @@ def chart(
         return f"left:{scale * (min(start, end) - left):.1f}%;width:{scale * abs(end - start):.1f}%"
 
     def interval(low: float, high: float) -> str:
-        return f"{low:{style}} to {high:{style}}" if sizes else f"±{(high - low) / 2:.{places}f}"
+        half = max((high - low) / 2, 10.0**-places)  # ±0.00 would read as exact
+        return f"{low:{style}} to {high:{style}}" if sizes else f"±{half:.{places}f}"
 
     bars = [
         Bar(

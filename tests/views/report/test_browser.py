@@ -35,6 +35,7 @@ def report(request, tmp_path_factory):
         title=f"</title>{showcase.SCRIPT}",
         rows=3,
         row_labels=[showcase.IMAGE] * 12,
+        direction="against",
         wording={showcase.MATHS: showcase.SCRIPT},
         details={showcase.IMAGE: showcase.SCRIPT},
     )
@@ -70,19 +71,27 @@ def test_it_is_complete_offline_with_scripts_blocked(browser, report):
     usual, _ = visit(browser, report)
     assert blocked.inner_text("main") == usual.inner_text("main")
     assert blocked.locator("main").bounding_box() == usual.locator("main").bounding_box()
-    blocked.click("summary")
-    assert blocked.is_visible(".listing") and events == [report.as_uri()]
+    assert blocked.locator(".applicant:visible").count() == 12 and events == [report.as_uri()]
+
+
+def test_one_applicant_can_be_printed_alone(browser, report):
+    page, _ = visit(browser, report, java_script_enabled=False)
+    page.click(".index a:last-child")
+    page.click("#row-11 .links a:first-child")
+    page.emulate_media(media="print")
+    assert page.locator("article:visible").count() == 1 and page.is_visible("#row-11")
+    assert page.is_visible("h1") and not page.is_visible("#findings")
+    assert page.pdf().count(b"/Type /Page\n") == 1
 
 
 def test_nothing_spills_and_a_bar_is_as_long_as_its_value(browser, report):
     page, _ = visit(browser, report)
-    page.click("summary")
     for width, media in [(320, "screen"), (680, "print"), (1280, "screen")]:
         page.set_viewport_size({"width": width, "height": 800})
         page.emulate_media(media=media)
         assert page.evaluate(SPILLING) == [], (width, media)
 
-    card = page.locator("article").first
+    card = page.locator(".applicant").first
     lengths = [bar.bounding_box()["width"] for bar in card.locator(".sw-track b").all()]
     sizes = [abs(float(cell.split()[0])) for cell in card.locator(".sw-number").all_inner_texts()]
     assert lengths == pytest.approx([size * lengths[0] / sizes[0] for size in sizes], abs=1.5)

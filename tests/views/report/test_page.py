@@ -17,7 +17,7 @@ def page(tmp_path):
 
 
 def cards(text):
-    return re.findall(r"<article>(.*?)</article>", text, re.DOTALL)
+    return re.findall(r'<article id="row-(.*?)</article>', text, re.DOTALL)
 
 
 def points(rows):
@@ -30,11 +30,11 @@ ROWS = np.array([[9, 9], [2, 2], [8, 7], [1, 5]])
 
 def test_findings_come_first_and_name_the_drivers(page):
     text = page([sw.explain(points, ROWS, DATA), sw.counterfactuals(points, ROWS, DATA, target=(14, None))])
-    order = [text.index(f'<h2 id="{name}"') for name in ("findings", "rows", "repeat", "review")]
+    order = [text.index(f'<h2 id="{name}"') for name in ("attention", "rows", "terms", "repeat", "review")]
     assert order == sorted(order)
     findings = " ".join(re.sub("<.*?>", "", text[order[0] : order[1]]).split())
     for said in (
-        "moved most by x0 (81% of all attribution) and x1 (19%)",
+        "moved most by: x0 (81% of all attribution).",
         "Every attribution is exact",
         "No audit was run",
         "2 already there, 2 with a plan",
@@ -50,15 +50,16 @@ def test_an_objection_precedes_everything(page):
 
     audit = sw.audit.scaffolding(two_faced, rows)
     text = page([sw.explain(two_faced, rows[:2], rows), audit])
-    assert text.index("An audit objects") < text.index(audit.sentence) < text.index("Main drivers")
+    assert text.index("An audit objects") < text.index('href="#audit-1"') < text.index("In doubt")
+    assert "hide its role. On real applicants its mean output is 0 where x0 = 0" in text
     assert "An audit objects" not in page(showcase.audits()["scaffolding"])
 
 
 def test_plans_go_with_the_row_they_belong_to(page):
     plans = sw.counterfactuals(points, np.array([[1, 5], [0, 0], [2, 2]]), DATA, target=(14, None), count=1)
     shown = cards(page([plans, sw.explain(points, ROWS, DATA)], row_labels="ABCD"))
-    assert [re.findall(r"x0 (\d)\s→", card) for card in shown] == [[], ["2"], [], ["1"], ["0"]]
-    assert "<h3>D</h3>" in shown[3] and "Row 1 of the recourse" in shown[4]
+    assert [re.findall(r"x0 (\d)\s→", card) for card in shown] == [["2"], ["1"], ["0"], [], []]
+    assert "<h3>D <" in shown[1] and "Row 1 of the recourse" in shown[2]
 
 
 def test_grouped_rows_are_never_given_anothers_plan(page):
@@ -116,12 +117,12 @@ def test_a_photograph_takes_its_share_of_a_megabyte(page):
 
 
 def test_a_stream_of_parts_is_listed_up_to_a_limit(page, monkeypatch):
-    for module in ("contents", "page"):
+    for module in ("contents", "applicants", "findings"):
         monkeypatch.setattr(f"surewhy.views.report.{module}.MOST_LISTED", 600)
     e = sw.explain(points, DATA, DATA)
     text = page((e for _ in range(7)), rows=3, row_labels=(f"id{n}" for n in range(700)))
-    assert len(cards(text)) == 3 and text.count("<tr><td>id") == 597 and text.count("<details>") == 2
-    assert "Over 700 rows" in text and "100 further rows" in text
+    assert len(cards(text)) == 600 and text.count('class="chart"') == 3
+    assert "Over 700 rows" in text and text.index("100 further rows") < text.index('id="findings"')
 
 
 def test_bad_input_leaves_the_old_report(tmp_path):
@@ -133,7 +134,7 @@ def test_bad_input_leaves_the_old_report(tmp_path):
         ("saved.surewhy", {}, TypeError, r"surewhy\.load"),
         ([e, lime], {}, ValueError, "'shapley' and 'lime'"),
         (e, {"row_labels": "AB"}, ValueError, "2 labels for 4 rows"),
-        (e, {"wording": {"x9": "?"}}, ValueError, "'x9'"),
+        (e, {"wording": {"x9": "?"}, "direction": "for"}, ValueError, "'x9'"),
     ]:
         with pytest.raises(error, match=message):
             sw.report(results, path, **options)

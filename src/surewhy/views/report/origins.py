@@ -94,8 +94,9 @@ class Origins:
             sign = (
                 "their answers or files differ" if False in verdicts else f"{other.model!r} and {new.model!r}"
             )
+            both = "two of one kind" if other.kind == new.kind else f"{other.kind} and {new.kind}"
             raise InputError(
-                f"results come from different models: {other.kind} and {new.kind} do not agree ({sign}). "
+                f"results come from different models: {both} do not agree ({sign}). "
                 "Write a report for each model."
             )
         if True not in verdicts and all(one.kind != new.kind for one in earlier):
