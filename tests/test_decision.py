@@ -172,9 +172,9 @@ def test_a_classifier_without_probabilities():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "one of favourable"),
-        ({"favourable": 1, "adverse": 0}, "one of favourable"),
-        ({"favourable": 1, "at_least": 3}, "one of favourable"),
+        ({}, "takes favourable"),
+        ({"favourable": 1, "adverse": 0}, "takes favourable"),
+        ({"favourable": 1, "at_least": 3}, "takes favourable"),
         ({"adverse": 1, "cutoff": 15}, "probability above 0"),
         ({"at_least": 1, "cutoff": 0.5}, "belongs to a class"),
         ({"at_least": 5, "at_most": 1}, "exceeds"),

@@ -231,7 +231,7 @@ def test_a_random_model_is_never_exact_and_its_noise_is_covered(method, kind):
     runs = [
         sw.explain(model, row, background, method=method, budget=4000, rng=seed)[0] for seed in range(300)
     ]
-    assert all(one.status == "converged" and one.noise > 0 for one in runs)
+    assert all(one.status == "budget_spent" and one.noise > 0 for one in runs)
     assert_covers([(one.low <= truth) & (truth <= one.high) for one in runs])
 
 

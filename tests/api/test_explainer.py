@@ -60,7 +60,7 @@ REQUESTS = {
 def test_later_requests_match_explain_and_never_rescore_the_background(groups):
     model, masker = Recorder(risk), sw.Table(BOOK, groups)
     explainer = sw.Explainer(model, masker, budget=400)
-    assert model.n_inputs == N
+    assert model.n_inputs == N + 16  # a few rows are repeated, in case the model is random
     for name, rows in [*REQUESTS.items()] * 2:
         model.batches.clear()
         result = explainer.explain(rows)

@@ -169,7 +169,7 @@ def test_rows_that_break_the_model_are_recorded_and_the_rest_go_on(expected, tmp
     assert failures["row"].tolist() == [0, *range(14, 21), 30]
     assert failures.iloc[0].tolist() == [0, "n0", "OverflowError: a is too large"]
     assert "returned nan" in failures["error"].iloc[-1]
-    assert shards.statuses() == {"failed": 9, "converged": 51}
+    assert shards.statuses() == {"failed": 9, "budget_spent": 51}
     assert (sum(map(len, shards)), next(iter(shards)).labels[0]) == (51, "n1")
     sound = expected[~expected["row"].isin(failures["row"])]
     assert np.array_equal(shards.to_frame()["attribution"].dropna(), sound["attribution"])
@@ -183,7 +183,7 @@ def test_a_model_that_goes_down_stops_the_job_and_fails_no_row(tmp_path):
 
     with pytest.raises(ValueError, match="fails on the background too"):
         sw.batch(service, ROWS, BACKGROUND, tmp_path, **OPTIONS)
-    assert set(pd.read_parquet(tmp_path)["status"]) == {"converged"}
+    assert set(pd.read_parquet(tmp_path)["status"]) == {"budget_spent"}
 
 
 def retrained(rows):
@@ -264,7 +264,7 @@ def test_damaged_and_newer_folders_are_named(tmp_path):
 
 def test_summaries_and_the_report_read_the_shards(command, tmp_path):
     run = CliRunner().invoke(main, command)
-    assert "60 converged" in run.output
+    assert "60 budget_spent" in run.output
     importance = sw.Shards(tmp_path / "out").importance()
     whole = sw.explain(model, ROWS, BACKGROUND, budget=600)
     np.testing.assert_allclose(importance["importance"], np.sort(np.abs(whole.values).mean(axis=0))[::-1])

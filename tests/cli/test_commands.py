@@ -233,7 +233,7 @@ def test_the_other_audits():
     assert read("a.csv")["audit"].tolist() == ["BackgroundAudit", "StabilityAudit", "FaithfulnessAudit"]
     line = "audit model.skops train.csv --rows 0-59 --favourable repaid --check recourse --sensitive sex"
     assert "review" in run(f"{line} --search m.py:drastic").stdout
-    run(f"{line} --strict", code=4)
+    run(f"{line} --search m.py:drastic --strict", code=4)
 
 
 def check_full_report(path, n_rows):

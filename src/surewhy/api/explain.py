@@ -84,7 +84,7 @@ def refine(
 ) -> Explanations:
     """Continue `result` to a new goal, reusing its model calls.
 
-    `model`, `inputs` and `masker` must be those that made it. One model input per unfinished row checks
+    `model`, `inputs` and `masker` must be those that made it. Some earlier inputs are sent again to check
     that the model is the same. `budget` and `n_evaluations` count the earlier inputs too. The result's own
     method is used, so `method` is needed only for an object of your own class.
 

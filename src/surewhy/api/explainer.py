@@ -10,6 +10,7 @@ from typing import Any, TypedDict, Unpack
 from surewhy.arguments import Seed, check_between, check_choice, check_count
 from surewhy.arrays import Floats
 from surewhy.attribution.engine.background_outputs import BackgroundScorer, ScoredBackground
+from surewhy.attribution.engine.repeats import check_background
 from surewhy.attribution.engine.request import ExplainOptions, Request
 from surewhy.attribution.engine.run import (
     earlier_rows,
@@ -128,7 +129,16 @@ class Explainer:
         request = self._request(
             bound, chosen, None if outputs is None else ScoredBackground(self.model, outputs)
         )
-        return _warned(presented_like(result, explain_all(request, made.masker, earlier)))
+        checker = Evaluator(self.model)
+        within = 0 if chosen.top else chosen.within or 0
+        if isinstance(bound, BoundTable) and any(
+            (one.half_width > within).any() for row in result.by_row for one in row
+        ):
+            check_background(result, bound, checker)
+        refined = replace(
+            explain_all(request, made.masker, earlier), n_rescored=result.n_rescored + checker.n_inputs
+        )
+        return _warned(presented_like(result, refined))
 
     def reasons(
         self,

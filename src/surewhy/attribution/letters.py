@@ -156,7 +156,7 @@ class LetterWriter:
             distances = self.rule.progress(self.scored.outputs[rows]).min(axis=1)
             count = min(max(int(_NEAR_SHARE * len(rows)), _LEAST_NEAR), len(rows))
             rows = rows[distances <= np.sort(distances)[count - 1]]
-        return donors.among(rows), ScoredBackground(scored.model, scored.outputs[rows])
+        return donors.among(rows), scored.among(rows)
 
     def _approved(self) -> Bools:
         """Per row of the background."""

@@ -16,6 +16,7 @@ from surewhy.attribution.maskers.table import BoundTable
 from surewhy.batching.rows import RowSource
 from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator
+from surewhy.statistics.repeated_outputs import differ, model_changed
 from surewhy.tables.encoding import encode
 
 FORMAT_VERSION = 2  # version 1 has no decision, no outcome column and no folder of reasons
@@ -67,12 +68,14 @@ def describe_job(
         "data": data.hexdigest(),
         "background": _digest(background).hex(),
         "settings": settings,
-        "model": {"name": explainer.model.name, "probes": probe_model(explainer, rows).tolist()},
+        "model": {"name": explainer.model.name, "probes": probe_model(explainer, rows)[1].tolist()},
     }
     return json.loads(json.dumps(description, default=str))
 
 
-def check_same_job(folder: Path, before: Description, now: Description, again: Callable[[], Floats]) -> None:
+def check_same_job(
+    folder: Path, before: Description, now: Description, again: Callable[[], tuple[Floats, Floats]]
+) -> None:
     """`again` probes the model once more. It is called only to tell a random model from a changed one."""
     changed = [name for name in ("data", "background") if before.get(name) != now[name]]
     changed += [
@@ -94,8 +97,8 @@ def _digest(table: Any) -> bytes:
     return sha256(ascii([(c.name, c.levels) for c in schema.columns]).encode() + codes.tobytes()).digest()
 
 
-def probe_model(explainer: Explainer, rows: RowSource) -> Floats:
-    """The model's outputs on background rows, the first rows of the data, and mixes of the two.
+def probe_model(explainer: Explainer, rows: RowSource) -> tuple[Floats, Floats]:
+    """Background rows, the first rows of the data and mixes of the two, with the model's outputs for them.
 
     A model is known by its behaviour, because its pickled bytes differ from one process to the next.
     """
@@ -105,18 +108,21 @@ def probe_model(explainer: Explainer, rows: RowSource) -> Floats:
     rng = np.random.default_rng(0)
     known = background[rng.integers(len(background), size=_PROBES)]
     mixes = np.where(rng.random(known.shape) < 0.5, known, data[rng.integers(len(data), size=_PROBES)])
-    outputs = [evaluator.on_rows(schema, known)]
+    inputs, outputs = [known], [evaluator.on_rows(schema, known)]
     for codes in (data, mixes):
         with suppress(Exception):  # a row that makes the model fail is dealt with in its shard
             outputs.append(evaluator.on_rows(schema, codes)[:, : outputs[0].shape[1]])
-    return np.concatenate(outputs)
+            inputs.append(codes)
+    return np.concatenate(inputs), np.concatenate(outputs)
 
 
-def _same_model(before: dict[str, Any], now: dict[str, Any], again: Callable[[], Floats]) -> bool:
+def _same_model(
+    before: dict[str, Any], now: dict[str, Any], again: Callable[[], tuple[Floats, Floats]]
+) -> bool:
     old, new = np.array(before["probes"]), np.array(now["probes"])
     if before["name"] != now["name"] or old.shape != new.shape:
         return False
-    if np.abs(old - new).max() <= 1e-6 * np.abs(old).max():
+    if not differ(old, new, old).any():
         return True
-    # A random model is the same if the runs differ by little more than two probes in this run do.
-    return bool(np.mean((old - new) ** 2) < 1.5 * np.mean((new - again()) ** 2))
+    inputs, repeated = again()
+    return repeated.shape == new.shape and not model_changed(old, new, repeated, inputs)

@@ -67,7 +67,7 @@ class Shards:
         return require("pyarrow", "tables").concat_tables(tables).to_pandas()
 
     def statuses(self) -> dict[str, int]:
-        """How many rows ended exact, converged, budget_exhausted or failed."""
+        """How many rows ended with each status, "failed" included."""
         counts: Counter[str] = Counter()
         for table in self._tables(columns=["row", "status"]):
             counts.update(table.to_pandas().drop_duplicates("row")["status"])

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
-from surewhy.arrays import Floats, Ints
+from surewhy.arrays import Bools, Floats, Ints
 from surewhy.decision import Decision, check_decision
 from surewhy.errors import InputError, unknown
 from surewhy.results.layouts import Layout
@@ -21,7 +21,8 @@ from surewhy.results.surrogates import Posterior, Surrogate
 from surewhy.statistics.intervals import inputs_needed, student_draws
 from surewhy.statistics.ranks import Pushes, TopStatus, letter_margins
 
-SamplingStatus: TypeAlias = Literal["exact", "converged", "budget_exhausted"]
+SamplingStatus: TypeAlias = Literal["exact", "converged", "budget_spent", "budget_exhausted"]
+_UNMOVED, _ARTEFACT = 0.005, 0.1  # of the output
 Direction: TypeAlias = Literal["against", "for"]
 
 
@@ -95,6 +96,28 @@ class Explanation(Record):
     outcome: Any = None  # the class that the model gives the input, by its own `predict` if it has one
     classes: tuple[Any, ...] = ()  # all of the model's, if it has a few
     decision: Decision | None = None
+    # An effect confined to a smaller share of the perturbations had over a 5% chance of going wholly unseen.
+    detection_limit: float = 0.0
+
+    @property
+    def unmoved(self) -> bool:
+        """Whether masking all of a text, image or array leaves the output as it was."""
+        size, total = abs(self.prediction), abs(self.prediction - self.base_value)
+        # An output above 1 is no probability, and may be large only because of a constant.
+        scale = size if size <= 1 else min(size, float(np.abs(self.values).sum()))
+        return self.layout is not None and len(self.values) > 0 and total <= _UNMOVED * scale
+
+    @property
+    def unsure(self) -> Bools:
+        """Per feature, whether its interval includes zero, or its value may be an artefact of the masking."""
+        return ((self.low <= 0) & (self.high >= 0) & (self.high > self.low)) | (
+            self._artefacts & (self.values != 0)
+        )
+
+    @property
+    def _artefacts(self) -> bool:
+        """Small values that cancel out come from a masker that removes nothing which the model reads."""
+        return self.unmoved and bool(np.abs(self.values).max() <= _ARTEFACT * abs(self.prediction))
 
     @property
     def half_width(self) -> Floats:
@@ -173,7 +196,7 @@ class Explanation(Record):
                 high=size + half,
                 rank=1 + int(np.count_nonzero((pushes.sizes > pushes.sizes[i]) & ~tied)),
                 tied_with=tuple(self.feature_names[members[o][0]] for o in members if tied[o] and o != i),
-                certain=abs(size) > half,
+                certain=abs(size) > half and not self._artefacts,
                 features=tuple(self.feature_names[j] for j in members[i] if sign * effects[j] > 0),
                 code=code.code if code else None,
             )

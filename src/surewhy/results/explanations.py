@@ -26,11 +26,14 @@ class Journal:
     columns: Ints  # the targets among the model's outputs
     repeats: Floats  # (n, targets): the outputs for the input itself
     baseline: Floats | None  # (1, targets): the output with every feature absent, unless a table's
-    noise: Floats  # (targets,)
+    noise: Floats  # (targets,): the variance of one output, if the estimator averages it away
     rounds: Ints  # (n, 4): each proposal's `most`, `horizon`, checksum and length
     outputs: Floats  # (model inputs, targets), before the link
     outcome: Any = None  # as in `Explanation`
     answer: float = math.nan  # as in `Fingerprint`
+    jitter: Floats | float = (
+        0.0  # the same variance as repeats show it. Unless averaged, it widens the intervals
+    )
 
     def emptied(self) -> "Journal":
         return replace(self, rounds=self.rounds[:0].copy(), outputs=self.outputs[:0].copy())
@@ -70,6 +73,7 @@ class Explanations(Record):
     background_outputs: Floats | None  # tables: (background rows, outputs), before the link
     labels: tuple[str, ...] = ()  # what views call the rows; by default their numbers
     fingerprint: Fingerprint | None = None
+    n_rescored: int = 0  # rows of the background that were sent again, to test the model
 
     def __len__(self) -> int:
         return len(self.by_row)
@@ -127,7 +131,7 @@ class Explanations(Record):
     def n_evaluations(self) -> int:
         """The model inputs behind the result: each row's own, and the one pass over a background."""
         shared = 0 if self.background_outputs is None else len(self.background_outputs)
-        return shared + sum(row.n_evaluations for row in self)
+        return shared + self.n_rescored + sum(row.n_evaluations for row in self)
 
     def label(self, row: int) -> str:
         return printable(self.labels[row]) if self.labels else f"Row {row}"

@@ -33,8 +33,7 @@ def rank(row: Explanation, most: int) -> Ranking:
     margins = np.diag(gap_margins(row.half_width, row.correlation, signs, leading, following))
     tied = np.zeros(len(shown), dtype=bool)
     tied[: len(leading)] = sizes[leading] - sizes[following] < np.maximum(margins, TIE_SHARE * sizes[leading])
-    unsure = (row.low <= 0) & (row.high >= 0) & (row.half_width > 0)
-    return Ranking(shown, order[most:], tied, unsure[shown])
+    return Ranking(shown, order[most:], tied, row.unsure[shown])
 
 
 def rest_half_width(row: Explanation, rest: Ints) -> float:
@@ -121,9 +120,9 @@ def marked_text(row: Explanation) -> list[tuple[str, str]]:
     shares = np.abs(row.values) / (np.abs(row.values).max() or 1)
     place = max(min(spans[shares.argmax(), 0] - _LONGEST_PASSAGE // 2, last - _LONGEST_PASSAGE), first)
     stop, runs = min(place + _LONGEST_PASSAGE, last), [("… " * bool(place > first), "")]
-    for j in np.sort(rank(row, _MOST_MARKS).shown):
+    ranking = rank(row, _MOST_MARKS)
+    for j, unsure in sorted(zip(ranking.shown, ranking.unsure, strict=True)):
         start, end = max(spans[j, 0], place), min(spans[j, 1], stop)
-        unsure = row.low[j] < 0 < row.high[j]
         if (shares[j] >= _FAINTEST_MARK or unsure) and start < end:
             colour = RAISES if row.values[j] > 0 else LOWERS
             tint = f"background:{colour}{int(25 + 125 * shares[j]):02X}"

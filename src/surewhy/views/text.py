@@ -53,6 +53,12 @@ def _explanation(row: Explanation) -> str:
     return "\n".join(lines + caveats(row))
 
 
+UNMOVED = (
+    "Masking everything leaves the prediction as it was, so these values cannot say what it rests on. "
+    "Try another fill or mask."
+)
+
+
 def caveats(row: Explanation) -> list[str]:
     """What a reader must know beside the numbers, one sentence each."""
     notes = []
@@ -63,6 +69,12 @@ def caveats(row: Explanation) -> list[str]:
         notes.append(
             f"The linear surrogate {'fits poorly' if fit.poor else 'fits'}: R-squared {fit.score:.2f}, and "
             f"it gives {number(fit.local_prediction, 4)} where the model gives {number(row.prediction, 4)}."
+        )
+    if row.unmoved:
+        notes.append(UNMOVED)
+    if row.detection_limit:
+        notes.append(
+            f"An effect in under 1 in {1 / row.detection_limit:,.0f} perturbations may have gone unseen."
         )
     if row.noise:
         notes.append(f"The model's output is random (deviation {row.noise:.2g}); the intervals include that.")

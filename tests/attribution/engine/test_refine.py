@@ -16,8 +16,7 @@ def test_a_saved_result_continues_on_its_earlier_calls(method, tmp_path):
     rough.save(tmp_path / "rough")
     model = Recorder(tangled)
     finer = sw.refine(sw.load(tmp_path / "rough"), model, ROWS, BACKGROUND, budget=4000)
-    assert model.n_inputs == sum(b.n_evaluations - a.n_evaluations for a, b in zip(rough, finer, strict=True))
-    assert model.n_inputs < 3 * 1100
+    assert model.n_inputs == finer.n_evaluations - rough.n_evaluations < 3 * 1100 + len(BACKGROUND)
     # A fresh start on 1,000 inputs would be far wider.
     assert np.mean(finer.standard_error**2) < np.mean(rough.standard_error**2)
 

@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Floats, Ints
-from surewhy.attribution.engine.links import apply_link
+from surewhy.attribution.engine.links import apply_link, variance_of
 from surewhy.attribution.maskers.table import Donors
 from surewhy.caching import Cache
 from surewhy.models.evaluator import Evaluator, widen
 from surewhy.models.model import Model
+from surewhy.statistics.repeated_outputs import COARSE_REPEATS, is_coarse, worth_repeating
 from surewhy.tables.schema import Schema
 
 _MOST_KEPT = 64
 _SPOT_CHECKS = 32
+_REPEATS = 16  # of background rows, to learn whether the model is random
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class TargetOutputs:
 
     raw: Floats
     linked: Floats
+    noise: Floats | float = 0.0  # (targets,): the variance of one linked output
     shared: dict[Any, Any] = field(default_factory=dict)  # what estimators derive from them
 
 
@@ -30,12 +33,19 @@ class TargetOutputs:
 class ScoredBackground:
     model: Model  # with all that the pass revealed of it
     outputs: Floats  # (rows, outputs), before the link
+    repeated: tuple[Floats, Floats] | None = None  # both outputs of the rows that were scored twice
     _by_targets: Cache[TargetOutputs] = field(default_factory=lambda: Cache(_MOST_KEPT))
+
+    def among(self, rows: Ints) -> "ScoredBackground":
+        return ScoredBackground(self.model, self.outputs[rows], self.repeated)
 
     def for_targets(self, columns: Ints, link: str) -> TargetOutputs:
         def select() -> TargetOutputs:
             raw = widen(self.outputs, columns.max() + 1)[:, columns]
-            return TargetOutputs(raw, apply_link(link, raw))
+            if self.repeated is None:
+                return TargetOutputs(raw, apply_link(link, raw))
+            first, again = (widen(one, columns.max() + 1)[:, columns] for one in self.repeated)
+            return TargetOutputs(raw, apply_link(link, raw), variance_of(link, first, again, raw))
 
         return self._by_targets.get((link, *columns.tolist()), select)
 
@@ -71,5 +81,11 @@ class BackgroundScorer:
                     return scored
         evaluator = Evaluator(self._model)
         outputs = evaluator.on_rows(schema, codes)
+        # A call of their own also shows a model whose answers depend on the batch.
+        twice = worth_repeating(
+            outputs, min(COARSE_REPEATS if is_coarse(outputs) else _REPEATS, 2 * len(codes))
+        )
+        again = evaluator.on_rows(schema, codes[twice])
+        outputs = widen(outputs, again.shape[1])
         outputs.flags.writeable = False  # every result holds this array
-        return ScoredBackground(evaluator.model, outputs)
+        return ScoredBackground(evaluator.model, outputs, (outputs[twice], again))

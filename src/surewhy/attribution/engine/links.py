@@ -4,6 +4,7 @@ import numpy as np
 
 from surewhy.arrays import Floats, Ints
 from surewhy.errors import ModelOutputError
+from surewhy.statistics.repeated_outputs import differ
 
 LINKS = ("identity", "logit")
 CLIP = 1e-12  # the log-odds stay within +/-27.6
@@ -25,3 +26,9 @@ def count_clipped(link: str, outputs: Floats) -> Ints:
     if link == "identity":
         return np.zeros(outputs.shape[1], dtype=int)
     return ((outputs < CLIP) | (1 - outputs < CLIP)).sum(axis=0)
+
+
+def variance_of(link: str, first: Floats, again: Floats, others: Floats) -> Floats:
+    """Per column, that of one linked output, from two of each input. Rounding does not count."""
+    gaps = apply_link(link, first) - apply_link(link, again)
+    return np.mean(gaps**2, axis=0) / 2 * differ(first, again, others)

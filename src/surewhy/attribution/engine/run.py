@@ -1,5 +1,6 @@
 """Explain every input of a request, afresh or from an earlier result, on one process or several."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.attribution.engine.request import Request, run_masked
 from surewhy.attribution.engine.sampling import Finished, explain_input
+from surewhy.attribution.engine.stopping import StoppingRule
 from surewhy.attribution.estimators.choice import METHODS
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.maskers.masker import BoundMasker
@@ -21,6 +23,8 @@ from surewhy.models.model import Model
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations, Journal, Settings
 from surewhy.results.provenance import Fingerprint, versions
+from surewhy.statistics.intervals import quantile
+from surewhy.statistics.repeated_outputs import noise_error
 from surewhy.workers import map_rows
 
 _MOST_JOURNAL_BYTES = 2**28
@@ -29,14 +33,9 @@ _WITNESSES = 500  # rows of the background, and of the inputs, in a result's fin
 
 def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | None = None) -> Explanations:
     """`masker` is the name to record. `earlier` holds each row's result so far, to continue from."""
-    finished: dict[int, Finished] = {}
-    options, n_rows, journal_bytes = request.options, len(request.bound), 0
-    work = partial(_explain_rows, request, earlier)
-    for row, (targets, journal) in map_rows(work, n_rows, options.n_jobs, options.progress):
-        journal_bytes += journal.outputs.nbytes
-        finished[row] = targets, journal if journal_bytes <= _MOST_JOURNAL_BYTES else journal.emptied()
-    by_row, journals = zip(*(finished[row] for row in range(n_rows)), strict=True)
-    model, bound = request.evaluator.model, request.bound
+    finished = _with_shared_noise(request, _sample_rows(request, earlier))
+    by_row, journals = zip(*finished, strict=True)
+    model, bound, options = request.evaluator.model, request.bound, request.options
     settings = Settings(
         method=options.method.name,
         options=options_of(options.method),
@@ -50,7 +49,65 @@ def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | Non
         **{name: getattr(options, name) for name in ("within", "top", "budget", "confidence")},
     )
     outputs = request.scored.outputs if request.scored else None
-    return Explanations(by_row, settings, journals, outputs, fingerprint=_fingerprint(request, journals))
+    repeated = request.scored.repeated if request.scored else None
+    return Explanations(
+        by_row,
+        settings,
+        journals,
+        outputs,
+        (),
+        _fingerprint(request, journals),
+        len(repeated[0]) if repeated else 0,
+    )
+
+
+def _sample_rows(request: Request, earlier: Sequence[Finished] | None) -> list[Finished]:
+    finished: dict[int, Finished] = {}
+    options, n_rows, journal_bytes = request.options, len(request.bound), 0
+    work = partial(_explain_rows, request, earlier)
+    for row, (targets, journal) in map_rows(work, n_rows, options.n_jobs, options.progress):
+        journal_bytes += journal.outputs.nbytes
+        finished[row] = targets, journal if journal_bytes <= _MOST_JOURNAL_BYTES else journal.emptied()
+    return [finished[row] for row in range(n_rows)]
+
+
+def _with_shared_noise(request: Request, finished: list[Finished]) -> list[Finished]:
+    """Randomness that one row has shown is the model's, so the rows that saw none take it in too."""
+    seen = defaultdict[Any, list[float]](list)
+    for one in (one for targets, _ in finished if any(t.noise for t in targets) for one in targets):
+        seen[one.target].append(one.noise**2)
+    quiet = [row for row, (targets, _) in enumerate(finished) if not any(one.noise for one in targets)]
+    if not seen or not quiet:
+        return finished
+    variances, other = {target: np.mean(all_) for target, all_ in seen.items()}, max(map(max, seen.values()))
+    again: dict[int, Finished] = {}
+    for row in quiet:
+        targets, journal = finished[row]
+        jitter = np.array([variances.get(one.target, other) for one in targets])
+        targets = tuple(map(partial(_widened, request.options), targets, jitter))
+        finished[row] = targets, replace(journal, jitter=jitter)
+        if targets[0].status == "budget_exhausted" and request.options.budget is None:
+            again[row] = finished[row]
+    tasks = ((row, explain_input(request, row, earlier)) for row, earlier in again.items())
+    for row, redone in run_masked(request.bound, request.evaluator, tasks):
+        finished[row] = redone
+    return finished
+
+
+def _widened(stopping: StoppingRule, one: Explanation, variance: float) -> Explanation:
+    error = noise_error(variance)
+    half_width = np.hypot(one.half_width, quantile(one.confidence, np.inf) * error)
+    met = one.status != "budget_exhausted" and half_width.max(initial=0) <= (stopping.within or np.inf)
+    met = met and (stopping.spends_budget or stopping.tolerates(error, np.abs(one.values).max(initial=0)))
+    return replace(
+        one,
+        low=one.values - half_width,
+        high=one.values + half_width,
+        standard_error=np.hypot(one.standard_error, error),
+        noise=float(np.sqrt(variance)),
+        status=stopping.status_when_met if met else "budget_exhausted",
+        top_status=one.top_status if met or not one.top else "open",
+    )
 
 
 def own_predictions(bound: BoundMasker, model: Model) -> list[Any] | None:

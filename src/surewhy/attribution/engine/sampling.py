@@ -1,24 +1,26 @@
 """One input from its first model call to its finished explanation."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from surewhy.arrays import Floats, Ints
+from surewhy.arrays import Floats
 from surewhy.attribution.engine.background_outputs import TargetOutputs
 from surewhy.attribution.engine.links import apply_link, count_clipped
+from surewhy.attribution.engine.output_cache import OutputCache
+from surewhy.attribution.engine.repeats import FINE_REPEATS, Witnesses, for_averaging, open_input
 from surewhy.attribution.engine.request import MaskTask, Request
 from surewhy.attribution.engine.stopping import Assessment, assess
-from surewhy.attribution.estimators.estimator import Problem
+from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.errors import InputError
-from surewhy.models.evaluator import widen
-from surewhy.models.model import few_classes, likeliest_class, target_columns, target_label
+from surewhy.models.model import few_classes, target_label
 from surewhy.results.explanation import Explanation, SamplingStatus
 from surewhy.results.explanations import Journal
-from surewhy.results.provenance import answers_of
 from surewhy.statistics.ranks import top_status
+from surewhy.statistics.repeated_outputs import COARSE_REPEATS, is_coarse, noise_error
 
 Finished = tuple[tuple[Explanation, ...], Journal]
 
@@ -28,9 +30,6 @@ _MOST_LOGGED = 2**22  # outputs per input
 _DEFAULT_CAP = {"table": 250_000, "baseline": 8_192}
 _CHEAP = {"table": 8_192, "baseline": 512}
 _MOST_SAMPLES = 8  # per model input allowed; with few features, nearly all samples come from memory
-# Batched float32 arithmetic differs a little with an input's place in the batch.
-_ROUNDING = 1e-5
-_PROBES = 24
 
 
 def explain_input(request: Request, row: int, earlier: Finished | None) -> MaskTask[Finished]:
@@ -43,15 +42,16 @@ def explain_input(request: Request, row: int, earlier: Finished | None) -> MaskT
         if earlier[0][0].status == "exact":
             return tuple(_with_top(one, request.options.top) for one in earlier[0]), journal
     sampling = _Sampling(request, instance, journal, spent)
-    if not sampling.replay():
+    if sampling.replay():
+        yield from sampling.check_model()
+    else:
         sampling = _Sampling(request, instance, journal, spent) if len(journal.rounds) else sampling
-        yield from sampling.begin()
-    elif sampling.next_round():
-        yield from check_same_model(request, instance, journal)
-        sampling.spent += 1
-    while count := sampling.next_round():
-        if not (yield from sampling.spend(count)):
-            break
+        yield from sampling.prepare() if earlier is None else sampling.check_model()
+    yield from sampling.run()
+    if sampling.must_average():
+        journal = yield from for_averaging(request, instance, sampling.journal)
+        sampling = _Sampling(request, instance, journal, sampling.spent + len(journal.repeats) - 1)
+        yield from sampling.run()
     return sampling.finish(row)
 
 
@@ -94,6 +94,78 @@ class _Sampling:
         self._cache = None
         if self.kind == "baseline" and not journal.noise.any():
             self._cache = OutputCache(len(instance.names), journal.repeats[0], base.raw[0])
+        ends = np.array([[True], [False]]).repeat(len(instance.names), axis=1)
+        self._ends = self._witnesses = Witnesses(
+            Perturbations(ends, None if self.kind == "baseline" else np.zeros(2, int)),
+            np.stack([journal.repeats[0], base.raw[0]]),
+        )
+
+    def prepare(self) -> MaskTask[None]:
+        """A label may be a lucky one, and a budget that is spent leaves nothing to learn that with."""
+        if (
+            self.options.budget
+            and self.kind == "baseline"
+            and not np.any(self.journal.jitter)
+            and is_coarse(self._ends.outputs)
+        ):
+            spare = self.cap - self.spent - min(self.estimator.least, self.estimator.exact_cost)
+            yield from self._repeat(int(min(COARSE_REPEATS // 3, spare // 5)))
+
+    def check_model(self) -> MaskTask[None]:
+        if not self.sampled or self.next_round():
+            affordable = max(self.cap - self.spent, 0) // 4
+            for witnesses in dict.fromkeys([self._ends, self._witnesses]):
+                self.spent += yield from witnesses.check_model(affordable, self.journal, self.request.link)
+
+    def run(self) -> MaskTask[None]:
+        """Stops early if the model's noise must be averaged away."""
+        if self.must_average():
+            return
+        spent = self.spent
+        if not self.sampled:
+            yield from self.begin()
+        while not self.must_average() and (count := self.next_round()) and (yield from self.spend(count)):
+            pass
+        if self.spent > spent or not self.sampled:
+            yield from self._repeat(min(self._repeats_due(), self.cap - self.spent))
+
+    def must_average(self) -> bool:
+        """Whether the noise is too large to be added to the intervals, and the budget allows a new start."""
+        if self.journal.noise.any() or not np.any(self.journal.jitter):
+            return False
+        if (
+            self.options.budget
+            and 0.9 * (self.cap - self.spent) < 4 * self.problem.n_features + self.estimator.least
+        ):
+            return False
+        largest = np.abs(self.problem.prediction - self.problem.base_outputs).mean(axis=0)
+        if self.sampled:
+            largest = np.array([np.abs(one.estimate.values).max(initial=0) for one in self.assessments()])
+        return not self.options.tolerates(noise_error(self.journal.jitter), largest)
+
+    def _repeats_due(self) -> int:
+        """This row's share of the call's evidence. A table's background has given some already."""
+        if (
+            self.journal.noise.any()
+            or not (self.is_exact() or self.kind == "baseline")
+            or not self.problem.n_features
+        ):
+            return 0
+        if is_coarse(np.vstack([self._ends.outputs, self._witnesses.outputs])):
+            return math.ceil(COARSE_REPEATS / len(self.request.bound))
+        return math.ceil(FINE_REPEATS / len(self.request.bound)) * bool(
+            self.is_exact() or np.any(self.journal.jitter)
+        )
+
+    def _repeat(self, count: int) -> MaskTask[None]:
+        if count > 0:
+            seen = yield from self._witnesses.measure_noise(count, self.journal, self.request.link)
+            self.spent += count
+            if seen.any():
+                self.journal, self._assessments = (
+                    replace(self.journal, jitter=np.maximum(self.journal.jitter, seen)),
+                    None,
+                )
 
     def begin(self) -> MaskTask[None]:
         stopping, estimator, left = self.options, self.estimator, self.cap - self.spent
@@ -122,7 +194,7 @@ class _Sampling:
             outputs = self.journal.outputs[start : start + length]
             if self._cache is not None:
                 self._cache.keep(perturbations, outputs)
-            self._record(most, horizon, checksum, outputs)
+            self._record(most, horizon, perturbations, outputs)
             start += length
         return start > 0
 
@@ -155,7 +227,7 @@ class _Sampling:
             outputs: Floats = np.empty((0, len(self.journal.columns)))
             if len(perturbations):
                 outputs = yield from self._ask(perturbations)
-            self._record(most, count - used, perturbations.checksum(), outputs)
+            self._record(most, count - used, perturbations, outputs)
             if not len(outputs):
                 break
         return self.sampled > before
@@ -169,12 +241,13 @@ class _Sampling:
             self._cache.keep(fresh, (yield fresh)[:, self.journal.columns])
         return self._cache.recall(perturbations)
 
-    def _record(self, most: int, horizon: int, checksum: int, outputs: Floats) -> None:
+    def _record(self, most: int, horizon: int, perturbations: Perturbations, outputs: Floats) -> None:
         self.sampled += len(outputs)
         if self.sampled * outputs.shape[1] <= _MOST_LOGGED:
-            self.rounds.append((most, horizon, checksum, len(outputs)))
+            self.rounds.append((most, horizon, perturbations.checksum(), len(outputs)))
             self.outputs.append(outputs)
         if len(outputs):
+            self._witnesses = self._witnesses.after(perturbations, outputs, self.journal)
             self.n_clipped = self.n_clipped + count_clipped(self.request.link, outputs)
             self.estimator.update(apply_link(self.request.link, outputs))
             self._assessments = None
@@ -185,14 +258,21 @@ class _Sampling:
     def assessments(self) -> list[Assessment]:
         if self._assessments is None:
             stopping, exact_cost = self.options, self.estimator.exact_cost
-            self._assessments = [
-                assess(one, stopping, self.sampled, exact_cost) for one in self.estimator.estimate()
-            ]
+            estimates = self.estimator.estimate()
+            if np.any(self.journal.jitter) and not self.journal.noise.any():
+                errors = zip(estimates, noise_error(self.journal.jitter), strict=True)
+                estimates = [
+                    replace(one, standard_error=np.hypot(one.standard_error, more)) for one, more in errors
+                ]
+                exact_cost = math.inf
+            self._assessments = [assess(one, stopping, max(self.sampled, 1), exact_cost) for one in estimates]
         return self._assessments
 
     def finish(self, row: int) -> Finished:
         missed = any(one.to_go for one in self.assessments())
-        status: SamplingStatus = "exact" if self.is_exact() else "budget_exhausted" if missed else "converged"
+        status: SamplingStatus = "budget_exhausted" if missed else self.options.status_when_met
+        if self.is_exact() and not np.any(self.journal.jitter):
+            status = "exact"
         conditions = self.request.bound.conditions(row, self.assessments()[0].estimate.bounds)
         explanations = tuple(
             self._explanation(i, status, conditions) for i in range(len(self.journal.columns))
@@ -200,8 +280,15 @@ class _Sampling:
         if status == "exact" or self.sampled * len(explanations) > _MOST_LOGGED:
             return explanations, self.journal.emptied()
         return explanations, replace(
-            self.journal, rounds=np.array(self.rounds), outputs=np.concatenate(self.outputs)
+            self.journal,
+            rounds=np.array(self.rounds, np.int64).reshape(-1, 4),
+            outputs=np.concatenate([self.journal.outputs[:0], *self.outputs]),
         )
+
+    def _detection_limit(self, estimate: Estimate) -> float:
+        if self.is_exact():
+            return 0.0
+        return getattr(estimate, "detection_limit", 0) or 3 / max(self.sampled, 3)
 
     def _explanation(self, i: int, status: SamplingStatus, conditions: tuple[str, ...]) -> Explanation:
         request, assessed = self.request, self.assessments()[i]
@@ -236,7 +323,7 @@ class _Sampling:
             forecast=assessed.forecast,
             top=request.options.top,
             top_status=assessed.top_status,
-            noise=float(np.sqrt(self.journal.noise[i])),
+            noise=float(np.sqrt(np.maximum(self.journal.noise, self.journal.jitter)[i])),
             n_clipped=int(self.n_clipped[i]),
             surrogate=estimate.surrogate,
             posterior=estimate.posterior,
@@ -244,103 +331,5 @@ class _Sampling:
             outcome=self.journal.outcome,
             classes=few_classes(request.evaluator.model),
             decision=self.options.decision,
+            detection_limit=self._detection_limit(estimate),
         )
-
-
-class OutputCache:
-    """For one input with a single baseline and a deterministic model."""
-
-    def __init__(self, n_features: int, prediction: Floats, baseline: Floats) -> None:
-        self._outputs: dict[bytes, Floats] = {}
-        ends = Perturbations(np.array([[True], [False]]).repeat(n_features, axis=1))
-        self.keep(ends, np.stack([prediction, baseline]))
-
-    def unknown(self, perturbations: Perturbations) -> Ints:
-        """One place for each mask that has no output yet."""
-        places = {key: i for i, key in enumerate(_keys(perturbations)) if key not in self._outputs}
-        return np.fromiter(places.values(), np.intp, len(places))
-
-    def keep(self, perturbations: Perturbations, outputs: Floats) -> None:
-        self._outputs.update(zip(_keys(perturbations), outputs, strict=True))
-
-    def recall(self, perturbations: Perturbations) -> Floats:
-        return np.array([self._outputs[key] for key in _keys(perturbations)])
-
-
-def _keys(perturbations: Perturbations) -> list[bytes]:
-    return [row.tobytes() for row in np.packbits(perturbations.keep, axis=1)]
-
-
-def open_input(request: Request, instance: Instance, row: int) -> MaskTask[tuple[Journal, int]]:
-    """Returns an empty journal and the model inputs spent on it."""
-    d, background = len(instance.names), request.scored
-    probed = np.arange(_count_probes(request))
-    keep = np.zeros((2 + (1 if background is None else len(probed)), d), dtype=bool)
-    keep[:2] = True
-    outputs = yield Perturbations(keep, None if background is None else np.append([0, 0], probed).astype(int))
-    model, options = request.evaluator.model, request.options
-    columns = target_columns(
-        model, options.decision if options.target is None else options.target, outputs[:1]
-    )[0]
-    outcome = likeliest_class(model, outputs[0], columns[0])
-    if request.predicted is not None and request.predicted[row] in (model.classes or range(outputs.shape[1])):
-        outcome = request.predicted[row]
-    repeats, others = outputs[:2, columns], outputs[2:, columns]
-
-    known = others if background is None else background.for_targets(columns, request.link).raw
-    first, again = repeats[:1], repeats[1:]
-    if len(probed):
-        first, again = np.vstack([first, known[probed]]), np.vstack([again, others])
-    noise = np.zeros(len(columns))
-    if _differ(first, again, known):
-        noise = (
-            np.mean(
-                (apply_link(request.link, first) - apply_link(request.link, again)) ** 2,
-                axis=0,
-            )
-            / 2
-        )
-        if extra := min(62, (request.options.budget or 10**6) // 50):
-            more = yield Perturbations(np.ones((extra, d), dtype=bool))
-            repeats = np.vstack([repeats, more[:, columns]])
-        noise = np.maximum(noise / len(repeats), apply_link(request.link, repeats).var(axis=0, ddof=1))
-    else:
-        repeats = repeats[:1]
-    journal = Journal(
-        key=instance.key,
-        columns=columns,
-        repeats=repeats,
-        baseline=others if background is None else None,
-        noise=noise,
-        rounds=np.empty((0, 4), dtype=np.int64),
-        outputs=np.empty((0, len(columns))),
-        outcome=outcome,
-        answer=float(answers_of(model, outputs[:1])[0]),
-    )
-    return journal, len(keep) + max(len(repeats) - 2, 0)
-
-
-def check_same_model(request: Request, instance: Instance, journal: Journal) -> MaskTask[None]:
-    """Spend one model input, since outputs of two different models must never be mixed."""
-    outputs = yield Perturbations(np.ones((1, len(instance.names)), dtype=bool))
-    now = widen(outputs, journal.columns.max() + 1)[:, journal.columns]
-    if not journal.noise.any() and _differ(journal.repeats[:1], now, journal.outputs):
-        raise InputError(
-            f"model now gives {now[0, 0]:.6g} for an input that had {journal.repeats[0, 0]:.6g}. "
-            "refine needs the model that made the result; for another one, call explain."
-        )
-
-
-def _count_probes(request: Request) -> int:
-    """Background rows to ask again: a random model with few outputs often repeats itself by chance."""
-    scored = request.scored
-    if scored is None or len(scored.outputs) < _PROBES or len(np.unique(scored.outputs[:200, 0])) > 10:
-        return 0
-    return min(_PROBES, (request.options.budget or 10**6) // 20)
-
-
-def _differ(first: Floats, again: Floats, others: Floats) -> bool:
-    size = max(np.abs(first).max(), np.abs(others[:200]).max(initial=0))
-    spread = np.ptp(np.vstack([first, others[:200]]))
-    # A large constant in the output must not hide noise, so the range counts for more than the size.
-    return bool((np.abs(first - again) > _ROUNDING * max(spread, size / 10)).any())

@@ -6,11 +6,13 @@ import numpy as np
 
 from surewhy.arrays import Floats, Ints
 from surewhy.attribution.estimators.estimator import Estimate
+from surewhy.results.explanation import SamplingStatus
 from surewhy.statistics.intervals import inputs_needed, quantile
-from surewhy.statistics.ranks import Pushes, TopStatus, letter_margins, top_status
+from surewhy.statistics.ranks import TIE_SHARE, Pushes, TopStatus, letter_margins, top_status
 
 DEFAULT_SHARE = 0.05  # of the row's largest absolute value
 _LOOKS = 5  # the order is tested after every round, so each test gets a share of the error rate
+_NOISE_SHARE = 0.7  # of the wanted half width, and so half of the variance
 _LEAST_DOUBT = 0.35  # so a feature that is out of the running keeps an eighth of its rate of sampling
 _GROWTH = np.append(0, np.geomspace(0.1, 1e4, 31))
 
@@ -51,6 +53,16 @@ class StoppingRule:
     @property
     def spends_budget(self) -> bool:
         return self.within is None and self.top is None and self.budget is not None and self.letter is None
+
+    @property
+    def status_when_met(self) -> SamplingStatus:
+        return "budget_spent" if self.spends_budget else "converged"
+
+    def tolerates(self, error: Floats, largest: Floats) -> bool:
+        """Whether the goal leaves room for a standard error that no sampling shrinks. Both are per target."""
+        ranked = self.top is not None or self.letter is not None
+        wanted = self.within or (TIE_SHARE if ranked else DEFAULT_SHARE) * largest
+        return bool(np.all(quantile(self.confidence, np.inf) * error <= _NOISE_SHARE * wanted))
 
 
 @dataclass(frozen=True)

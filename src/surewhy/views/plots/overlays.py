@@ -20,6 +20,7 @@ from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
 from surewhy.results.layouts import ImageLayout, TextLayout
 from surewhy.views.plots import marks, style
+from surewhy.views.text import UNMOVED
 
 _SIDE = 640  # the longer side is drawn with this many pixels, so that the stripes look alike at any size
 _STRIPE = 10
@@ -47,11 +48,12 @@ def image(
     shape = tuple(max(round(_SIDE * side / max(height, width)), 1) for side in (height, width))
     segments, picture = _resized(row.layout.segments, shape), _resized(row.layout.picture, shape)
     largest = float(np.abs(row.values).max()) or 1.0
-    unsure = (row.low < 0) & (row.high > 0)
+    unsure = row.unsure
+    blank = row.unmoved and not row.values[~unsure].any()
 
     grey = 0.35 + 0.65 * picture.mean(axis=2, keepdims=True) / 255
     tints = np.array([to_rgb(style.colour_of(value)) for value in row.values])
-    opacity = (0.65 * np.abs(row.values) / largest)[segments, None]
+    opacity = (0.65 * np.abs(row.values) / largest * (not blank))[segments, None]
     shown = grey * (1 - opacity) + tints[segments] * opacity
     shown[unsure[segments] & (np.indices(shape).sum(axis=0) % _STRIPE == 0)] *= 0.45
     shown[1:][segments[1:] != segments[:-1]] = 1
@@ -61,7 +63,7 @@ def image(
     ax.imshow(shown, extent=(0, shape[1], shape[0], 0))
     for j in np.argsort(-np.abs(row.values))[: check_count("most", most, least=0)]:
         places = np.argwhere(segments == j)
-        if len(places) and (numbered or row.values[j]):
+        if len(places) and (numbered or row.values[j]) and not blank:
             y, x = places[np.sum((places - places.mean(axis=0)) ** 2, axis=1).argmin()]
             label = f"{row.values[j]:+.3g}" + (f"\n±{row.half_width[j]:.2g}" if row.half_width[j] else "")
             label = shortened(row.feature_names[j].removeprefix("segment "), 12) if numbered else label
@@ -84,8 +86,10 @@ def image(
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     how = f"{row.method}, {'exact' if row.status == 'exact' else f'{row.n_evaluations:,} model inputs'}"
-    style.caption(ax, f"{row.output}: {row.prediction:.3g}", f"Attribution ({how})")
-    if unsure.any():
+    style.caption(
+        ax, f"{row.output}: {row.prediction:.3g}", UNMOVED if row.unmoved else f"Attribution ({how})"
+    )
+    if unsure.any() and not blank:
         key = Patch(facecolor="white", edgecolor=style.MUTED, hatch="////")
         style.legend(ax, [key], [f"{100 * row.confidence:g}% interval includes zero"])
     return ax
@@ -124,7 +128,7 @@ def text(explanation: Explanation | Explanations, *, lines: int = 30, ax: Axes |
         np.abs(row.values).max(initial=0) or 1.0,
         np.abs([row.low, row.high]).max(initial=0) or 1.0,
     )
-    barred = {-1}
+    barred, doubts = {-1}, row.unsure
     for line, column, run, j in runs:
         if not first <= line < first + count:
             continue
@@ -142,7 +146,7 @@ def text(explanation: Explanation | Explanations, *, lines: int = 30, ax: Axes |
             **style.PLAIN,
         )
         if j >= 0:
-            colour, unsure = style.colour_of(row.values[j]), row.low[j] < 0 < row.high[j]
+            colour, unsure = style.colour_of(row.values[j]), doubts[j]
             fill = (colour, 0 if unsure else 0.1 * bool(row.values[j]) + 0.55 * abs(row.values[j]) / largest)
             edge = style.NEUTRAL if unsure else "none"
             ax.add_patch(
@@ -168,6 +172,7 @@ def text(explanation: Explanation | Explanations, *, lines: int = 30, ax: Axes |
 
     how = f"{row.method}, exact" if row.status == "exact" else row.method
     notes = [f"Attribution ({how}); the largest is {np.abs(row.values).max(initial=0):.3g} in size."]
+    notes += [UNMOVED] * row.unmoved
     notes += [f"Lines {first + 1} to {first + count} of {total}."] * (count < total)
     notes += [f"The model never reads {row.layout.unread:,} more characters."] * bool(row.layout.unread)
     style.caption(ax, f"{row.output}: {row.prediction:.3g}", " ".join(notes))
