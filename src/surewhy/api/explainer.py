@@ -10,16 +10,10 @@ from typing import Any, TypedDict, Unpack
 from surewhy.arguments import Seed, check_between, check_choice, check_count
 from surewhy.arrays import Floats
 from surewhy.attribution.engine.background_outputs import BackgroundScorer, ScoredBackground
+from surewhy.attribution.engine.refining import earlier_rows, presented_like, recorded_method
 from surewhy.attribution.engine.repeats import check_background
 from surewhy.attribution.engine.request import ExplainOptions, Request
-from surewhy.attribution.engine.run import (
-    earlier_rows,
-    explain_all,
-    own_predictions,
-    presented_like,
-    recorded_method,
-    warn_of_missed_precision,
-)
+from surewhy.attribution.engine.run import explain_all, own_predictions, warn_of_missed_precision
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.letters import LetterOptions, LetterWriter, row_ids
 from surewhy.attribution.maskers.choice import choose_masker

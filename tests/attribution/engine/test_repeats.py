@@ -122,10 +122,11 @@ def test_refine_refuses_a_text_model_whose_new_rule_spares_the_whole_text():
 
 
 def test_a_spent_budget_is_not_convergence():
-    assert sw.explain(smooth, ROW, ROWS, budget=200)[0].status == "budget_spent"
+    (row,) = sw.explain(smooth, ROW, ROWS, budget=200)
+    assert row.status == "budget_spent" and row.detection_limit >= 3 / 200 and "gone unseen" in str(row)
 
 
-def test_values_that_masking_cannot_move_are_not_shown_as_findings():
+def test_values_that_masking_cannot_move_are_not_shown_as_findings(tmp_path):
     image = np.random.default_rng(0).random((16, 16, 3)) * [1, 0.8, 0.6] * np.linspace(0.2, 1, 16)[:, None]
 
     def warmth(images):
@@ -136,6 +137,7 @@ def test_values_that_masking_cannot_move_are_not_shown_as_findings():
     )
     assert still.unmoved and still.unsure.all() and not any(one.certain for one in still.reasons())
     assert "Masking everything leaves" in str(still) and not sw.plot.image(still).texts
+    assert "In 1 row, masking everything" in sw.report(still, tmp_path / "r.html").read_text("utf-8")
     assert not moved.unmoved and not moved.unsure.any()
     (mixed,) = sw.explain(lambda ts: [0.5 + 0.2 * ("good" in t) - 0.2 * ("bad" in t) for t in ts], "good bad")
     assert mixed.unmoved and not mixed.unsure.any()

@@ -1,8 +1,7 @@
 """Explain every input of a request, afresh or from an earlier result, on one process or several."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -11,20 +10,16 @@ import numpy as np
 from surewhy.arrays import Floats
 from surewhy.attribution.engine.request import Request, run_masked
 from surewhy.attribution.engine.sampling import Finished, explain_input
-from surewhy.attribution.engine.stopping import StoppingRule
-from surewhy.attribution.estimators.choice import METHODS
+from surewhy.attribution.engine.shared_noise import with_shared_noise
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.attribution.perturbations import Perturbations
-from surewhy.errors import InputError, PrecisionWarning, warn
+from surewhy.errors import PrecisionWarning, warn
 from surewhy.models.evaluator import Evaluator, batch_capacity
 from surewhy.models.model import Model
-from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations, Journal, Settings
 from surewhy.results.provenance import Fingerprint, versions
-from surewhy.statistics.intervals import quantile
-from surewhy.statistics.repeated_outputs import noise_error
 from surewhy.workers import map_rows
 
 _MOST_JOURNAL_BYTES = 2**28
@@ -33,7 +28,7 @@ _WITNESSES = 500  # rows of the background, and of the inputs, in a result's fin
 
 def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | None = None) -> Explanations:
     """`masker` is the name to record. `earlier` holds each row's result so far, to continue from."""
-    finished = _with_shared_noise(request, _sample_rows(request, earlier))
+    finished = with_shared_noise(request, _sample_rows(request, earlier))
     by_row, journals = zip(*finished, strict=True)
     model, bound, options = request.evaluator.model, request.bound, request.options
     settings = Settings(
@@ -69,45 +64,6 @@ def _sample_rows(request: Request, earlier: Sequence[Finished] | None) -> list[F
         journal_bytes += journal.outputs.nbytes
         finished[row] = targets, journal if journal_bytes <= _MOST_JOURNAL_BYTES else journal.emptied()
     return [finished[row] for row in range(n_rows)]
-
-
-def _with_shared_noise(request: Request, finished: list[Finished]) -> list[Finished]:
-    """Randomness that one row has shown is the model's, so the rows that saw none take it in too."""
-    seen = defaultdict[Any, list[float]](list)
-    for one in (one for targets, _ in finished if any(t.noise for t in targets) for one in targets):
-        seen[one.target].append(one.noise**2)
-    quiet = [row for row, (targets, _) in enumerate(finished) if not any(one.noise for one in targets)]
-    if not seen or not quiet:
-        return finished
-    variances, other = {target: np.mean(all_) for target, all_ in seen.items()}, max(map(max, seen.values()))
-    again: dict[int, Finished] = {}
-    for row in quiet:
-        targets, journal = finished[row]
-        jitter = np.array([variances.get(one.target, other) for one in targets])
-        targets = tuple(map(partial(_widened, request.options), targets, jitter))
-        finished[row] = targets, replace(journal, jitter=jitter)
-        if targets[0].status == "budget_exhausted" and request.options.budget is None:
-            again[row] = finished[row]
-    tasks = ((row, explain_input(request, row, earlier)) for row, earlier in again.items())
-    for row, redone in run_masked(request.bound, request.evaluator, tasks):
-        finished[row] = redone
-    return finished
-
-
-def _widened(stopping: StoppingRule, one: Explanation, variance: float) -> Explanation:
-    error = noise_error(variance)
-    half_width = np.hypot(one.half_width, quantile(one.confidence, np.inf) * error)
-    met = one.status != "budget_exhausted" and half_width.max(initial=0) <= (stopping.within or np.inf)
-    met = met and (stopping.spends_budget or stopping.tolerates(error, np.abs(one.values).max(initial=0)))
-    return replace(
-        one,
-        low=one.values - half_width,
-        high=one.values + half_width,
-        standard_error=np.hypot(one.standard_error, error),
-        noise=float(np.sqrt(variance)),
-        status=stopping.status_when_met if met else "budget_exhausted",
-        top_status=one.top_status if met or not one.top else "open",
-    )
 
 
 def own_predictions(bound: BoundMasker, model: Model) -> list[Any] | None:
@@ -167,44 +123,3 @@ def warn_of_missed_precision(missed: int, n_rows: int) -> None:
             "Their intervals still hold, and a larger budget would narrow them.",
             PrecisionWarning,
         )
-
-
-def earlier_rows(result: Explanations, bound: BoundMasker) -> list[Finished]:
-    if bound.key != result.settings.masker_key:
-        raise InputError(
-            "masker differs from the one that made the result. Pass the same background and options."
-        )
-    if len(bound) != len(result):
-        raise InputError(
-            f"inputs has {len(bound)} rows but the result has {len(result)}. Pass the same inputs."
-        )
-    for row, journal in enumerate(result.journals):
-        if journal.key != bound.instance(row).key:
-            raise InputError(
-                f"Row {row} of inputs is not the one that the result explains. Pass the same inputs."
-            )
-    return list(zip(result.by_row, result.journals, strict=True))
-
-
-def recorded_method(settings: Settings, offered: Method) -> Method:
-    """A result holds a method's name and options, never its code, so a user's own must be offered again."""
-    if offered.name == settings.method and options_of(offered) == dict(settings.options):
-        return offered
-    if settings.method not in METHODS:
-        raise InputError(
-            f"The result was made by the method {settings.method!r} with {dict(settings.options)}, "
-            "which is not one of surewhy's. Pass that object as method."
-        )
-    return METHODS[settings.method](**settings.options)
-
-
-def presented_like(earlier: Explanations, refined: Explanations) -> Explanations:
-    """With the earlier names, and the targets in the earlier order, which `for_target` may have changed."""
-
-    def reordered(old: tuple[Explanation, ...], new: tuple[Explanation, ...]) -> tuple[Explanation, ...]:
-        places = {one.target: place for place, one in enumerate(old)}
-        return tuple(sorted(new, key=lambda one: places.get(one.target, 0)))
-
-    by_row = tuple(map(reordered, earlier.by_row, refined.by_row))
-    settings = replace(refined.settings, model=earlier.settings.model)
-    return replace(refined, by_row=by_row, labels=earlier.labels, settings=settings)

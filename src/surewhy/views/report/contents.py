@@ -58,6 +58,8 @@ class Explained:
     n_evaluations: int = 0
     n_clear_leaders: int = 0
     n_poor_fits: int = 0
+    n_unmoved: int = 0
+    detection_limit: float = 0.0  # the coarsest
     n_without_reasons: int = 0  # of the adverse
     widest: float = 0.0
     listed: list[Applicant] = field(default_factory=list)
@@ -104,6 +106,8 @@ class Explained:
         self.statuses[row.status] += 1
         self.n_evaluations += row.n_evaluations
         self.n_poor_fits += row.surrogate is not None and row.surrogate.poor
+        self.n_unmoved += row.unmoved
+        self.detection_limit = max(self.detection_limit, row.detection_limit)
         self.widest = max(self.widest, float(row.half_width.max(initial=0)))
         leader = rank(row, 1)
         clear = bool(np.any(row.values) and not (leader.tied[0] or leader.unsure[0]))

@@ -133,6 +133,10 @@ def _of_rows(contents: Contents) -> Iterator[Notice]:
     if count := explained.statuses["budget_exhausted"]:
         headline = f"In {counted(count, 'row')} the budget ran out before the precision was reached."
         yield Notice(headline, "Their intervals are wider than was asked.")
+    if count := explained.n_unmoved:
+        headline = f"In {counted(count, 'row')}, masking everything leaves the prediction as it was."
+        detail = "Their attributions cannot say what it rests on. Try another fill or mask."
+        yield Notice(headline, detail, concerns=lambda row: any(one.unmoved for one in row.charted))
     if count := explained.n_poor_fits:
         headline = (
             f"The linear surrogate imitates the model poorly in {count:,} of {counted(explained.n, 'row')}."
