@@ -10,6 +10,7 @@ import numpy as np
 
 from surewhy.arguments import check_count
 from surewhy.models.answers import Answer
+from surewhy.models.boosters import from_booster
 from surewhy.models.model import Model
 from surewhy.models.probabilities import Probabilities
 
@@ -31,7 +32,9 @@ def adapt(model: Any, batch_size: int | None = None) -> Model:
     if isinstance(model, type):
         raise TypeError(f"model is the class {model.__name__}. Pass a fitted instance of it.")
     if not isinstance(model, Model):
-        adapted = _from_network(model) or _from_estimator(model) or _from_function(model)
+        adapted = (
+            _from_network(model) or from_booster(model) or _from_estimator(model) or _from_function(model)
+        )
         model = replace(adapted, libraries=frozenset(_libraries(model)))
     return model if batch_size is None else replace(model, batch_size=check_count("batch_size", batch_size))
 
