@@ -13,6 +13,7 @@ Seed: TypeAlias = int | np.random.Generator | None
 TABLE_COLUMNS = 20_000
 TABLE_CELLS = 200_000_000
 EXPLAINED_CELLS = 20_000_000  # rows times features of one result, which is held in memory
+OUTPUT_CELLS = 100_000_000
 SURROGATE_FEATURES = 5_000  # a regression keeps several matrices of this size squared
 
 

@@ -15,9 +15,11 @@ from surewhy.attribution.engine.repeats import check_background
 from surewhy.attribution.engine.request import ExplainOptions, Request
 from surewhy.attribution.engine.run import explain_all, own_predictions, warn_of_missed_precision
 from surewhy.attribution.estimators.estimator import Method
+from surewhy.attribution.guard import Guarded, guard
 from surewhy.attribution.letters import LetterOptions, LetterWriter, row_ids
 from surewhy.attribution.maskers.choice import choose_masker
 from surewhy.attribution.maskers.masker import BoundMasker
+from surewhy.attribution.maskers.sparse import BoundSparse
 from surewhy.attribution.maskers.table import BoundTable, PreparedTable, Table
 from surewhy.caching import Cache, Kept
 from surewhy.decision import Decision
@@ -90,9 +92,9 @@ class Explainer:
     ) -> None:
         self.options, self.model = ExplainOptions().updated(options), adapt(model, batch_size)
         masker = None if masker is None else choose_masker(masker, None)
-        self.masker = PreparedTable(masker, self.model) if isinstance(masker, Table) else masker
+        self.masker = masker.prepared(self.model) if isinstance(masker, Table) else masker
         self._background = BackgroundScorer(self.model)
-        self._kept = Cache[Any](_MOST_KEPT)
+        self._kept, self._guarded = Cache[Any](_MOST_KEPT), Cache[Guarded](_MOST_KEPT)
         if eager and isinstance(self.masker, PreparedTable):
             self._score_as_given(self.masker)
 
@@ -104,10 +106,21 @@ class Explainer:
         """The same without a `PrecisionWarning`, for callers that read each row's `status`."""
         chosen, bound = self.options.updated(options), self.bind(inputs)
         masker = (
-            "Table" if isinstance(bound, BoundTable) else type(choose_masker(self.masker, inputs)).__name__
+            "Table"
+            if isinstance(bound, BoundTable | BoundSparse)
+            else type(choose_masker(self.masker, inputs)).__name__
         )
-        request = self._request(bound, chosen)
-        return explain_all(replace(request, predicted=own_predictions(bound, self.model)), masker)
+        guarded = self._guard(bound, inputs)
+        scored = (
+            self._background.score(bound.schema, bound.donors)
+            if isinstance(bound, BoundTable | BoundSparse)
+            else None
+        )
+        evaluator = Evaluator(scored.model if scored else guarded.model)
+        result = explain_all(
+            Request(bound, evaluator, scored, chosen, own_predictions(bound, self.model)), masker
+        )
+        return replace(result, n_rescored=result.n_rescored + guarded.n_inputs)
 
     def refine(self, result: Explanations, inputs: Any, **options: Unpack[ExplainKeywords]) -> Explanations:
         """Continue `result` to a new goal, as `surewhy.refine` does. Its link, level and seed stay."""
@@ -118,20 +131,17 @@ class Explainer:
         made = result.settings
         same = {"link": made.link, "confidence": made.confidence, "rng": made.seed, "decision": made.decision}
         chosen = self.options.updated({"within": None, "top": None, "budget": None, **options, **same})
-        chosen, bound = replace(chosen, method=recorded_method(made, chosen.method)), self.bind(inputs)
+        chosen = replace(chosen, method=recorded_method(made, chosen.method))
+        bound, checker = choose_masker(self.masker, inputs).bind(inputs, self.model), Evaluator(self.model)
         earlier, outputs = earlier_rows(result, bound), result.background_outputs
-        request = self._request(
-            bound, chosen, None if outputs is None else ScoredBackground(self.model, outputs)
-        )
-        checker = Evaluator(self.model)
         within = 0 if chosen.top else chosen.within or 0
-        if isinstance(bound, BoundTable) and any(
+        if isinstance(bound, BoundTable | BoundSparse) and any(
             (one.half_width > within).any() for row in result.by_row for one in row
         ):
             check_background(result, bound, checker)
-        refined = replace(
-            explain_all(request, made.masker, earlier), n_rescored=result.n_rescored + checker.n_inputs
-        )
+        scored = None if outputs is None else ScoredBackground(checker.model, outputs)
+        refined = explain_all(Request(bound, Evaluator(checker.model), scored, chosen), made.masker, earlier)
+        refined = replace(refined, n_rescored=result.n_rescored + checker.n_inputs)
         return _warned(presented_like(result, refined))
 
     def reasons(
@@ -162,6 +172,7 @@ class Explainer:
     ) -> Reasons:
         """The same without a `PrecisionWarning`, for callers that read each letter's `settled`."""
         chosen, bound = self.options.updated(options), self._table().bind(inputs, self.model)
+        self._guard(bound, inputs)
         scored = self._background.score(bound.schema, bound.donors)
         if chosen.decision is None:
             raise missing_decision(
@@ -217,7 +228,9 @@ class Explainer:
 
     def bind(self, inputs: Any) -> BoundMasker:
         """The inputs split into features, ready to be masked. Audits send their own masks through it."""
-        return choose_masker(self.masker, inputs).bind(inputs, self.model)
+        bound = choose_masker(self.masker, inputs).bind(inputs, self.model)
+        self._guard(bound, inputs)
+        return bound
 
     def recourse_problem(
         self, inputs: Any, aim: Aim, constraints: Constraints | None, seed: int
@@ -229,6 +242,7 @@ class Explainer:
             raise TypeError("inputs must be a table or one row, not None.")
         stop_at, masker = time.time() + (constraints.deadline or math.inf), self._table()
         schema, table, rows = masker.reference.encode(inputs)
+        guarded = self._guard(BoundTable(schema, masker.donors(table), rows), inputs)
         kept = self._keeper(table, schema)
         limits = Limits(
             constraints, schema, table.codes, kept("limits", partial(limits_from_data, schema, table.codes))
@@ -238,15 +252,19 @@ class Explainer:
         if self._background.has_scored:
             scored = self._background.score(schema, masker.donors(table))
             model, known = scored.model, scored.outputs
-        return (
-            RecourseProblem(Evaluator(model, stop_at), limits, table.codes, known, aim, seed, kept),
-            rows,
-            kept,
-        )
+        problem = RecourseProblem(Evaluator(model, stop_at), limits, table.codes, known, aim, seed, kept)
+        problem.n_shared_evaluations += guarded.n_inputs
+        return problem, rows, kept
+
+    def _guard(self, bound: BoundMasker, inputs: Any) -> Guarded:
+        """Once for each form in which inputs come."""
+        form = (type(inputs), *map(str, getattr(inputs, "columns", ())))
+        form += bound.schema.form if isinstance(bound, BoundTable) else ()
+        return self._guarded.get(form, partial(guard, self.model, bound, inputs))
 
     def _table(self) -> PreparedTable:
         if not isinstance(self.masker, PreparedTable):
-            raise TypeError("Reasons and plans need a table. Give the training rows as the masker.")
+            raise TypeError("Reasons and plans need a dense table. Give the training rows as the masker.")
         return self.masker
 
     def _keeper(self, table: EncodedTable, schema: Schema) -> Kept:
@@ -255,13 +273,6 @@ class Explainer:
     def __repr__(self) -> str:
         method, decision = self.options.method.name, self.options.decision
         return f"Explainer({self.model.name}, {method=}, {decision=})"
-
-    def _request(
-        self, bound: BoundMasker, chosen: ExplainOptions, scored: ScoredBackground | None = None
-    ) -> Request:
-        if scored is None and isinstance(bound, BoundTable):
-            scored = self._background.score(bound.schema, bound.donors)
-        return Request(bound, Evaluator(scored.model if scored else self.model), scored, chosen)
 
     def _score_as_given(self, masker: PreparedTable) -> None:
         """Unless only the inputs can show what the model takes: its names, or a function's container."""

@@ -120,7 +120,7 @@ def background(
         target=score.targets[column],
         n_background=len(whole.background),
         n_rows=len(whole.rows),
-        n_evaluations=score.evaluator.n_inputs + mirrored.n_evaluations,
+        n_evaluations=whole.n_guarded + score.evaluator.n_inputs + mirrored.n_evaluations,
         seed=seed,
         versions=versions(model, whole.schema),
         decision=decision,

@@ -90,7 +90,7 @@ def real_rows(
         partners=_partners(sample, np.argsort(-np.abs(explanations.values).mean(axis=0))[:_LEADERS].tolist()),
         model=model.name,
         n_rows=len(rows),
-        n_evaluations=len(rows) + len(shown),
+        n_evaluations=sample.n_guarded + len(rows) + len(shown),
         seed=seed,
         versions=versions(model, schema),
         decision=decision,

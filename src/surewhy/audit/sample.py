@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.attribution.maskers.table import Table
+from surewhy.attribution.guard import guard
+from surewhy.attribution.maskers.table import BoundTable, Donors, Table
 from surewhy.decision import Decision, check_decision
 from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.model import Model, target_columns, target_label
 from surewhy.results.provenance import Fingerprint
 from surewhy.statistics.paired_effects import Bins
-from surewhy.tables.encoding import encode
+from surewhy.tables.encoding import EncodedTable, encode
 from surewhy.tables.schema import Features, Groups, Schema
 
 
@@ -24,6 +25,7 @@ class Sample:
     rows: Floats
     background: Floats | None
     features: Features
+    n_guarded: int = 0  # model inputs that were spent on checking the model
 
     @cached_property
     def unordered(self) -> Bools:
@@ -51,17 +53,25 @@ def read_sample(
     if isinstance(background, Table):
         if groups is not None and background.groups is not None and groups != background.groups:
             raise InputError("groups differs from the groups of the Table given as background. Give one.")
+        if background.weights is not None:
+            raise InputError(
+                "This audit takes no weights. Give a sample of rows drawn in proportion to them."
+            )
         background, groups = background.background, groups or background.groups
     if type(background).__name__ == "DenseData":  # what shap.kmeans returns
         background = background.data
     if background is None:
         schema, rows, _ = encode(real_rows, argument=argument, fitted_on=model.columns)
-        return Sample(schema, rows, None, Features(schema, groups))
-    try:
-        schema, donors, rows = encode(background, real_rows, fitted_on=model.columns)
-    except InputError as error:
-        raise InputError(f"With {argument} as the inputs: {error}") from None
-    return Sample(schema, rows, donors, Features(schema, groups))
+        donors = None
+    else:
+        try:
+            schema, donors, rows = encode(background, real_rows, fitted_on=model.columns)
+        except InputError as error:
+            raise InputError(f"With {argument} as the inputs: {error}") from None
+    guarded = guard(
+        model, BoundTable(schema, Donors(EncodedTable(schema, rows[-50:]), None), rows), real_rows
+    )
+    return Sample(schema, rows, donors, Features(schema, groups), guarded.n_inputs)
 
 
 def check_enough_rows(argument: str, rows: Floats, least: int) -> None:

@@ -4,18 +4,29 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from surewhy.arguments import OUTPUT_CELLS, check_limit
 from surewhy.arrays import AnyArray, Floats
 from surewhy.errors import ModelOutputError
 from surewhy.models.model import Model, as_numpy, is_distribution
 from surewhy.tables.schema import Schema
 
 _BATCH_BYTES, _MOST_INPUTS = 2**24, 2**16
+_FIRST_CALL = 1_024  # inputs, before the number of outputs is known
 _FIRST_TIMED_CALL = 16  # rows, before the model's speed is known
 _FROM_THE_MODEL = "The model raised this on a batch that surewhy sent it."
+
+
+class Decoder(Protocol):
+    """Turns codes into a batch of rows, as a `Schema` does."""
+
+    @property
+    def row_bytes(self) -> int: ...
+
+    def decode(self, codes: Floats) -> Any: ...
 
 
 class Evaluator:
@@ -58,17 +69,29 @@ class Evaluator:
         parts = [self.predict(schema.decode(codes[start : start + step].copy())) for start in starts]
         return np.concatenate(parts) if parts and all(part is not None for part in parts) else None  # type: ignore[arg-type]
 
-    def on_rows(self, schema: Schema, codes: Floats, needed: int | None = None) -> Floats:
+    def on_rows(self, schema: Decoder, codes: Floats, needed: int | None = None) -> Floats:
         """The outputs for a table's codes. Past the deadline, rows after the first `needed` are left out."""
         parts: list[Floats] = []
         done, needed = 0, len(codes) if needed is None else needed
         while done < len(codes) and (done < needed or not self.out_of_time):
             started = time.time()
-            size = min(max(self.affordable_rows(), needed - done), batch_capacity(schema.row_bytes))
+            size = min(max(self.affordable_rows(), needed - done), self.capacity(schema.row_bytes))
             parts.append(self(schema.decode(codes[done : done + size].copy())))
             self._seconds_per_row = (time.time() - started) / len(parts[-1])
             done += len(parts[-1])
+            remedy = "Give a random sample of the rows, or wrap the model to return fewer outputs."
+            check_limit(
+                len(codes) * parts[-1].shape[1],
+                OUTPUT_CELLS,
+                "The model gives {} numbers for these rows",
+                remedy,
+            )
         return stack_outputs(parts) if parts else np.empty((0, self.model.n_outputs or 0))
+
+    def capacity(self, input_bytes: int) -> int:
+        """How many inputs to send at once, so that neither they nor their outputs take much memory."""
+        width = self.model.n_outputs or len(self.model.classes or ())
+        return min(batch_capacity(max(input_bytes, 8 * width)), _MOST_INPUTS if width else _FIRST_CALL)
 
     def affordable_rows(self) -> int:
         """For a call that should take at most half of the time left."""
@@ -84,7 +107,7 @@ class Evaluator:
         self.model = replace(self.model, returns_labels=True, scale="label indicator", classes=classes)
 
     def _send(self, function: Callable[[Any], Any], batch: Any) -> AnyArray:
-        size, step = len(batch), self.model.batch_size
+        size, step = batch_length(batch), self.model.batch_size
         self.n_inputs += size
         if step is None or size <= step:
             return self._call(function, batch)
@@ -92,14 +115,14 @@ class Evaluator:
         return np.concatenate([self._call(function, rows[i : i + step]) for i in range(0, size, step)])
 
     def _call(self, function: Callable[[Any], Any], batch: Any) -> AnyArray:
-        size = len(batch)
+        size = batch_length(batch)
         try:
             returned = function(batch)
         except Exception as error:
             error.add_note(_FROM_THE_MODEL)
             raise
         try:
-            outputs = as_numpy(returned)
+            outputs = as_numpy(_in_order_of(batch, returned))
         except ValueError:
             outputs = np.empty(())
         if size == 1 and outputs.ndim == 0 and outputs.dtype.kind in "biuf":
@@ -175,3 +198,19 @@ def stack_outputs(parts: list[Floats]) -> Floats:
 def widen(outputs: Floats, width: int) -> Floats:
     """With a column of zeros for each label that the model had not yet shown."""
     return outputs if outputs.shape[1] >= width else np.pad(outputs, [(0, 0), (0, width - outputs.shape[1])])
+
+
+def batch_length(batch: Any) -> int:
+    return batch.shape[0] if hasattr(batch, "shape") else len(batch)  # a sparse matrix has no len
+
+
+def _in_order_of(batch: Any, returned: Any) -> Any:
+    """A model that sorts a pandas frame returns each answer under its row's index."""
+    if not (hasattr(batch, "iloc") and hasattr(returned, "iloc")) or returned.index.equals(batch.index):
+        return returned
+    shuffled = batch.index.is_unique and returned.index.is_unique and returned.index.isin(batch.index).all()
+    # An index that the model has reset says nothing of the rows.
+    was_reset = np.array_equal(returned.index, range(len(returned)))
+    return (
+        returned.loc[batch.index] if shuffled and len(returned) == len(batch) and not was_reset else returned
+    )

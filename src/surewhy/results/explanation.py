@@ -13,7 +13,7 @@ from surewhy.arguments import Seed, check_between, check_choice, check_count, se
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.decision import Decision, check_decision
 from surewhy.errors import InputError, unknown
-from surewhy.results.layouts import Layout
+from surewhy.results.layouts import Layout, SparseLayout
 from surewhy.results.reason_codes import ReasonCode, assign_codes, read_codes
 from surewhy.results.record import Frame, Record, frame, view
 from surewhy.results.storage import stored
@@ -105,7 +105,8 @@ class Explanation(Record):
         size, total = abs(self.prediction), abs(self.prediction - self.base_value)
         # An output above 1 is no probability, and may be large only because of a constant.
         scale = size if size <= 1 else min(size, float(np.abs(self.values).sum()))
-        return self.layout is not None and len(self.values) > 0 and total <= _UNMOVED * scale
+        has_baseline = not isinstance(self.layout, SparseLayout | None)
+        return has_baseline and len(self.values) > 0 and total <= _UNMOVED * scale
 
     @property
     def unsure(self) -> Bools:

@@ -35,4 +35,10 @@ class ArrayLayout:
     groups: Ints  # each element's feature, so that `values[groups]` has the shape of the input
 
 
-Layout: TypeAlias = TextLayout | ImageLayout | ArrayLayout
+@stored
+@dataclass(frozen=True, eq=False)
+class SparseLayout:
+    columns: Ints  # each feature's column in a wide sparse matrix, but for the last, which is all the others
+
+
+Layout: TypeAlias = TextLayout | ImageLayout | ArrayLayout | SparseLayout

@@ -16,7 +16,11 @@ def test_a_budget_is_spent_and_never_passed(method, budget):
     model = Recorder(tangled)
     e = sw.explain(model, ROWS, BACKGROUND, method=method, budget=budget)
     assert all(0.97 * budget <= row.n_evaluations <= budget and row.status == "budget_spent" for row in e)
-    assert model.n_inputs == e.n_evaluations == len(BACKGROUND) + 16 + sum(row.n_evaluations for row in e)
+    assert (
+        model.n_inputs
+        == e.n_evaluations
+        == len(BACKGROUND) + e.n_rescored + sum(row.n_evaluations for row in e)
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -100,7 +100,7 @@ def test_refine_samples_no_mask_again(method):
     model, inputs = Recorder(game), (np.ones(10), sw.Array(0))
     rough = sw.explain(model, *inputs, method=method, budget=150)
     finer = sw.refine(rough, model, *inputs, budget=400)[0]
-    masks = np.vstack(model.batches)
+    masks = np.vstack(model.batches)[rough.n_rescored :]
     assert 395 <= finer.n_evaluations == len(masks) <= 400
     assert len(np.unique(masks, axis=0)) == len(masks) - 19  # repeats, to detect a random or changed model
 

@@ -22,7 +22,7 @@ def total(images):
 def baseline_for(image, **options):
     model = Recorder(total)
     sw.explain(model, image, sw.Image(HALVES, **options))
-    return np.asarray(model.batches[0][2])
+    return np.asarray(model.batches[1][0])
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_pil_images_stay_pil_in_their_mode(mode):
     sw.explain(model, image, sw.Image(HALVES))
     sent = [one for batch in model.batches for one in batch]
     assert {(one.mode, one.size) for one in sent} == {(mode, image.size)}
-    assert sent[0].tobytes() == image.tobytes() != sent[2].tobytes()
+    assert sent[0].tobytes() == image.tobytes() != sent[1].tobytes()
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

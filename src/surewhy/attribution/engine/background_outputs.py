@@ -7,6 +7,7 @@ import numpy as np
 
 from surewhy.arrays import Floats, Ints
 from surewhy.attribution.engine.links import apply_link, variance_of
+from surewhy.attribution.maskers.sparse import SparseTable
 from surewhy.attribution.maskers.table import Donors
 from surewhy.caching import Cache
 from surewhy.models.evaluator import Evaluator, widen
@@ -64,11 +65,11 @@ class BackgroundScorer:
     def has_scored(self) -> bool:
         return bool(self._by_form.items())
 
-    def score(self, schema: Schema, donors: Donors) -> ScoredBackground:
+    def score(self, schema: Schema | SparseTable, donors: Donors | SparseTable) -> ScoredBackground:
         return self._by_form.get((donors.key, schema.form), lambda: self._score(schema, donors))
 
-    def _score(self, schema: Schema, donors: Donors) -> ScoredBackground:
-        codes = donors.table.codes
+    def _score(self, schema: Schema | SparseTable, donors: Donors | SparseTable) -> ScoredBackground:
+        codes = donors.codes
         earlier = dict.fromkeys(one for (key, _), one in self._by_form.items() if key == donors.key)
         if earlier:
             # Rows with the most unusual outputs are the likeliest to overflow a narrow dtype.

@@ -11,6 +11,7 @@ from surewhy.arrays import Floats
 from surewhy.attribution.engine.links import apply_link, variance_of
 from surewhy.attribution.engine.request import MaskTask, Request
 from surewhy.attribution.maskers.masker import Instance
+from surewhy.attribution.maskers.sparse import BoundSparse
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.errors import InputError
@@ -21,6 +22,7 @@ from surewhy.results.provenance import answers_of
 from surewhy.statistics.repeated_outputs import COARSE_REPEATS, evenly, model_changed, worth_repeating
 
 FINE_REPEATS = 4  # per call, where outputs seldom agree by chance
+_ASKED_CELLS = 2**21
 _PREDICTION_REPEATS = 63  # of the input itself, for a model whose noise is averaged away
 # Recorded inputs that are asked again before a result is continued: without noise, and with it.
 _CHECKS, _NOISY_CHECKS = 16, 2_048
@@ -39,6 +41,8 @@ def open_input(request: Request, instance: Instance, row: int) -> MaskTask[tuple
     outcome = likeliest_class(model, outputs[0], columns[0])
     if request.predicted is not None and request.predicted[row] in (model.classes or range(outputs.shape[1])):
         outcome = request.predicted[row]
+        if options.target is None and options.decision is None and outputs.shape[1] > 2 and len(columns) == 1:
+            columns = target_columns(model, outcome, outputs[:1])[0]  # `predict` may overrule the scores
     first, again, baseline = np.split(outputs[:, columns], [1, 2])
     shared = None if background is None else background.for_targets(columns, request.link)
     jitter = variance_of(request.link, first, again, baseline if shared is None else shared.raw)
@@ -60,7 +64,7 @@ def open_input(request: Request, instance: Instance, row: int) -> MaskTask[tuple
 def for_averaging(request: Request, instance: Instance, journal: Journal) -> MaskTask[Journal]:
     """An empty journal whose estimator will treat every output as a noisy one."""
     count = min(_PREDICTION_REPEATS, max((request.options.budget or 10**6) // 50, 1))
-    more = yield from _ask(Perturbations(np.ones((count, len(instance.names)), dtype=bool)), journal)
+    more = yield from ask_targets(Perturbations(np.ones((count, len(instance.names)), dtype=bool)), journal)
     repeats = np.vstack([journal.repeats, more])
     # The input's own noise is what its prediction carries. It may be nil where the model is sure.
     noise = np.maximum(journal.jitter / len(repeats), apply_link(request.link, repeats).var(axis=0, ddof=1))
@@ -84,7 +88,7 @@ class Witnesses:
 
     def measure_noise(self, count: int, journal: Journal, link: str) -> MaskTask[Floats]:
         chosen = worth_repeating(self.outputs, count)
-        again = yield from _ask(self.perturbations[chosen], journal)
+        again = yield from ask_targets(self.perturbations[chosen], journal)
         return variance_of(link, self.outputs[chosen], again, np.vstack([journal.repeats, self.outputs]))
 
     def check_model(self, affordable: int, journal: Journal, link: str) -> MaskTask[int]:
@@ -92,19 +96,19 @@ class Witnesses:
         count = min(_NOISY_CHECKS if journal.noise.any() else _CHECKS, len(self.outputs), max(affordable, 1))
         chosen = evenly(len(self.outputs), count)
         asked, before = self.perturbations[chosen], self.outputs[chosen]
-        now = yield from _ask(asked, journal)
+        now = yield from ask_targets(asked, journal)
         if not _suspect(before, now, now, asked.keep * 1.0, journal, link):
             return count
-        if _suspect(before, now, (yield from _ask(asked, journal)), asked.keep * 1.0, journal, link):
+        if _suspect(before, now, (yield from ask_targets(asked, journal)), asked.keep * 1.0, journal, link):
             raise _another_model(before, now)
         return 2 * count
 
 
-def check_background(result: Explanations, bound: BoundTable, evaluator: Evaluator) -> None:
+def check_background(result: Explanations, bound: BoundTable | BoundSparse, evaluator: Evaluator) -> None:
     """Does the model still give the background the outputs that it had?"""
     assert result.background_outputs is not None
     rows = evenly(len(result.background_outputs), min(len(result.background_outputs), _NOISY_CHECKS))
-    codes, link = bound.donors.table.codes[rows], result.settings.link
+    codes, link = bound.donors.codes[rows], result.settings.link
     outputs = evaluator.on_rows(bound.schema, codes)
     for journal in {one.columns.tobytes(): one for one in result.journals}.values():
         before, now = _targets(result.background_outputs[rows], journal), _targets(outputs, journal)
@@ -118,8 +122,12 @@ def _targets(outputs: Floats, journal: Journal) -> Floats:
     return widen(outputs, journal.columns.max() + 1)[:, journal.columns]
 
 
-def _ask(perturbations: Perturbations, journal: Journal) -> MaskTask[Floats]:
-    return _targets((yield perturbations), journal)
+def ask_targets(perturbations: Perturbations, journal: Journal, width: int | None = None) -> MaskTask[Floats]:
+    """The targets' outputs. A model with many outputs is asked in parts, so that the others never pile up."""
+    step, parts = max(_ASKED_CELLS // (width or 1), 1), [journal.outputs[:0]]
+    for start in range(0, len(perturbations), step):
+        parts.append(_targets((yield perturbations[start : start + step]), journal))
+    return np.concatenate(parts)
 
 
 def _suspect(before: Floats, now: Floats, again: Floats, inputs: Floats, journal: Journal, link: str) -> bool:

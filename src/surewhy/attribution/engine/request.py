@@ -15,7 +15,7 @@ from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.decision import Decision, check_decision
 from surewhy.errors import unknown
-from surewhy.models.evaluator import Evaluator, batch_capacity
+from surewhy.models.evaluator import Evaluator
 from surewhy.models.scheduler import Task, run_tasks
 
 _Result = TypeVar("_Result")
@@ -75,5 +75,5 @@ def run_masked(
     """Run tasks that each ask about perturbations of one input, and yield (row, result) as they finish."""
     cells = 1 if bound.background is None else bound.background.codes.size
     most_active = min(max(_ACTIVE_CELLS // cells, 1), _MOST_ACTIVE)
-    capacity = batch_capacity(bound.input_bytes)
+    capacity = evaluator.capacity(bound.input_bytes)
     return run_tasks(tasks, lambda parts: evaluator(bound.render(parts)), capacity, most_active)

@@ -1,7 +1,7 @@
 """Explain every input of a request, afresh or from an earlier result, on one process or several."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -28,7 +28,8 @@ _WITNESSES = 500  # rows of the background, and of the inputs, in a result's fin
 
 def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | None = None) -> Explanations:
     """`masker` is the name to record. `earlier` holds each row's result so far, to continue from."""
-    finished = with_shared_noise(request, _sample_rows(request, earlier))
+    sampled = _for_method(request)
+    finished = with_shared_noise(sampled, _sample_rows(sampled, earlier))
     by_row, journals = zip(*finished, strict=True)
     model, bound, options = request.evaluator.model, request.bound, request.options
     settings = Settings(
@@ -54,6 +55,16 @@ def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | Non
         _fingerprint(request, journals),
         len(repeated[0]) if repeated else 0,
     )
+
+
+def _for_method(request: Request) -> Request:
+    """LIME fills each feature from a row of its own, so it takes weights as repeated rows."""
+    bound, scored = request.bound, request.scored
+    if request.options.method.additive or not isinstance(bound, BoundTable) or bound.donors.weights is None:
+        return request
+    assert scored is not None
+    rows, donors = bound.donors.resampled
+    return replace(request, bound=BoundTable(bound.schema, donors, bound.rows), scored=scored.among(rows))
 
 
 def _sample_rows(request: Request, earlier: Sequence[Finished] | None) -> list[Finished]:

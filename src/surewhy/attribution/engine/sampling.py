@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from surewhy.arrays import Floats
+from surewhy.arrays import Floats, Ints
 from surewhy.attribution.engine.background_outputs import TargetOutputs
 from surewhy.attribution.engine.links import apply_link, count_clipped
 from surewhy.attribution.engine.output_cache import OutputCache
-from surewhy.attribution.engine.repeats import FINE_REPEATS, Witnesses, for_averaging, open_input
+from surewhy.attribution.engine.repeats import FINE_REPEATS, Witnesses, ask_targets, for_averaging, open_input
 from surewhy.attribution.engine.request import MaskTask, Request
 from surewhy.attribution.engine.stopping import Assessment, assess
 from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.maskers.masker import Instance
+from surewhy.attribution.maskers.table import BoundTable
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.errors import InputError
 from surewhy.models.model import few_classes, target_label
@@ -71,16 +72,18 @@ class _Sampling:
         else:
             assert journal.baseline is not None
             base = TargetOutputs(journal.baseline, apply_link(request.link, journal.baseline))
+        self._weights = request.bound.donors.weights if isinstance(request.bound, BoundTable) else None
+        self._prediction = apply_link(request.link, journal.repeats).mean(axis=0)
         self.problem = Problem(
             n_features=len(instance.names),
-            prediction=apply_link(request.link, journal.repeats).mean(axis=0),
-            base_outputs=base.linked,
+            prediction=self._prediction,
+            base_outputs=self._weighted(base.linked, np.arange(len(base.linked))),
             noise=journal.noise,
             rng=np.random.default_rng([request.options.rng, instance.key]),
-            background=request.bound.background,
+            background=instance.background or request.bound.background,
             row=instance.codes,
             n_repeats=len(journal.repeats),
-            shared=base.shared,
+            shared=base.shared if instance.background is None and self._weights is None else {},
             priorities=self.options.letter.priorities if self.options.letter else None,
         )
         self.estimator = request.options.method.start(self.problem)
@@ -233,12 +236,12 @@ class _Sampling:
         return self.sampled > before
 
     def _ask(self, perturbations: Perturbations) -> MaskTask[Floats]:
+        fresh = perturbations if self._cache is None else perturbations[self._cache.unknown(perturbations)]
+        outputs = yield from ask_targets(fresh, self.journal, self.request.evaluator.model.n_outputs)
+        self.spent += len(fresh)
         if self._cache is None:
-            self.spent += len(perturbations)
-            return (yield perturbations)[:, self.journal.columns]
-        if len(fresh := perturbations[self._cache.unknown(perturbations)]):
-            self.spent += len(fresh)
-            self._cache.keep(fresh, (yield fresh)[:, self.journal.columns])
+            return outputs
+        self._cache.keep(fresh, outputs)
         return self._cache.recall(perturbations)
 
     def _record(self, most: int, horizon: int, perturbations: Perturbations, outputs: Floats) -> None:
@@ -249,8 +252,16 @@ class _Sampling:
         if len(outputs):
             self._witnesses = self._witnesses.after(perturbations, outputs, self.journal)
             self.n_clipped = self.n_clipped + count_clipped(self.request.link, outputs)
-            self.estimator.update(apply_link(self.request.link, outputs))
+            self.estimator.update(
+                self._weighted(apply_link(self.request.link, outputs), perturbations.donors)
+            )
             self._assessments = None
+
+    def _weighted(self, outputs: Floats, donors: Ints | None) -> Floats:
+        """Shapley values are linear in the outputs, so stretching a row's gaps gives it its weight."""
+        if self._weights is None:
+            return outputs
+        return self._prediction + self._weights[donors, None] * (outputs - self._prediction)
 
     def is_exact(self) -> bool:
         return self.estimator.exact_cost == 0

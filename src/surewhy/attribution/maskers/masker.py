@@ -21,6 +21,7 @@ class Instance:
     # Tables: the row in the background's codes. Images and arrays: 0 where a feature equals its baseline.
     codes: Floats | None = None
     layout: Layout | None = None  # a stored record that says where the features lie, for drawing
+    background: Background | None = None  # in place of the masker's, where inputs differ in their features
 
 
 class BoundMasker(Protocol):

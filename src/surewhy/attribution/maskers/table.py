@@ -3,19 +3,22 @@
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 from surewhy.arguments import EXPLAINED_CELLS, check_limit
 from surewhy.arrays import Floats, Ints
 from surewhy.attribution.background import Background
 from surewhy.attribution.maskers.masker import Instance
+from surewhy.attribution.maskers.sparse import BoundSparse, SparseTable
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.caching import Cache
+from surewhy.errors import InputError
 from surewhy.models.model import Model
 from surewhy.tables.columns import Column
 from surewhy.tables.encoding import EncodedTable, Reference
@@ -23,6 +26,7 @@ from surewhy.tables.schema import Features, Groups, Schema
 
 _BLOCK_BYTES = 2**18  # filling takes several passes, which are quicker inside the cache
 _MOST_ENCODINGS = 4
+_COPIES, _RESAMPLED_CELLS = 100, 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,8 @@ class Table:
     """Replace absent features with values from `background`, every row of which counts.
 
     `groups` maps a name to columns that are masked together, such as one variable's one-hot columns.
+    `weights` has one number per row, such as how many applicants a row of down-sampled data stands for.
+    `names` names the columns of a SciPy sparse matrix, as a vectorizer's `get_feature_names_out()` does.
 
     >>> import surewhy as sw
     >>> masker = sw.Table(np.zeros((1, 3)), groups={"pair": [0, 1]})
@@ -40,16 +46,28 @@ class Table:
 
     background: Any
     groups: Groups | None = None
+    weights: Any = field(default=None, kw_only=True)
+    names: Sequence[Any] | None = field(default=None, kw_only=True)
 
-    def bind(self, inputs: Any, model: Model) -> "BoundTable":
-        return PreparedTable(self, model).bind(inputs, model)
+    def bind(self, inputs: Any, model: Model) -> "BoundTable | BoundSparse":
+        return self.prepared(model).bind(inputs, model)
+
+    def prepared(self, model: Model) -> "PreparedTable | SparseTable":
+        if not issparse(self.background):
+            return PreparedTable(self, model)
+        if self.groups or self.weights is not None:
+            raise InputError("groups and weights need dense tables. Call .toarray() on both matrices.")
+        return SparseTable(self.background, self.names)
 
 
 class PreparedTable:
     """A `Table` whose background is encoded, so that binding inputs takes time for their own size only."""
 
     def __init__(self, table: Table, model: Model, argument: str = "background") -> None:
+        if table.names is not None:
+            raise InputError("names is for a sparse matrix. To name an array's columns, make it a DataFrame.")
         self.reference, self.groups = Reference(table.background, argument, model.columns), table.groups
+        self.weights = None if table.weights is None else _checked(table.weights, table.background)
         self._donors = Cache[Donors](_MOST_ENCODINGS)
 
     def bind(self, inputs: Any, model: Model) -> "BoundTable":
@@ -59,13 +77,13 @@ class PreparedTable:
         return BoundTable(schema, self.donors(table), rows)
 
     def donors(self, table: EncodedTable) -> "Donors":
-        return self._donors.get(table, lambda: Donors(table, self.groups))
+        return self._donors.get(table, lambda: Donors(table, self.groups, self.weights))
 
 
 class Donors(Features):
     """The background's rows, which give absent features their values: by column, and by feature."""
 
-    def __init__(self, table: EncodedTable, groups: Groups | None) -> None:
+    def __init__(self, table: EncodedTable, groups: Groups | None, weights: Floats | None = None) -> None:
         super().__init__(table.schema, groups)
         self.table, self._groups, columns = table, groups, table.schema.columns
         self.grouped = len(self) < len(columns)
@@ -79,6 +97,16 @@ class Donors(Features):
         self.background = Background(
             self.feature_codes(table.codes), np.isin(kinds, ["number", "ordered"]), kinds == "number"
         )
+        self.weights = None  # with a mean of 1, and shared evenly among equal rows, which estimators merge
+        if weights is not None:
+            if not weights.any():
+                raise InputError(
+                    "weights are all zero for the rows that are compared with. Give some weight."
+                )
+            kind_of_row = np.unique(_as_bytes(table.codes), return_inverse=True)[1]
+            self.weights = (np.bincount(kind_of_row, weights) / np.bincount(kind_of_row))[
+                kind_of_row
+            ] / weights.mean()
 
     @cached_property
     def key(self) -> int:
@@ -88,10 +116,25 @@ class Donors(Features):
             for column, codes in zip(self.table.schema.columns, self.table.codes.T, strict=True)
             if column.kind == "category"
         ]
-        return zlib.crc32(ascii([self.members, levels]).encode(), zlib.crc32(self.table.codes.data))
+        key = zlib.crc32(ascii([self.members, levels]).encode(), zlib.crc32(self.table.codes.data))
+        return key if self.weights is None else zlib.crc32(self.weights.astype(np.float32).data, key)
+
+    @property
+    def codes(self) -> Floats:
+        return self.table.codes
 
     def among(self, rows: Ints) -> "Donors":
-        return Donors(EncodedTable(self.table.schema, self.table.codes[rows]), self._groups)
+        weights = None if self.weights is None else self.weights[rows]
+        return Donors(EncodedTable(self.table.schema, self.table.codes[rows]), self._groups, weights)
+
+    @cached_property
+    def resampled(self) -> "tuple[Ints, Donors]":
+        """Rows repeated in proportion to their weights, each within one copy of its due."""
+        assert self.weights is not None
+        n = len(self.weights)
+        size = max(n, min(_COPIES * n, _RESAMPLED_CELLS // self.table.codes.shape[1]))
+        rows = np.cumsum(self.weights).searchsorted((np.arange(size) + 0.5) * n / size)
+        return rows, Donors(EncodedTable(self.table.schema, self.table.codes[rows]), self._groups)
 
     def feature_codes(self, rows: Floats) -> Floats:
         """One code per feature. A group's is the first background row with its combination, if any."""
@@ -189,3 +232,15 @@ def _range(column: Column, low: float, high: float) -> str:
     if high == np.inf:
         return f"{column.name} > {column.text(low)}"
     return f"{column.text(low)} < {column.name} <= {column.text(high)}"
+
+
+def _checked(weights: Any, background: Any) -> Floats:
+    own, given = (
+        getattr(one, "index", None) if hasattr(one, "iloc") else None for one in (background, weights)
+    )
+    if own is not None and given is not None and not own.equals(given):
+        raise InputError("weights has another index than the background. Give both in the same order.")
+    numbers, n = np.array(weights, dtype=np.float64), len(background)
+    if numbers.shape != (n,) or not (np.isfinite(numbers) & (numbers >= 0)).all():
+        raise InputError(f"weights must be {n:,} numbers of at least 0, one for each row of the background.")
+    return numbers

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from surewhy.arguments import check_choice
+from surewhy.arguments import check_choice, check_limit
 from surewhy.arrays import Floats
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
@@ -22,6 +22,7 @@ from surewhy.models.model import Model
 from surewhy.results.layouts import TextLayout
 
 # A model's memory grows with the tokens of a batch, by far more than the characters take.
+_MOST_PARTS = 5_000
 _BYTES_PER_CHARACTER = 1024
 
 Span: TypeAlias = tuple[int, int]
@@ -109,6 +110,8 @@ class BoundText:
 
     def __init__(self, layouts: list[TextLayout], replacement: str | None, container: Any) -> None:
         self._layouts, self._replacement, self._container = layouts, replacement, container
+        remedy = 'Explain its sentences, with Text("sentences"), or a shorter passage.'
+        check_limit(max(len(layout.spans) for layout in layouts), _MOST_PARTS, "A text has {} parts", remedy)
         longest = max(layout.read[1] - layout.read[0] for layout in layouts)
         self.input_bytes = _BYTES_PER_CHARACTER * max(longest, 1)
         self.key = zlib.crc32(ascii(replacement).encode())

@@ -138,7 +138,7 @@ def scaffolding(
         targets=score.targets,
         n_rows=len(sample.rows),
         n_features=len(sample.features),
-        n_evaluations=score.evaluator.n_inputs,
+        n_evaluations=sample.n_guarded + score.evaluator.n_inputs,
         seed=seed,
         versions=versions(model, sample.schema),
         decision=decision,
