@@ -2,11 +2,11 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from itertools import chain
 from numbers import Integral
-from threading import RLock
+from threading import RLock, Thread
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -16,6 +16,7 @@ from surewhy.errors import InputError
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _SHARES_PER_WORKER = 4  # small enough to even out slow rows, large enough to fill the model's batches
+_PARENT_CHECK_SECONDS = 0.5
 
 
 def count_workers(n_jobs: int | None) -> int:
@@ -33,8 +34,15 @@ def map_items(work: Callable[[_Item], _Result], items: Iterable[_Item], workers:
         return map(work, items)
     from joblib import Parallel, cpu_count, delayed
 
-    task = delayed(partial(_within_cores, work, max(cpu_count() // workers, 1), os.getpid()))
-    return Parallel(workers, return_as="generator_unordered", batch_size=1)(map(task, items))
+    # The backend is named because a `joblib.parallel_config` may choose one that cannot stream results.
+    return Parallel(
+        workers,
+        backend="loky",
+        return_as="generator_unordered",
+        batch_size=1,
+        initializer=_start_worker,
+        initargs=(os.getpid(), max(cpu_count() // workers, 1)),
+    )(map(delayed(work), items))
 
 
 def map_rows(
@@ -53,12 +61,18 @@ def map_rows(
             bar.update()
 
 
-def _within_cores(work: Callable[[_Item], _Result], cores: int, parent: int, item: _Item) -> _Result:
+def _start_worker(parent: int, cores: int) -> None:
     # joblib caps a worker's OpenMP and BLAS threads, but LightGBM and scikit-learn's n_jobs=-1 count
     # the machine's cores for themselves. They count them through joblib, which reads this.
-    if os.getpid() != parent:
-        os.environ["LOKY_MAX_CPU_COUNT"] = str(cores)
-    return work(item)
+    os.environ["LOKY_MAX_CPU_COUNT"] = str(cores)
+    Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A killed process cannot stop its workers, but they can see that another process has adopted them."""
+    while os.getppid() == parent:
+        time.sleep(_PARENT_CHECK_SECONDS)
+    os._exit(1)
 
 
 class _Bar(tqdm):  # type: ignore[misc]
