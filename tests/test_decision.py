@@ -73,11 +73,11 @@ def test_on_the_command_line_and_in_a_batch_job(name, tmp_path, monkeypatch):
         assert result.exit_code == 0, result.output
 
     run("reasons", "--out", "letters.csv")
-    run("batch", "--out", "shards", "--shard-rows", "10", "--budget", "2000")
+    run("batch", "--out", "shards", "--shard-rows", "10", "--budget", "2000", "--reasons-out", "job.parquet")
     for frame in (
         pd.read_csv("letters.csv"),
         sw.Shards("shards").reasons(),
-        pd.read_parquet("shards/_reasons"),
+        pd.read_parquet("job.parquet"),
     ):
         assert_true_reasons(lender, frame["decision"] == "adverse", features_in(frame))
     marked = pd.read_parquet("shards").dropna(subset="reason_rank")

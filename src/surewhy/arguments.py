@@ -41,13 +41,23 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
         raise unknown(name, value, choices)
 
 
-def position_of(name: str, value: object, names: Sequence[str]) -> int:
-    """The place in `names` of a column or feature that is given by name or by position."""
-    if value in names:
-        return names.index(value)
-    if isinstance(value, Integral) and 0 <= int(value) < len(names):
-        return int(value)
-    raise unknown(name, value, names)
+def name_of(value: object, names: Sequence[str]) -> str:
+    """The name of a column or feature that is given by name or by position. It may not be among `names`.
+
+    A whole number is a position only where no name is a whole number, so that a misspelt year or a
+    dropped column never picks another column.
+    """
+    if isinstance(value, Integral) and not isinstance(value, bool) and 0 <= int(value) < len(names):
+        numbered = any(name.removeprefix("-").isdecimal() for name in names)
+        return str(value) if numbered else names[int(value)]
+    return str(value)
+
+
+def position_of(argument: str, value: object, names: Sequence[str]) -> int:
+    """The place in `names` of what `name_of` finds."""
+    if (name := name_of(value, names)) not in names:
+        raise unknown(argument, value, names)
+    return names.index(name)
 
 
 def seed_from(rng: Seed) -> int:

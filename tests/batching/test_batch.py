@@ -1,5 +1,5 @@
-import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -7,9 +7,12 @@ import threading
 import time
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
+import psutil
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 from pandas.testing import assert_frame_equal
@@ -136,7 +139,7 @@ def test_a_job_killed_again_and_again_loses_and_repeats_nothing(command, expecte
     assert not list(out.rglob(".*"))
 
 
-@pytest.mark.parametrize("writes", [4, 5])
+@pytest.mark.parametrize("writes", [5, 6])
 def test_a_full_disk_keeps_the_finished_shards(writes, expected, tmp_path, monkeypatch):
     write, allowed = Path.write_bytes, iter(range(writes))
 
@@ -248,18 +251,120 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
         sw.batch(model, ROWS, BACKGROUND, tmp_path)
 
 
-def test_damaged_and_newer_folders_are_named(tmp_path):
-    shards = sw.batch(model, ROWS[:7], BACKGROUND, tmp_path, **OPTIONS)
-    part, manifest = tmp_path / "part-000000.parquet", tmp_path / "_manifest.json"
-    whole = part.read_bytes()
-    for damaged in (whole[:-20], whole[:1500] + bytes(8) + whole[1508:]):
-        part.write_bytes(damaged)
-        with pytest.raises(ValueError, match=r"part-000000\.parquet is damaged"):
-            shards.to_frame()
-    for text, message in [(json.dumps({"version": 3}), "Upgrade"), ('{"version": 1', "damaged")]:
-        manifest.write_text(text)
-        with pytest.raises(ValueError, match=message):
-            sw.Shards(tmp_path)
+def flip_a_byte(path, place):
+    content = bytearray(path.read_bytes())
+    content[place] ^= 1
+    path.write_bytes(content)
+
+
+DAMAGE = {
+    "emptied": lambda path: path.write_bytes(b""),
+    "cut short": lambda path: path.write_bytes(path.read_bytes()[:-20]),
+    "a bit in the body": lambda path: flip_a_byte(path, 1500),
+    "a bit in the footer": lambda path: flip_a_byte(path, -30),
+    "another shard's": lambda path: shutil.copy(path.with_name("part-000000.parquet"), path),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("name", ["part-000001.parquet", "_job/part-000001.parquet"])
+def test_a_damaged_shard_is_named_and_a_rerun_repairs_it(name, damage, expected, tmp_path):
+    shards = sw.batch(model, ROWS[:14], BACKGROUND, tmp_path, **OPTIONS)
+    sound = (tmp_path / "part-000000.parquet").stat().st_ino
+    DAMAGE[damage](tmp_path / name)
+    for read in (shards.to_frame, shards.importance):
+        with pytest.raises(ValueError, match=r"part-000001\.parquet is damaged"):
+            read()
+    shards = sw.batch(model, ROWS[:14], BACKGROUND, tmp_path, **OPTIONS)
+    assert_frame_equal(shards.to_frame(), expected[expected["row"] < 14])
+    assert sum(map(len, shards)) == 14 and (tmp_path / "part-000000.parquet").stat().st_ino == sound
+
+
+def test_a_damaged_or_newer_manifest_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("surewhy.batching.folder.FORMAT_VERSION", 3)
+    sw.batch(model, ROWS[:2], BACKGROUND, tmp_path, **OPTIONS)
+    monkeypatch.undo()
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
+        sw.Shards(tmp_path)
+    flip_a_byte(tmp_path / "_job/manifest.parquet", 100)
+    with pytest.raises(ValueError, match=r"manifest\.parquet is damaged"):
+        sw.batch(model, ROWS[:2], BACKGROUND, tmp_path, **OPTIONS)
+
+
+def test_every_reader_takes_the_folder_as_one_table_with_the_index(tmp_path):
+    index = pd.MultiIndex.from_product([["N", "S"], [7, 8]], names=["branch", "row"])
+    rows, out = ROWS[:4].set_axis(index).assign(a=[0, np.nan, 1, 2]), tmp_path / "out"
+    shards = sw.batch(
+        model, rows, BACKGROUND, out, decision=sw.Decision(at_least=0), budget=600, shard_rows=3
+    )
+    for table in (pl.read_parquet(out), pl.scan_parquet(out).collect(), pq.read_table(out)):
+        assert_frame_equal(table.to_pandas(), shards.to_frame())
+    named = [[0, "N / 7", "N", "7"], [1, "N / 8", "N", "8"], [2, "S / 7", "S", "7"], [3, "S / 8", "S", "8"]]
+    for frame in (pd.read_parquet(out), shards.reasons()):
+        assert frame[["row", "id", "id_branch", "id_row"]].drop_duplicates().to_numpy().tolist() == named
+    assert shards.failures()["id"].tolist() == ["N / 8"]
+    assert [part.ids for part in shards] == [(("N", 7), ("S", 7)), (("S", 8),)]
+    assert sw.load(out / "_job/part-000001.parquet")[1][0].id == ("S", 8)
+    assert "<h3>S / 8 " in sw.report(shards, tmp_path / "r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("source", ["column", "index", "file"])
+def test_repeated_ids_are_named_and_keep_their_rows(source, tmp_path):
+    rows = ROWS[:3].assign(key=["A7", "B2", "A7"])
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    data = {"column": rows, "index": rows.set_index("key"), "file": tmp_path / "rows.csv"}[source]
+    options = {"id_column": None if source == "index" else "key", "budget": 600, "shard_rows": 2}
+    with pytest.warns(UserWarning, match="Duplicate ids: 'A7'. "):
+        shards = sw.batch(model, data, BACKGROUND, tmp_path / "out", **options)
+    assert shards.to_frame().drop_duplicates("row")["id"].tolist() == ["A7", "B2", "A7"]
+
+
+@pytest.mark.parametrize("moment", ["before its manifest", "among its shards"])
+def test_two_jobs_never_share_a_folder(moment, tmp_path):
+    outcomes = []
+
+    def interrupted(rows):
+        if not outcomes and (moment == "before its manifest" or list(tmp_path.glob("part*"))):
+            outcomes.append("started")
+            try:
+                outcomes.append(sw.batch(retrained, ROWS[:14], BACKGROUND, tmp_path, **OPTIONS).n_rows)
+            except sw.InputError as error:
+                outcomes.append(str(error))
+        return model(rows)
+
+    if moment == "before its manifest":
+        with pytest.raises(ValueError, match="different model"):
+            sw.batch(interrupted, ROWS[:14], BACKGROUND, tmp_path, **OPTIONS)
+        assert outcomes[1] == 14
+    else:
+        assert sw.batch(interrupted, ROWS[:14], BACKGROUND, tmp_path, **OPTIONS).n_rows == 14
+        assert "in use by another job" in outcomes[1]
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_the_lock_and_the_workers_end_with_a_killed_job(command, expected, tmp_path):
+    script = [sys.executable, "-c", "from surewhy.cli.main import main; main()", *command, "--jobs", "2"]
+    with subprocess.Popen(script, env=os.environ | {"PAUSE": "0.3"}) as job:
+        wait_for(lambda: list((tmp_path / "out").glob("part*.parquet")))
+        job.send_signal(signal.SIGSTOP)
+        refused, children = CliRunner().invoke(main, command), psutil.Process(job.pid).children()
+        job.kill()
+    assert "in use by another job" in refused.output and len(children) >= 2
+    assert CliRunner().invoke(main, command).exit_code == 0
+    assert_frame_equal(sw.Shards(tmp_path / "out").to_frame(), expected)
+    wait_for(lambda: all(map(has_ended, children)))
+
+
+def test_any_joblib_backend_may_be_configured(expected, tmp_path):
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        found = sw.batch(model, ROWS[:14], BACKGROUND, tmp_path, **OPTIONS).to_frame()
+    assert_frame_equal(found, expected[expected["row"] < 14])
 
 
 def test_summaries_and_the_report_read_the_shards(command, tmp_path):
@@ -289,3 +394,10 @@ def test_a_folder_of_format_version_one_opens(tmp_path):
     assert np.array_equal(
         np.vstack([part.values for part in shards]).ravel(), shards.to_frame()["attribution"]
     )
+
+
+def test_a_folder_of_format_version_one_is_not_continued(tmp_path):
+    before = contents(shutil.copytree(Path(__file__).with_name("shards_v1"), tmp_path / "old"))
+    with pytest.raises(ValueError, match="can be read but not continued"):
+        sw.batch(model, ROWS, BACKGROUND, tmp_path / "old")
+    assert contents(tmp_path / "old") == before

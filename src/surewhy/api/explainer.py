@@ -15,7 +15,7 @@ from surewhy.attribution.engine.repeats import check_background
 from surewhy.attribution.engine.request import ExplainOptions, Request
 from surewhy.attribution.engine.run import explain_all, own_predictions, warn_of_missed_precision
 from surewhy.attribution.estimators.estimator import Method
-from surewhy.attribution.letters import LetterOptions, LetterWriter, row_ids
+from surewhy.attribution.letters import LetterOptions, LetterWriter
 from surewhy.attribution.maskers.choice import choose_masker
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.table import BoundTable, PreparedTable, Table
@@ -35,6 +35,7 @@ from surewhy.results.explanations import Explanations
 from surewhy.results.reason_codes import GivenCodes
 from surewhy.results.reasons import Reasons
 from surewhy.results.recourse import Counterfactuals
+from surewhy.results.rows import RowIds, warn_of_repeated_ids
 from surewhy.tables.containers import Arrays
 from surewhy.tables.encoding import EncodedTable
 from surewhy.tables.schema import Schema
@@ -107,7 +108,8 @@ class Explainer:
             "Table" if isinstance(bound, BoundTable) else type(choose_masker(self.masker, inputs)).__name__
         )
         request = self._request(bound, chosen)
-        return explain_all(replace(request, predicted=own_predictions(bound, self.model)), masker)
+        result = explain_all(replace(request, predicted=own_predictions(bound, self.model)), masker)
+        return result.named(RowIds.of(inputs, len(bound), of_table=isinstance(bound, BoundTable)))
 
     def refine(self, result: Explanations, inputs: Any, **options: Unpack[ExplainKeywords]) -> Explanations:
         """Continue `result` to a new goal, as `surewhy.refine` does. Its link, level and seed stay."""
@@ -147,8 +149,10 @@ class Explainer:
         **options: Unpack[ExplainKeywords],
     ) -> Reasons:
         """Each adverse row's principal reasons, as `surewhy.reasons` finds them."""
+        given = None if ids is None else RowIds.given(ids)
+        warn_of_repeated_ids(given.values if given else ())
         letters = self.reasons_quietly(
-            inputs, LetterOptions.checked(k, reference, codes, strict, protected), ids, **options
+            inputs, LetterOptions.checked(k, reference, codes, strict, protected), given, **options
         )
         warn_of_missed_precision(sum(not letter.settled for letter in letters), len(letters))
         return letters
@@ -157,7 +161,7 @@ class Explainer:
         self,
         inputs: Any,
         wanted: LetterOptions,
-        ids: Iterable[Any] | None,
+        ids: RowIds | None,
         **options: Unpack[ExplainKeywords],
     ) -> Reasons:
         """The same without a `PrecisionWarning`, for callers that read each letter's `settled`."""
@@ -168,7 +172,7 @@ class Explainer:
                 "decision must say which outcome is adverse.", scored.model, scored.outputs
             )
         writer = LetterWriter(bound, scored, chosen.decision, self._keeper(bound.donors.table, bound.schema))
-        return writer.write(row_ids(inputs, len(bound), ids), wanted, chosen)
+        return writer.write(RowIds.of(inputs, len(bound), ids), wanted, chosen)
 
     def counterfactuals(
         self,
@@ -213,7 +217,7 @@ class Explainer:
             trends = kept(("trends", key), partial(Trends.of, problem))
         return plan_all(
             Planner(problem, search, count, slip, trends), rows, starts, name, chosen.n_jobs, chosen.progress
-        )
+        ).named(RowIds.of(inputs, len(rows)))
 
     def bind(self, inputs: Any) -> BoundMasker:
         """The inputs split into features, ready to be masked. Audits send their own masks through it."""

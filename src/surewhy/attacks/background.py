@@ -52,7 +52,7 @@ def biased_background(
     if size > len(rows):
         raise InputError(f"size is {size}, but data has only {len(rows)} rows. Ask for fewer.")
     names = list(resolve_groups(schema, groups))
-    name = feature if feature in names else schema.names[schema.index(feature, "feature")]
+    name = str(feature) if str(feature) in names else schema.names[schema.index(feature, "feature")]
     if name not in names:
         raise unknown("feature", feature, names)
 

@@ -1,6 +1,6 @@
 """Find each adverse row's principal reasons: its strongest pushes towards that outcome."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -25,8 +25,16 @@ from surewhy.models.model import Model, as_numpy, few_classes, target_label
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
 from surewhy.results.provenance import Fingerprint, versions
-from surewhy.results.reason_codes import GivenCodes, ReasonCode, assign_codes, check_all_worded, read_codes
+from surewhy.results.reason_codes import (
+    GivenCodes,
+    ReasonCode,
+    assign_codes,
+    check_all_worded,
+    read_codes,
+    with_feature_names,
+)
 from surewhy.results.reasons import Letter, Reasons
+from surewhy.results.rows import RowIds
 
 REFERENCES = ("all", "approved", "cutoff")
 _EVIDENCE = 1_000  # rows from which a model's own cut-off is read
@@ -67,8 +75,9 @@ class LetterWriter:
             )
             self.rule = self.rule.following(predicted, scored.outputs[some], scored.model)
 
-    def write(self, ids: Sequence[Any], wanted: LetterOptions, options: ExplainOptions) -> Reasons:
+    def write(self, ids: RowIds, wanted: LetterOptions, options: ExplainOptions) -> Reasons:
         bound, rule, names = self.bound, self.rule, self.bound.donors.names
+        wanted = replace(wanted, codes=with_feature_names(wanted.codes, bound.schema.names))
         if wanted.strict:
             check_all_worded(wanted.codes, names)
         protected = tuple(names[j] for j in bound.donors.positions(wanted.protected, "protected"))
@@ -84,7 +93,7 @@ class LetterWriter:
         harms = np.where(overruled, 0, np.where(rule.must_rise(outputs) != rule.complement, -1, 1))
         letters = [
             Letter(
-                ids[i],
+                ids.values[i] if ids.values else i,
                 float(scores[i]),
                 bool(adverse[i]),
                 (),
@@ -121,6 +130,7 @@ class LetterWriter:
             seed=options.rng,
             versions=versions(model, bound.schema),
             fingerprint=shared + own,
+            index_names=ids.names,
         )
 
     def _explain(
@@ -233,23 +243,3 @@ def _with_reasons(
         settled=row.status != "budget_exhausted",
         marginal=tuple(row.feature_names[j] for j in np.flatnonzero(marginal)),
     )
-
-
-def row_ids(inputs: Any, n_rows: int, given: Iterable[Any] | None) -> list[Any]:
-    """Those given, or else a pandas frame's index, or else the rows' numbers."""
-    if given is None:
-        is_frame = getattr(inputs, "ndim", 0) == 2 and hasattr(inputs, "index")
-        given = (
-            inputs.index
-            if is_frame
-            else [inputs.name]
-            if getattr(inputs, "name", None) is not None
-            else range(n_rows)
-        )
-    ids = [
-        one.item() if isinstance(one, np.generic) else one
-        for one in ([given] if isinstance(given, str) else given)
-    ]
-    if len(ids) != n_rows:
-        raise InputError(f"ids has {len(ids):,} entries for {n_rows:,} rows. Give one for each.")
-    return ids

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from surewhy.arguments import name_of
 from surewhy.arrays import Floats
 from surewhy.attribution.maskers.regions import is_tensor, to_numpy
 from surewhy.errors import InputError, listing
@@ -91,13 +92,10 @@ def _from_lime(explanation: Any, column: int | None) -> dict[int, float]:
 
 def _by_name(row: Mapping[Any, float], names: tuple[str, ...]) -> Floats:
     """A feature that is left out counts as zero, since many tools report only their top few."""
-    places: dict[Any, int] = {
-        **{j: j for j in range(len(names))},
-        **{name: j for j, name in enumerate(names)},
-    }
+    places = {name: j for j, name in enumerate(names)}
     values = np.zeros(len(names))
     for key, value in row.items():
-        if (place := places.get(str(key), places.get(key))) is None:
+        if (place := places.get(name_of(key, names))) is None:
             raise InputError(f"attributions names {key!r}, which is not among {listing(names)}. Rename it.")
         values[place] = value
     return values

@@ -11,48 +11,15 @@ import numpy as np
 
 from surewhy.api.explainer import Explainer
 from surewhy.arrays import Floats
-from surewhy.atomic_writes import replacing
 from surewhy.attribution.maskers.table import BoundTable
-from surewhy.batching.rows import RowSource
+from surewhy.batching.rows import BLOCK_ROWS, RowSource
 from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator
 from surewhy.statistics.repeated_outputs import differ, model_changed
 from surewhy.tables.encoding import encode
 
-FORMAT_VERSION = 2  # version 1 has no decision, no outcome column and no folder of reasons
-MANIFEST = "_manifest.json"
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / MANIFEST
-    if not path.is_file():
-        raise InputError(f"{folder} is not the output of a batch job: it has no {MANIFEST}.")
-    try:
-        manifest = json.loads(path.read_bytes())
-        if manifest["version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {manifest['version']}, and this surewhy reads up to "
-                f"{FORMAT_VERSION}. Upgrade surewhy to open it."
-            )
-        if min(manifest["n_rows"], manifest["settings"]["shard_rows"]) < 1:
-            raise ValueError("no rows")
-    except InputError:
-        raise
-    except (ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error!r}).") from error
-    return manifest
-
-
-def write_manifest(folder: Path, contents: dict[str, Any]) -> None:
-    with replacing(folder / MANIFEST) as scratch:
-        scratch.write_text(
-            json.dumps({"format": "surewhy shards", "version": FORMAT_VERSION} | contents), "utf-8"
-        )
-
-
 Description: TypeAlias = dict[str, Any]
 
-_BLOCK_ROWS = 10_000
 _PROBES = 500  # of each kind
 
 
@@ -61,8 +28,8 @@ def describe_job(
 ) -> Description:
     """Reads the rows once, so a file that cannot be read fails here and not hours later."""
     data = sha256()
-    for chunk in rows.chunks(_BLOCK_ROWS):
-        data.update(_digest(chunk.rows) + ascii(chunk.ids).encode())
+    for chunk in rows.chunks(BLOCK_ROWS):
+        data.update(_digest(chunk.rows) + ascii(chunk.ids.values).encode())
     description = {
         "n_rows": rows.n_rows,
         "data": data.hexdigest(),

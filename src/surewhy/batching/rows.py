@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,10 @@ from surewhy.errors import InputError
 from surewhy.files.expectations import ColumnType, Expected, expected_by
 from surewhy.files.tables.options import TableOptions
 from surewhy.files.tables.reader import TableFile, open_tables
+from surewhy.results.rows import RowIds, id_text, warn_of_repeated_ids
 from surewhy.tables.containers import Arrays, PandasFrames, container_of
+
+BLOCK_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -19,22 +22,33 @@ class Chunk:
     number: int
     start: int  # its first row's place in the data
     rows: Any
-    ids: list[Any] | None
+    ids: RowIds
 
-    def id(self, row: int) -> Any:
-        return self.start + row if self.ids is None else self.ids[row]
-
-    def label(self, row: int) -> str:
-        return f"Row {self.start + row}" if self.ids is None else str(self.ids[row])
+    def names(self, rows: list[int]) -> RowIds:
+        """The ids of some of its rows, or else their places in the data."""
+        return self.ids.at(rows) if self.ids.values else RowIds(tuple(self.start + row for row in rows))
 
 
 @dataclass(frozen=True)
 class RowSource:
     n_rows: int
-    read: Callable[[int], Iterator[tuple[Any, list[Any] | None]]]
+    read: Callable[[int], Iterator[tuple[Any, RowIds]]]
+    has_ids: bool
 
     def chunks(self, size: int) -> Iterator[Chunk]:
         return (Chunk(number, number * size, *part) for number, part in enumerate(self.read(size)))
+
+    def warn_of_repeated_ids(self) -> None:
+        """It holds a hash of each id, and then only the ids whose hashes repeat."""
+        if not self.has_ids:
+            return
+        hashes = np.fromiter(map(hash, self._id_texts()), np.int64, self.n_rows)
+        hashes.sort()
+        if repeated := set(np.unique(hashes[1:][hashes[1:] == hashes[:-1]]).tolist()):
+            warn_of_repeated_ids(text for text in self._id_texts() if hash(text) in repeated)
+
+    def _id_texts(self) -> Iterator[str]:
+        return (id_text(one) for _, ids in self.read(BLOCK_ROWS) for one in ids.values)
 
 
 def open_rows(model: Any, data: Any, background: Any, id_column: str | None) -> tuple[RowSource, Any]:
@@ -94,11 +108,11 @@ def _streamed(file: TableFile, background: Any, id_column: str | None) -> RowSou
             else type(background)(frame)
         )
 
-    def read(size: int) -> Iterator[tuple[Any, list[Any] | None]]:
+    def read(size: int) -> Iterator[tuple[Any, RowIds]]:
         for frame in _exactly(file.chunks(size), size):
-            yield like_background(frame), None if id_column is None else frame.index.tolist()
+            yield like_background(frame), RowIds() if id_column is None else RowIds.given(frame.index)
 
-    return RowSource(file.n_rows, read)
+    return RowSource(file.n_rows, read, id_column is not None)
 
 
 def _exactly(frames: Iterator[Any], size: int) -> Iterator[Any]:
@@ -123,15 +137,16 @@ def _sliced(table: Any, id_column: str | None) -> RowSource:
     if id_column is not None and id_column not in names:
         raise InputError(f"id_column: data has no column {id_column!r}.")
 
-    def read(size: int) -> Iterator[tuple[Any, list[Any] | None]]:
+    if id_column is None:
+        ids = RowIds.of(table, len(table))
+    else:
+        values = container.values(container.series(table, id_column))
+        ids = replace(RowIds.given(values), names=(str(id_column),))
+
+    def read(size: int) -> Iterator[tuple[Any, RowIds]]:
         for start in range(0, len(table), size):
             rows = take_rows(table, slice(start, start + size))
-            if id_column is None:
-                yield rows, None
-            else:
-                yield (
-                    rows[[n for n in names if n != id_column]],
-                    container.values(container.series(rows, id_column)),
-                )
+            inputs = rows if id_column is None else rows[[name for name in names if name != id_column]]
+            yield inputs, ids.at(range(start, start + len(rows)))
 
-    return RowSource(len(table), read)
+    return RowSource(len(table), read, bool(ids.values))

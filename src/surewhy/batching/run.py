@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
-from dataclasses import asdict
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
 from itertools import islice
 from numbers import Integral
 from pathlib import Path
@@ -11,30 +11,15 @@ from typing import Any, Unpack
 from uuid import uuid4
 
 from surewhy.api.explainer import Explainer, ExplainKeywords
-from surewhy.arguments import check_count
-from surewhy.atomic_writes import remove_scratch_files
+from surewhy.arguments import check_count, name_of
 from surewhy.attribution.engine.request import ExplainOptions
 from surewhy.attribution.engine.run import options_of, warn_of_missed_precision
 from surewhy.attribution.letters import LetterOptions
 from surewhy.attribution.maskers.table import Table
-from surewhy.batching.manifest import (
-    MANIFEST,
-    check_same_job,
-    describe_job,
-    probe_model,
-    read_manifest,
-    write_manifest,
-)
+from surewhy.batching.folder import EncodedShard, JobFolder, check_free, holds_job, locked
+from surewhy.batching.manifest import check_same_job, describe_job, probe_model
 from surewhy.batching.rows import Chunk, RowSource, open_rows
-from surewhy.batching.shard import (
-    REASONS,
-    RESULTS,
-    EncodedShard,
-    ShardTask,
-    is_finished,
-    shard_numbers,
-    write_shard,
-)
+from surewhy.batching.shard import ShardTask
 from surewhy.batching.shards import Shards
 from surewhy.errors import InputError, require
 from surewhy.results.explanation import Direction
@@ -67,14 +52,16 @@ def batch(
 ) -> Shards:
     """Explain every row of a table into a folder of Parquet shards, with the values that `explain` gives.
 
-    Calling it again finishes an interrupted job, and is refused if the model, data, background or settings
-    have changed. A row on which the model fails is recorded with its error, and the others go on.
+    Calling it again finishes an interrupted job and repairs damaged shards. That is refused if the model,
+    data, background or settings have changed, or while another job runs in the folder. A row on which the
+    model fails is recorded with its error, and the others go on.
 
     Args:
         data: A CSV, TSV or Parquet file of any size, or a frame or array.
         background: A file, frame or array, or a `Table` with groups.
         out: A new or empty folder, or that of the job to finish.
-        id_column: A column of `data` that names the rows. The model does not get it.
+        id_column: A column of `data` that names the rows. The model does not get it. The default is a
+            pandas frame's index. A warning names any id that is repeated.
         reasons, direction, wording: Which lines to mark as reasons, as in `Explanation.reasons`.
         reference, codes, strict, protected: As in `surewhy.reasons`. With a `decision`, the job also
             settles each adverse row's reasons, and `Shards.reasons` has one line per row.
@@ -105,25 +92,32 @@ def batch(
     rows, table = open_rows(model, data, masker.background, id_column)
     if not rows.n_rows:
         raise InputError("data has no rows.")
-    masker, folder = Table(table, masker.groups), Path(out)
-    task = ShardTask(Explainer(model, masker, batch_size=batch_size, eager=False, **options), style, letters)
-    _claim(folder, task, rows, masker, size)
-    with progress_bar(rows.n_rows, "row", chosen.progress) as bar:
-        finished = {number for number in shard_numbers(rows.n_rows, size) if is_finished(folder, number)}
+    masker, first = Table(table, masker.groups), next(rows.chunks(1))
+    explainer = Explainer(model, masker, batch_size=batch_size, eager=False, **options)
+    # The manifest would store a position as text, which is a name.
+    names = explainer.bind(first.rows).instance(0).names
+    style = replace(style, wording={name_of(key, names): text for key, text in style.wording.items()})
+    task = ShardTask(explainer, style, letters)
+    with (
+        _claimed(Path(out), task, rows, masker, size) as folder,
+        progress_bar(rows.n_rows, "row", chosen.progress) as bar,
+    ):
+        finished, schema = set(filter(folder.is_whole, folder.numbers)), task.schema(first)
         bar.update(sum(min(size, rows.n_rows - number * size) for number in finished))
         chunks = (chunk for chunk in rows.chunks(size) if chunk.number not in finished)
         for shard in (
             map_items(task, chunks, workers) if scheduler is None else map_on_cluster(task, chunks, scheduler)
         ):
-            write_shard(folder, shard)
+            folder.write(shard, schema)
             bar.update(shard.n_rows)
     shards = Shards(out)
     warn_of_missed_precision(shards.statuses().get("budget_exhausted", 0), rows.n_rows)
     return shards
 
 
-def _claim(folder: Path, task: ShardTask, rows: RowSource, masker: Table, size: int) -> None:
-    """Check the folder against the job, or start it."""
+@contextmanager
+def _claimed(path: Path, task: ShardTask, rows: RowSource, masker: Table, size: int) -> Iterator[JobFolder]:
+    """Lock the folder, and check it against the job or start it."""
     chosen = task.explainer.options
     settings = {
         **{name: getattr(chosen, name) for name in _RECORDED},
@@ -136,20 +130,27 @@ def _claim(folder: Path, task: ShardTask, rows: RowSource, masker: Table, size: 
         "shard_rows": size,
         "surewhy": __version__,
     }
-    resumed = (folder / MANIFEST).exists()
-    if not resumed and (folder.is_file() or any(not p.name.startswith(".") for p in folder.glob("*"))):
-        raise InputError(f"{folder} already holds other files. Name a new or empty folder.")
-    description = describe_job(rows, masker.background, task.explainer, settings)
-    if resumed:
-        check_same_job(folder, read_manifest(folder), description, lambda: probe_model(task.explainer, rows))
-    # One row catches a bad option, and prepares the background before the workers get their copies.
-    task(next(rows.chunks(1)))
-    if not resumed:
-        folder.mkdir(parents=True, exist_ok=True)
-        write_manifest(folder, description)
-    for part in (folder, folder / RESULTS, *[folder / REASONS] * bool(task.letters)):
-        part.mkdir(exist_ok=True)
-        remove_scratch_files(part)
+    check_free(path)
+    with ExitStack() as held:
+        # A running job is noticed before the data is read, and a new folder waits until the job can start.
+        if existed := holds_job(path):
+            held.enter_context(locked(path))
+        description, first = (
+            describe_job(rows, masker.background, task.explainer, settings),
+            next(rows.chunks(1)),
+        )
+        if not existed:
+            task(first)  # catches a bad option
+            held.enter_context(locked(path))
+        folder = (
+            JobFolder(path) if holds_job(path) else JobFolder.start(path, description, task.schema(first))
+        )
+        check_same_job(path, folder.manifest, description, lambda: probe_model(task.explainer, rows))
+        if existed:
+            task(first)  # so that the workers' copies have the background prepared
+        rows.warn_of_repeated_ids()
+        folder.remove_scratch_files()
+        yield folder
 
 
 def map_on_cluster(task: ShardTask, chunks: Iterator[Chunk], scheduler: Any) -> Iterator[EncodedShard]:

@@ -1,17 +1,15 @@
 """One shard: explain the rows that can be, and write them as a Parquet table and as surewhy results."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 from surewhy.api.explainer import Explainer, RunKeywords
-from surewhy.atomic_writes import replacing
 from surewhy.attribution.letters import LetterOptions
 from surewhy.attribution.maskers.table import BoundTable
+from surewhy.batching.folder import EncodedShard
 from surewhy.batching.rows import Chunk, take_rows
 from surewhy.errors import InputError, ModelOutputError, require
 from surewhy.files.writers import text_array
@@ -19,9 +17,8 @@ from surewhy.models.evaluator import Evaluator, raised_by_model
 from surewhy.results import storage
 from surewhy.results.explanations import Explanations
 from surewhy.results.reasons import Reasons, ReasonStyle, explanation_columns, letter_columns
+from surewhy.results.rows import RowIds, id_text
 
-# Parquet readers skip names that start with an underscore or a dot, so the folder reads as one table.
-RESULTS, REASONS = "_results", "_reasons"
 _NUMBERS = ("attribution", "low", "high", "standard_error", "prediction", "base_value", "score")
 _TYPES = dict.fromkeys(_NUMBERS, "float64") | {
     "row": "int64",
@@ -29,64 +26,30 @@ _TYPES = dict.fromkeys(_NUMBERS, "float64") | {
     "settled": "bool",
 }  # or else text
 _COLUMNS = (
-    *("row", "id", "feature", "value", "attribution", "low", "high", "standard_error", "condition"),
+    *("feature", "value", "attribution", "low", "high", "standard_error", "condition"),
     *("target", "prediction", "base_value", "status", "reason_rank", "reason", "error"),
 )
 
 
-@dataclass(frozen=True)
-class EncodedShard:
-    number: int
-    n_rows: int
-    table: bytes
-    results: bytes
-    letters: bytes | None
+def _schema(ids: RowIds, names: Sequence[str]) -> Any:
+    """Every shard has the same one, whatever its rows hold."""
+    columns = ("row", "id", *ids.level_columns, *names)
+    return require("pyarrow", "tables").schema([(name, _TYPES.get(name, "string")) for name in columns])
 
 
-def shard_numbers(n_rows: int, shard_rows: int) -> range:
-    return range(math.ceil(n_rows / shard_rows))
-
-
-def table_path(folder: Path, number: int) -> Path:
-    return folder / f"part-{number:06}.parquet"
-
-
-def results_path(folder: Path, number: int) -> Path:
-    return folder / RESULTS / f"part-{number:06}.surewhy"
-
-
-def is_finished(folder: Path, number: int) -> bool:
-    return table_path(folder, number).exists() and results_path(folder, number).exists()
-
-
-def write_shard(folder: Path, shard: EncodedShard) -> None:
-    """The table goes last, so whoever sees it finds the whole shard."""
-    for path, content in (
-        (table_path(folder / REASONS, shard.number), shard.letters),
-        (results_path(folder, shard.number), shard.results),
-        (table_path(folder, shard.number), shard.table),
-    ):
-        if content is not None:
-            with replacing(path) as scratch:
-                scratch.write_bytes(content)
-
-
-def _parquet(chunk: Chunk, names: Sequence[str], parts: list[dict[str, list[Any]]]) -> bytes:
-    """Every shard has the same schema, whatever its rows hold."""
+def _parquet(chunk: Chunk, schema: Any, parts: list[dict[str, list[Any]]]) -> bytes:
     arrow, parquet, tables = require("pyarrow", "tables"), require("pyarrow.parquet", "tables"), []
     for lines in parts:
         places = lines["row"]
-        lines = lines | {"row": [chunk.start + place for place in places]}
-        lines["id"] = [None if chunk.ids is None else chunk.ids[place] for place in places]
-        cells = {name: lines.get(name, [None] * len(places)) for name in names}
-        tables.append(
-            arrow.table(
-                {
-                    name: arrow.array(one, _TYPES[name]) if name in _TYPES else text_array(one)
-                    for name, one in cells.items()
-                }
-            )
-        )
+        named = chunk.ids.at(places).columns()
+        named["id"] = [None if one is None else id_text(one) for one in named["id"]]
+        lines = lines | named | {"row": [chunk.start + place for place in places]}
+        cells = {name: lines.get(name) or [None] * len(places) for name in schema.names}
+        arrays = [
+            arrow.array(one, _TYPES[name]) if name in _TYPES else text_array(one)
+            for name, one in cells.items()
+        ]
+        tables.append(arrow.table(arrays, schema=schema))
     buffer = BytesIO()
     parquet.write_table(
         arrow.concat_tables(tables).sort_by("row"), buffer, compression="zstd", write_page_checksum=True
@@ -100,6 +63,9 @@ class ShardTask:
     style: ReasonStyle
     letters: LetterOptions | None  # where the job has a decision
 
+    def schema(self, chunk: Chunk) -> Any:
+        return _schema(chunk.ids, _COLUMNS + ("outcome",) * (self.style.direction is None))
+
     def __call__(self, chunk: Chunk) -> EncodedShard:
         parts: list[tuple[Explanations, Reasons | None]] = []
         errors: dict[int, str] = {}
@@ -112,7 +78,7 @@ class ShardTask:
             evaluator.on_rows(bound.schema, bound.rows[rows])
 
         def explain_rows(rows: list[int]) -> None:
-            inputs, ids = take_rows(chunk.rows, rows), [chunk.id(row) for row in rows]
+            inputs, ids = take_rows(chunk.rows, rows), chunk.names(rows)
             letters = (
                 self.explainer.reasons_quietly(inputs, self.letters, ids, **quiet) if self.letters else None
             )
@@ -137,16 +103,16 @@ class ShardTask:
         """The results hold the chunk's rows that are not in `errors`, in order."""
         explained = [row for row in range(len(chunk.rows)) if row not in errors]
         failed: dict[str, list[Any]] = {"row": list(errors), "error": list(errors.values())}
+        result = result and result.named(chunk.names(explained))
         lines = {"row": []} if result is None else explanation_columns(result, self.style, letters)
         lines["row"] = [explained[i] for i in lines["row"]]
-        names = _COLUMNS + ("outcome",) * (self.style.direction is None)
-        table = _parquet(chunk, names, [lines, failed | {"status": ["failed"] * len(errors)}])
+        table = _parquet(chunk, self.schema(chunk), [lines, failed | {"status": ["failed"] * len(errors)}])
         letter_table = None
         if self.letters is not None:
             lines = {"row": explained, **(letters.to_columns() if letters else {})}
-            names = ("row", *letter_columns(self.letters.k, self.letters.codes), "error")
-            letter_table = _parquet(chunk, names, [lines, failed | {"decision": ["failed"] * len(errors)}])
-        result, stored = result and replace(result, labels=tuple(map(chunk.label, explained))), BytesIO()
+            schema = _schema(chunk.ids, (*letter_columns(self.letters.k, self.letters.codes), "error"))
+            letter_table = _parquet(chunk, schema, [lines, failed | {"decision": ["failed"] * len(errors)}])
+        stored = BytesIO()
         storage.write(result if letters is None else (result, letters), stored)
         return EncodedShard(chunk.number, len(chunk.rows), table, stored.getvalue(), letter_table)
 

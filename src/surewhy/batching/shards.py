@@ -8,15 +8,15 @@ from typing import Any
 
 import pandas as pd
 
-from surewhy.batching.manifest import read_manifest
-from surewhy.batching.shard import REASONS, is_finished, results_path, shard_numbers, table_path
+from surewhy.batching.folder import JobFolder, damaged
 from surewhy.decision import Decision
 from surewhy.errors import InputError, require
+from surewhy.files.writers import write_table
 from surewhy.formatting import counted
 from surewhy.results import storage
 from surewhy.results.explanations import Explanations
-from surewhy.results.overview import Overview
 from surewhy.results.reasons import Reasons
+from surewhy.results.record import view
 
 
 class Shards:
@@ -28,10 +28,10 @@ class Shards:
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
-        self.manifest = read_manifest(self.folder)
+        self._files = JobFolder(self.folder)
+        self.manifest, self._numbers = self._files.manifest, self._files.numbers
         self.n_rows: int = self.manifest["n_rows"]
-        self._numbers = shard_numbers(self.n_rows, self.manifest["settings"]["shard_rows"])
-        if absent := sum(not is_finished(self.folder, number) for number in self._numbers):
+        if absent := sum(not self._files.has(number) for number in self._numbers):
             raise InputError(
                 f"{folder} lacks {absent} of its {len(self._numbers)} shards. Run the job again to finish it."
             )
@@ -41,8 +41,10 @@ class Shards:
 
     def parts(self) -> Iterator[tuple[Explanations, Reasons | None]]:
         """Each shard's explanations, with its `Reasons` if the job had a decision."""
-        loaded = (storage.load(results_path(self.folder, number)) for number in self._numbers)
-        return (part if isinstance(part, tuple) else (part, None) for part in loaded if part is not None)
+        for number in self._numbers:
+            self._files.check(number)
+            if (part := storage.load(self._files.results_path(number))) is not None:
+                yield part if isinstance(part, tuple) else (part, None)
 
     @property
     def decision(self) -> Decision | None:
@@ -50,12 +52,12 @@ class Shards:
         return Decision(**given) if given else None
 
     def reasons(self) -> pd.DataFrame:
-        """One line per row, as `Reasons.to_frame` gives it. The folder `_reasons` reads as the same table."""
-        if not self.manifest["settings"].get("letters"):
-            raise InputError(
-                f"The job in {self.folder} had no decision. Its reasons are marked in to_frame()."
-            )
-        return require("pyarrow", "tables").concat_tables(self._tables(REASONS)).to_pandas()
+        """One line per row, as `Reasons.to_frame` gives it, with its `row` and any `error`."""
+        return self._letters().to_pandas()
+
+    def export_reasons(self, path: str | os.PathLike[str]) -> None:
+        """Write that table as `Reasons.export` does."""
+        write_table(self._letters().to_pydict(), path)
 
     def to_frame(self) -> pd.DataFrame:
         """Every line of every shard, in memory. Any Parquet reader can also read the folder as one table."""
@@ -75,19 +77,26 @@ class Shards:
 
     def importance(self) -> pd.DataFrame:
         """A frame of each feature's mean absolute attribution and its interval, largest first."""
-        overview = Overview.of(self)
-        columns = dict(zip(("importance", "low", "high"), overview.importance(), strict=True))
-        frame = pd.DataFrame({"feature": overview.names} | columns)
-        return frame.iloc[overview.order()].reset_index(drop=True)
+        return view("frames").importance_frame(self)
 
     def __repr__(self) -> str:
         rows, shards = counted(self.n_rows, "row"), counted(len(self._numbers), "shard")
         return f"Shards({str(self.folder)!r}): {rows} in {shards}"
 
-    def _tables(self, part: str = "", **options: Any) -> Iterator[Any]:
+    def _letters(self) -> Any:
+        if not self.manifest["settings"].get("letters"):
+            raise InputError(
+                f"The job in {self.folder} had no decision. Its reasons are marked in to_frame()."
+            )
         arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
-        for path in (table_path(self.folder / part, number) for number in self._numbers):
+        return arrow.concat_tables(parquet.read_table(self._files.letters(n)) for n in self._numbers)
+
+    def _tables(self, **options: Any) -> Iterator[Any]:
+        arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
+        for number in self._numbers:
+            self._files.check(number)
+            path = self._files.table_path(number)
             try:
                 yield parquet.read_table(path, page_checksum_verification=True, partitioning=None, **options)
             except (arrow.ArrowException, OSError) as error:
-                raise InputError(f"{path} is damaged ({error}). Delete it and run the job again.") from error
+                raise damaged(path, error) from error

@@ -33,6 +33,11 @@ Example:
         "-o --out FOLDER", "A new folder, or that of the job to finish.", type=options.PATH, required=True
     ),
     options.option(
+        "--reasons-out FILE",
+        "With a decision: also write one line per applicant, as .csv, .parquet, .xlsx or .json.",
+        type=options.PATH,
+    ),
+    options.option(
         "--shard-rows N", "Rows per shard.", type=click.IntRange(1), default=500, show_default=True
     ),
 )
@@ -61,6 +66,8 @@ def command(**given: Any) -> None:
     files = open_table_files(given, run.expected)
     background = files[-1].read()
     run.try_model(background, given["background"])
+    if given["reasons_out"]:
+        _check_reasons_out(given, run.decision is not None)
     try:
         shards = sw.batch(
             run.model,
@@ -77,6 +84,9 @@ def command(**given: Any) -> None:
         note("\nFinished shards are kept. Run the same command again to resume.")
         raise
     note_remarks(files)
+    if given["reasons_out"]:
+        shards.export_reasons(given["reasons_out"])
+        note(f"Wrote {given['reasons_out']}")
     failures = shards.failures()
     if len(failures) < shards.n_rows:
         outputs.show_importance(Overview.of(shards))
@@ -84,3 +94,14 @@ def command(**given: Any) -> None:
     if len(failures):
         note(f"The model failed on row {failures['row'][0]}: {failures['error'][0]}")
         raise SystemExit(ROWS_FAILED)
+
+
+def _check_reasons_out(given: dict[str, Any], has_decision: bool) -> None:
+    from surewhy.cli.outputs import check_outputs
+    from surewhy.files.writers import TABLE_SUFFIXES
+
+    if not has_decision or given["direction"]:
+        raise click.UsageError("--reasons-out needs a decision, such as --favourable, and no --direction.")
+    if given["reasons_out"].resolve().is_relative_to(given["out"].resolve()):
+        raise click.UsageError("--reasons-out must lie outside the job's folder, which reads as one table.")
+    check_outputs(given | {"out": [given["reasons_out"]]}, TABLE_SUFFIXES)

@@ -26,6 +26,7 @@ from surewhy.results.explanations import Explanations
 from surewhy.results.reason_codes import with_wording
 from surewhy.results.reasons import Reasons
 from surewhy.results.recourse import Counterfactuals
+from surewhy.results.rows import RowIds
 
 _TASKS = {"text": "text-classification", "image": "image-classification"}
 _LOADERS = {
@@ -162,7 +163,7 @@ class Invocation:
         source = self.source
         note(f"Explaining {counted(len(source.numbers), 'row' if self.kind == 'table' else self.kind)}...")
         result = self.explainer.explain(source.inputs, **self.explain_keywords())
-        return replace(result, labels=tuple(source.labels))
+        return result.named(RowIds(tuple(source.ids or ())), source.labels)
 
     def counterfactuals(self) -> Counterfactuals:
         self.require_table("Recourse")
@@ -173,7 +174,7 @@ class Invocation:
         keywords = self.recourse_keywords() | own
         note(f"Searching for plans for {counted(len(source.numbers), 'row')}...")
         result = self.explainer.counterfactuals(source.inputs, **keywords, n_jobs=self.options["jobs"])
-        return replace(result, labels=tuple(source.labels))
+        return result.named(RowIds(tuple(source.ids or ())), source.labels)
 
     def require_table(self, what: str) -> None:
         if self.kind != "table":

@@ -10,12 +10,12 @@ from typing import Any
 
 import click
 
-from surewhy.batching.manifest import MANIFEST
+from surewhy.batching.folder import holds_job
 from surewhy.cli.sources import Options
 from surewhy.cli.terminal import note, show
 from surewhy.files.model_files import local_path
 from surewhy.files.writers import TABLE_SUFFIXES, Columns, check_output, write_table
-from surewhy.formatting import counted, decimals, level, shortened
+from surewhy.formatting import counted, decimals, level, printable, shortened
 from surewhy.results import storage
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanations import Explanations
@@ -30,7 +30,7 @@ _MOST_ROWS, _MOST_FEATURES, _LONGEST_NAME, _BAR = 5, 10, 44, 20
 def is_saved(path: Path) -> bool:
     """A batch job's folder or a saved result, which `save` in Python writes under any name."""
     if path.is_dir():
-        return (path / MANIFEST).exists()
+        return holds_job(path)
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             return "result.json" in archive.namelist()
@@ -132,7 +132,7 @@ def show_letters(result: Reasons) -> None:
     adverse = [letter for letter in result if letter.adverse]
     show(f"{len(adverse):,} of {counted(len(result), 'row')} adverse. The outcome is {result.decision}.\n")
     for letter in adverse[:_MOST_ROWS]:
-        show(f"{letter.id}: {letter}\n")
+        show(f"{printable(letter.name)}: {letter}\n")
     _show_rest(len(adverse))
     if flagged := Counter(name for letter in adverse for name in letter.protected):
         note(

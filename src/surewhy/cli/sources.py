@@ -38,11 +38,8 @@ class Source:
         return [f"Row {n}" for n in self.numbers] if self.ids is None else list(map(str, self.ids))
 
     def named(self, columns: Columns) -> Columns:
-        """The same table, with each row's number in DATA and its id."""
-        places = columns["row"]
-        named = {} if self.ids is None else {"id": [self.ids[i] for i in places]}
-        rest = {name: cells for name, cells in columns.items() if name != "row"}
-        return {"row": [self.numbers[i] for i in places]} | named | rest
+        """The same table, with each row's number in DATA."""
+        return {**columns, "row": [self.numbers[i] for i in columns["row"]]}
 
 
 def kind_of(options: Options) -> InputKind:

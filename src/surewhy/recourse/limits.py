@@ -135,7 +135,7 @@ class Limits:
             for j, limit in enumerate(self.by_column):
                 limit.frozen |= j not in free
         for option in ("mutable", "increase_only", "decrease_only", "steps", "levels"):
-            named = (name for name in getattr(constraints, option) or () if name not in self._members)
+            named = (name for name in getattr(constraints, option) or () if str(name) not in self._members)
             if wrong := [name for name in named if self.schema.index(name, option) in self.derived.rules]:
                 raise InputError(
                     f"{option} lists {wrong[0]!r}, which is derived. List the columns that it follows from."
@@ -155,7 +155,7 @@ class Limits:
                 apply(self.by_column[self.schema.index(name, option)], f"{option}[{name!r}]", value)
 
     def _columns(self, name: Any, option: str) -> list[int]:
-        return self._members.get(name) or [self.schema.index(name, option)]
+        return self._members.get(str(name)) or [self.schema.index(name, option)]
 
     def _ordered(self, name: Any) -> int:
         j = self.schema.index(name, "at_most")

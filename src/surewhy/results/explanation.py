@@ -14,7 +14,7 @@ from surewhy.arrays import Bools, Floats, Ints
 from surewhy.decision import Decision, check_decision
 from surewhy.errors import InputError, unknown
 from surewhy.results.layouts import Layout
-from surewhy.results.reason_codes import ReasonCode, assign_codes, read_codes
+from surewhy.results.reason_codes import ReasonCode, assign_codes, read_codes, with_feature_names
 from surewhy.results.record import Frame, Record, frame, view
 from surewhy.results.storage import stored
 from surewhy.results.surrogates import Posterior, Surrogate
@@ -159,7 +159,7 @@ class Explanation(Record):
         k, decision, codes = (
             check_count("k", k),
             check_decision(decision) or self.decision,
-            read_codes(wording, "wording"),
+            with_feature_names(read_codes(wording, "wording"), self.feature_names),
         )
         for feature in (name for code in codes for name in code.features if name not in self.feature_names):
             raise unknown("wording", feature, self.feature_names)

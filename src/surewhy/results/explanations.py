@@ -1,19 +1,19 @@
 """The result of `explain`: one explanation per input, and what `refine` needs to continue it."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
 from surewhy.arrays import Floats, Ints
 from surewhy.decision import Decision
 from surewhy.errors import InputError, unknown
-from surewhy.formatting import counted, printable
 from surewhy.results.explanation import Explanation
 from surewhy.results.provenance import Fingerprint
-from surewhy.results.record import Frame, Record, frame, view
+from surewhy.results.record import Frame, frame, view
+from surewhy.results.rows import LabelledRows
 from surewhy.results.storage import stored
 
 
@@ -61,7 +61,7 @@ class Settings:
 
 @stored
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanations(Record):
+class Explanations(LabelledRows[Explanation]):
     """A sequence of `Explanation`, one per input.
 
     With several targets, indexing and the arrays show the first; `for_target` picks another.
@@ -74,29 +74,16 @@ class Explanations(Record):
     labels: tuple[str, ...] = ()  # what views call the rows; by default their numbers
     fingerprint: Fingerprint | None = None
     n_rescored: int = 0  # rows of the background that were sent again, to test the model
+    ids: tuple[Any, ...] = ()  # as in `RowIds`
+    index_names: tuple[str, ...] = ()
+
+    _PER_ROW = ("by_row", "journals")
 
     def __len__(self) -> int:
         return len(self.by_row)
 
-    def __iter__(self) -> Iterator[Explanation]:
-        return (targets[0] for targets in self.by_row)
-
-    @overload
-    def __getitem__(self, index: int) -> Explanation: ...
-    @overload
-    def __getitem__(self, index: slice) -> "Explanations": ...
-    def __getitem__(self, index: int | slice) -> "Explanation | Explanations":
-        if isinstance(index, slice):
-            return replace(
-                self, **{name: getattr(self, name)[index] for name in ("by_row", "journals", "labels")}
-            )
-        if not isinstance(index, int | np.integer):
-            raise TypeError(
-                f"Pick rows by a number or a slice, not {index!r}. to_frame() allows any selection."
-            )
-        if not -len(self) <= index < len(self):
-            raise IndexError(f"There is no row {index}: the result has {counted(len(self), 'row')}, from 0.")
-        return self.by_row[index][0]
+    def _row(self, place: int) -> Explanation:
+        return self.by_row[place][0]
 
     @property
     def values(self) -> Floats:
@@ -133,9 +120,6 @@ class Explanations(Record):
         shared = 0 if self.background_outputs is None else len(self.background_outputs)
         return shared + self.n_rescored + sum(row.n_evaluations for row in self)
 
-    def label(self, row: int) -> str:
-        return printable(self.labels[row]) if self.labels else f"Row {row}"
-
     def for_target(self, target: Any) -> "Explanations":
         """The same result with `target` in front."""
         shared = [t for t in self.targets if all(any(one.target == t for one in row) for row in self.by_row)]
@@ -144,6 +128,10 @@ class Explanations(Record):
         ordered = tuple(tuple(sorted(row, key=lambda one: one.target != target)) for row in self.by_row)
         return replace(self, by_row=ordered)
 
+    def importance(self) -> Frame:
+        """A frame of each feature's mean absolute attribution and its interval, largest first."""
+        return view("frames").importance_frame(self)
+
     def to_columns(self) -> dict[str, list[Any]]:
         """The contents of `to_frame`, by column."""
         columns: dict[str, list[Any]] = {}
@@ -151,7 +139,7 @@ class Explanations(Record):
             for one in targets:
                 for name, cells in {"row": [row] * len(one.values), **one.to_columns()}.items():
                     columns.setdefault(name, []).extend(cells)
-        return columns
+        return self._id_columns(columns.pop("row", [])) | columns
 
     def to_frame(self) -> Frame:
         """A pandas frame with one line per row, target and feature."""

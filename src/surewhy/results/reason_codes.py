@@ -3,12 +3,14 @@
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from surewhy.arguments import name_of
 from surewhy.arrays import Ints
 from surewhy.errors import InputError, listing, unknown
 from surewhy.results.storage import stored
@@ -19,7 +21,7 @@ _KEYS = ("text", "features", "missing")
 @stored
 @dataclass(frozen=True)
 class ReasonCode:
-    features: tuple[str, ...]
+    features: tuple[Any, ...]  # names, or whole numbers until `with_feature_names` has read them
     text: str
     code: str | None = None
     missing: str | None = None  # said in place of `text` where the strongest of the features is missing
@@ -47,9 +49,9 @@ def read_codes(given: GivenCodes, argument: str = "codes") -> tuple[ReasonCode, 
     if not isinstance(given, Mapping | None):
         raise TypeError(f"{argument} must be a mapping or the path of a TOML file, not {given!r}.")
     by_text: dict[str, ReasonCode] = {}
-    owners: dict[str, str] = {}
+    owners: dict[Any, str] = {}
     for key, entry in (given or {}).items():
-        new = _entry(f"{argument}[{key!r}]", str(key), entry)
+        new = _entry(f"{argument}[{key!r}]", key, entry)
         old = by_text.get(new.text, ReasonCode((), new.text, new.code))
         if old.code != new.code:
             raise InputError(f"{argument}: {old.code!r} and {new.code!r} have the same text. Join them.")
@@ -65,11 +67,11 @@ def read_codes(given: GivenCodes, argument: str = "codes") -> tuple[ReasonCode, 
     return tuple(by_text.values())
 
 
-def _entry(argument: str, key: str, entry: Any) -> ReasonCode:
+def _entry(argument: str, key: Any, entry: Any) -> ReasonCode:
     if isinstance(entry, str):
         entry = {"text": entry}
     elif isinstance(entry, list | tuple):
-        return ReasonCode(tuple(map(str, entry)), key)
+        return ReasonCode(_features(entry), str(key))
     elif not isinstance(entry, Mapping):
         raise TypeError(f"{argument} must be a text, a list of features or a mapping, not {entry!r}.")
     if wrong := [name for name in entry if name not in _KEYS]:
@@ -78,12 +80,23 @@ def _entry(argument: str, key: str, entry: Any) -> ReasonCode:
     if not (isinstance(text, str) and text.strip() and isinstance(missing, str | None)):
         raise InputError(f"{argument} needs words for text, and for missing if that is given: {entry!r}.")
     features = features if isinstance(features, list | tuple) else [features]
-    return ReasonCode(tuple(map(str, features)), text, key if "features" in entry else None, missing)
+    return ReasonCode(_features(features), text, str(key) if "features" in entry else None, missing)
+
+
+def _features(given: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(int(one) if isinstance(one, Integral) else str(one) for one in given)
+
+
+def with_feature_names(codes: Sequence[ReasonCode], names: Sequence[str]) -> tuple[ReasonCode, ...]:
+    """Whole numbers replaced by the names that they stand for."""
+    return tuple(
+        replace(code, features=tuple(name_of(one, names) for one in code.features)) for code in codes
+    )
 
 
 def assign_codes(codes: Sequence[ReasonCode], names: Sequence[str]) -> tuple[Ints, list[ReasonCode | None]]:
     """Each feature's reason, and each reason's code. Their order breaks ties: as listed, then by name."""
-    place = {feature: i for i, code in enumerate(codes) for feature in code.features}
+    place = {feature: i for i, code in reversed(list(enumerate(codes))) for feature in code.features}
     keys = [(place[name], "", 0) if name in place else (len(codes), name, j) for j, name in enumerate(names)]
     numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
     used = [codes[i] if i < len(codes) else None for i, _, _ in numbers]
@@ -99,7 +112,7 @@ def check_all_worded(codes: Sequence[ReasonCode], names: Sequence[str]) -> None:
 def with_wording(codes: GivenCodes, wording: Mapping[str, Any] | None) -> tuple[ReasonCode, ...]:
     """A dictionary, and then the wording of features that it lacks."""
     coded = read_codes(codes)
-    taken = {feature for code in coded for feature in code.features}
+    taken = {str(feature) for code in coded for feature in code.features}
     return coded + read_codes(
-        {name: text for name, text in (wording or {}).items() if name not in taken}, "wording"
+        {name: text for name, text in (wording or {}).items() if str(name) not in taken}, "wording"
     )

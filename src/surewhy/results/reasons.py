@@ -1,9 +1,9 @@
 """Applicants' principal reasons, and the reasons that tables of attributions mark."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, overload
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from surewhy.results.explanations import Explanations
 from surewhy.results.provenance import Fingerprint
 from surewhy.results.reason_codes import ReasonCode, read_codes
 from surewhy.results.record import Frame, Record, frame, view
+from surewhy.results.rows import RowIds, Rows, id_text
 from surewhy.results.storage import stored
 
 
@@ -33,6 +34,11 @@ class Letter(Record):
     explanation: Explanation | None = None  # the attributions behind the reasons
     settled: bool = True  # False if the budget ran out before the reasons and their order were known
     marginal: tuple[str, ...] = ()  # features that lie, within their error, at 1% of the strongest reason
+
+    @property
+    def name(self) -> str:
+        """Its id as text."""
+        return id_text(self.id)
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -57,8 +63,8 @@ class Letter(Record):
 
 @stored
 @dataclass(frozen=True, eq=False, repr=False)
-class Reasons(Record):
-    """The result of `surewhy.reasons`: `r[i]` is a `Letter`, and a slice is another `Reasons`."""
+class Reasons(Rows[Letter]):
+    """The result of `surewhy.reasons`: `r[i]` is a `Letter`, and a selection is another `Reasons`."""
 
     rows: tuple[Letter, ...]
     decision: Decision
@@ -76,19 +82,20 @@ class Reasons(Record):
     seed: int
     versions: Mapping[str, str]
     fingerprint: Fingerprint
+    index_names: tuple[str, ...] = ()  # as in `RowIds`
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __iter__(self) -> Iterator[Letter]:
-        return iter(self.rows)
+    def _row(self, place: int) -> Letter:
+        return self.rows[place]
 
-    @overload
-    def __getitem__(self, index: int) -> Letter: ...
-    @overload
-    def __getitem__(self, index: slice) -> "Reasons": ...
-    def __getitem__(self, index: int | slice) -> "Letter | Reasons":
-        return replace(self, rows=self.rows[index]) if isinstance(index, slice) else self.rows[index]
+    def _at(self, places: Sequence[int]) -> Self:
+        return replace(self, rows=tuple(self.rows[i] for i in places))
+
+    @property
+    def row_ids(self) -> RowIds:
+        return RowIds(tuple(row.id for row in self.rows), self.index_names)
 
     @property
     def adverse(self) -> Bools:
@@ -96,7 +103,8 @@ class Reasons(Record):
 
     def to_columns(self) -> dict[str, list[Any]]:
         """The contents of `to_frame`, by column."""
-        return {name: [_cell(row, name) for row in self.rows] for name in letter_columns(self.k, self.codes)}
+        names = letter_columns(self.k, self.codes)
+        return self.row_ids.columns() | {name: [_cell(row, name) for row in self.rows] for name in names}
 
     def to_frame(self) -> Frame:
         """A pandas frame with one line per applicant."""
@@ -104,13 +112,15 @@ class Reasons(Record):
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write that table as .csv, .parquet, .xlsx or .json. No spreadsheet will run a text in it."""
-        view("exports").write_table(self.to_columns(), path)
+        columns = self.to_columns()
+        columns["id"] = [id_text(one) if isinstance(one, tuple) else one for one in columns["id"]]
+        view("exports").write_table(columns, path)
 
 
 def letter_columns(k: int, codes: Sequence[ReasonCode]) -> list[str]:
     parts = ["reason", "feature", *["code"] * any(one.code for one in codes)]
     numbered = (f"{part}_{n + 1}" for n in range(k) for part in parts)
-    return ["id", "score", "decision", *numbered, "protected", "tied", "reference", "settled"]
+    return ["score", "decision", *numbered, "protected", "tied", "reference", "settled"]
 
 
 def _cell(letter: Letter, column: str) -> Any:

@@ -1,9 +1,9 @@
 """Plans that would change a model's decision."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, overload
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from surewhy.arrays import Floats
 from surewhy.decision import Decision
 from surewhy.results.provenance import Fingerprint
 from surewhy.results.record import Frame, Record, frame
+from surewhy.results.rows import LabelledRows
 from surewhy.results.storage import stored
 
 Bound: TypeAlias = Literal["at least", "at most"] | None
@@ -106,8 +107,8 @@ class Recourse(Record):
 
 @stored
 @dataclass(frozen=True, eq=False, repr=False)
-class Counterfactuals(Record):
-    """The recourse of every row: `c[i]` is a `Recourse`, and a slice is another `Counterfactuals`.
+class Counterfactuals(LabelledRows[Recourse]):
+    """The recourse of every row: `c[i]` is a `Recourse`, and a selection is another `Counterfactuals`.
 
     goal: the target in words. `target` is its class, or None for a range; `low` and `high` bound its score.
     slip: the size of the errors behind `robustness`, in median absolute deviations.
@@ -127,27 +128,22 @@ class Counterfactuals(Record):
     n_shared_evaluations: int
     seed: int
     versions: Mapping[str, str]
-    labels: tuple[str, ...] = ()  # the rows' names, where they have any
+    labels: tuple[str, ...] = ()  # what views call the rows; by default their numbers
     decision: Decision | None = None  # as given, or as `target` and `threshold` amount to
     practical: bool = False
     score_name: str = "score"
     classes: tuple[Any, ...] = ()
     fingerprint: Fingerprint | None = None
+    ids: tuple[Any, ...] = ()  # as in `RowIds`
+    index_names: tuple[str, ...] = ()
+
+    _PER_ROW = ("rows",)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __iter__(self) -> Iterator[Recourse]:
-        return iter(self.rows)
-
-    @overload
-    def __getitem__(self, index: int) -> Recourse: ...
-    @overload
-    def __getitem__(self, index: slice) -> "Counterfactuals": ...
-    def __getitem__(self, index: int | slice) -> "Recourse | Counterfactuals":
-        if isinstance(index, slice):
-            return replace(self, rows=self.rows[index], labels=self.labels[index])
-        return self.rows[index]
+    def _row(self, place: int) -> Recourse:
+        return self.rows[place]
 
     @property
     def statuses(self) -> tuple[RecourseStatus, ...]:
@@ -161,11 +157,17 @@ class Counterfactuals(Record):
         )
 
     def records(self) -> list[dict[str, Any]]:
-        return [{"row": i} | record for i, row in enumerate(self.rows) for record in row.records()]
+        names = self._id_columns(range(len(self)))
+        return [
+            {name: cells[i] for name, cells in names.items()} | record
+            for i, row in enumerate(self.rows)
+            for record in row.records()
+        ]
 
     def to_frame(self) -> Frame:
         """A pandas frame with one line per row, plan and changed column. A row without plans has one line."""
-        return _frame(self.records())
+        table = _frame(self.records())
+        return table.assign(**{name: table[name].infer_objects() for name in table if name.startswith("id")})
 
 
 def _frame(records: list[dict[str, Any]]) -> Frame:

@@ -94,8 +94,9 @@ class Reference:
         container, labels = table.container, table.names
         by_column = np.empty((len(labels), len(table.columns[0])))
         columns, stores = [], []
+        unnamed = type(container) is Arrays and labels == list(range(len(labels)))
         for j, (label, series) in enumerate(zip(labels, table.columns, strict=True)):
-            name = f"x{label}" if type(container) is Arrays and isinstance(label, int) else str(label)
+            name = f"x{label}" if unnamed else str(label)
             column, store, by_column[j] = _encode_column(container, name, series)
             columns.append(column)
             stores.append(store)

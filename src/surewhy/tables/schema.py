@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -50,7 +51,7 @@ class Schema:
         )
 
     def index(self, column: Any, argument: str) -> int:
-        """The position of a column given by name or position."""
+        """The position of a column given by name or position, as `name_of` reads it."""
         if column in self.labels:
             return self.labels.index(column)
         return position_of(argument, column, self.names)
@@ -127,8 +128,8 @@ class Features:
             [] if named is None else [named] if np.ndim(named) == 0 and not isinstance(named, set) else named
         )
         found = [
-            self.names.index(name)
-            if name in self.names
+            self.names.index(str(name))
+            if str(name) in self.names
             else self.of_column[self._schema.index(name, argument)]
             for name in names
         ]
@@ -143,7 +144,7 @@ def resolve_groups(schema: Schema, groups: Groups | None) -> dict[str, list[int]
         )
     owner: dict[int, str] = {}
     for name, members in (groups or {}).items():
-        members = [members] if isinstance(members, str | int) else list(members)
+        members = [members] if isinstance(members, str | Integral) else list(members)
         if not members:
             raise InputError(f"groups[{name!r}] is empty. List its columns.")
         for member in members:

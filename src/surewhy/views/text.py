@@ -107,7 +107,7 @@ def _recourse(row: Recourse) -> str:
 @describe.register
 def _counterfactuals(result: Counterfactuals) -> str:
     tally = ", ".join(f"{n} {status}" for status, n in Counter(result.statuses).most_common())
-    lines = [f"row {i} {row}" for i, row in enumerate(result.rows[:_MOST_ROWS])]
+    lines = [f"{result.label(i)}, {row}" for i, row in enumerate(result.rows[:_MOST_ROWS])]
     return "\n".join([f"Counterfactuals to reach {result.goal}: {tally}", *lines, *_more_rows(len(result))])
 
 
@@ -136,7 +136,7 @@ def _letter(letter: Letter) -> str:
 def _reasons(result: Reasons) -> str:
     adverse = [letter for letter in result if letter.adverse]
     head = f"{len(adverse):,} of {counted(len(result), 'row')} adverse. The outcome is {result.decision}."
-    lines = [f"{printable(letter.id)}: {letter}" for letter in adverse[:_MOST_ROWS]]
+    lines = [f"{printable(letter.name)}: {letter}" for letter in adverse[:_MOST_ROWS]]
     return "\n".join([head, *lines, *_more_rows(len(adverse))])
 
 

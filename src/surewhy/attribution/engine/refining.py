@@ -50,4 +50,4 @@ def presented_like(earlier: Explanations, refined: Explanations) -> Explanations
 
     by_row = tuple(map(reordered, earlier.by_row, refined.by_row))
     settings = replace(refined.settings, model=earlier.settings.model)
-    return replace(refined, by_row=by_row, labels=earlier.labels, settings=settings)
+    return replace(refined, by_row=by_row, settings=settings).named(earlier.row_ids, earlier.labels)

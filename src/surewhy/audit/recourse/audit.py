@@ -187,7 +187,7 @@ def _denied_rows(problem: RecourseProblem, codes: Floats) -> tuple[Ints, list[Sp
 
 
 def _group_labels(problem: RecourseProblem, codes: Floats, groups: Any) -> list[Any]:
-    if isinstance(groups, str | int):
+    if isinstance(groups, str | int | np.integer):
         j = problem.schema.index(groups, "groups")
         return [problem.schema.columns[j].value(code) for code in codes[:, j]]
     labels = np.asarray(groups, dtype=object)

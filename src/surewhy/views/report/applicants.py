@@ -60,11 +60,17 @@ def _pairs(
         agree = [_unordered(row.values) for row in rows] == [_unordered(other.values) for other in others]
         return [(rows[i] if agree else None, other) for i, other in enumerate(others)]
     order = [columns.index(name) for name in features]
-    waiting = defaultdict[tuple[Any, ...], deque[Applicant]](deque)
-    for row in rows:
-        waiting[row.values].append(row)
-    queues = (waiting.get(tuple(other.values[j] for j in order)) for other in others)
-    return [(queue.popleft() if queue else None, other) for queue, other in zip(queues, others, strict=True)]
+    values = [tuple(other.values[j] for j in order) for other in others]
+    partners: dict[int, Applicant] = {}
+    # Two applicants may have the same values, so those whose labels agree too are paired first.
+    for by_label in (True, False):
+        taken, waiting = set(map(id, partners.values())), defaultdict[Any, deque[Applicant]](deque)
+        for row in (row for row in rows if id(row) not in taken):
+            waiting[row.values, by_label and row.label].append(row)
+        for i, other in enumerate(others):
+            if i not in partners and (queue := waiting.get((values[i], by_label and other.label))):
+                partners[i] = queue.popleft()
+    return [(partners.get(i), other) for i, other in enumerate(others)]
 
 
 def _unordered(values: tuple[Any, ...]) -> list[str]:

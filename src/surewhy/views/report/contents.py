@@ -17,6 +17,7 @@ from surewhy.results.layouts import ImageLayout, TextLayout
 from surewhy.results.overview import Overview
 from surewhy.results.reasons import Letter, Reasons, ReasonStyle
 from surewhy.results.recourse import Counterfactuals, Recourse
+from surewhy.results.rows import row_label
 from surewhy.views.charts import rank
 from surewhy.views.report.origins import Origin, Origins
 
@@ -150,7 +151,7 @@ class Lettered:
             self.text_counts.update(wording.get(name, name) for name in letter.features)
             if self.n < MOST_LISTED:
                 row = letter.explanation if self.n_adverse <= self.in_full else None
-                label = f"Row {letter.id}" if isinstance(letter.id, int) else str(letter.id)
+                label = row_label(letter.id, part.index_names)
                 applicant = Applicant(
                     label, letter.values, letter.score, part.score_name, letter.adverse, letter.outcome
                 )
@@ -203,6 +204,12 @@ class Contents:
     @property
     def n_rows(self) -> int:
         return max(self.explained.n, self.lettered.n, self.planned.n)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        plans = (row.recourse for row in self.planned.listed)
+        parts = (self.explained.first, self.lettered.settings, *plans, *self.audits)
+        return next(filter(None, (getattr(part, "feature_names", ()) for part in parts)), ())
 
     @property
     def protected(self) -> list[str]:

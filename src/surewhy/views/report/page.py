@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, PackageLoader, Template
 from markupsafe import Markup
 
-from surewhy.arguments import check_count
+from surewhy.arguments import check_count, name_of
 from surewhy.atomic_writes import replacing
 from surewhy.batching.shards import Shards
 from surewhy.decision import Decision, check_decision
@@ -31,7 +31,7 @@ def report(
     path: str | os.PathLike[str],
     *,
     decision: Decision | None = None,
-    protected: Iterable[str] | str = (),
+    protected: Iterable[str | int] | str | int = (),
     title: str | None = None,
     rows: int = 50,
     row_labels: Iterable[object] | None = None,
@@ -80,10 +80,9 @@ def report(
         check_count("rows", rows, 0),
     )
     contents = Contents(results, rows, style, decision)
+    named = protected if isinstance(protected, Iterable) and not isinstance(protected, str) else [protected]
     flagged = list(
-        dict.fromkeys(
-            [*([protected] if isinstance(protected, str) else map(str, protected)), *contents.protected]
-        )
+        dict.fromkeys([*(name_of(one, contents.feature_names) for one in named), *contents.protected])
     )
     applicants = list_applicants(contents, row_labels, rows, flagged)
     title = title or f"Explanation report: {contents.origins.model}"
