@@ -401,3 +401,10 @@ def test_a_folder_of_format_version_one_is_not_continued(tmp_path):
     with pytest.raises(ValueError, match="can be read but not continued"):
         sw.batch(model, ROWS, BACKGROUND, tmp_path / "old")
     assert contents(tmp_path / "old") == before
+
+
+def test_a_folder_of_format_version_two_opens():
+    shards = sw.Shards(Path(__file__).with_name("shards_v2"))
+    assert shards.reasons()["decision"].tolist() == ["adverse", "favourable", "favourable"]
+    assert [part.ids for part in shards] == [("X", "Y"), ("Z",)]
+    assert pl.read_parquet(shards.folder)["id"].to_list() == list("XXYYZZ")
