@@ -11,62 +11,29 @@ import numpy as np
 
 from surewhy.api.explainer import Explainer
 from surewhy.arrays import Floats
-from surewhy.atomic_writes import replacing
-from surewhy.attribution.maskers.table import BoundTable
-from surewhy.batching.rows import RowSource
+from surewhy.attribution.maskers.table import BoundTable, Table
+from surewhy.batching.rows import BLOCK_ROWS, RowSource
 from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator
 from surewhy.statistics.repeated_outputs import differ, model_changed
 from surewhy.tables.encoding import encode
 
-FORMAT_VERSION = 2  # version 1 has no decision, no outcome column and no folder of reasons
-MANIFEST = "_manifest.json"
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / MANIFEST
-    if not path.is_file():
-        raise InputError(f"{folder} is not the output of a batch job: it has no {MANIFEST}.")
-    try:
-        manifest = json.loads(path.read_bytes())
-        if manifest["version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {manifest['version']}, and this surewhy reads up to "
-                f"{FORMAT_VERSION}. Upgrade surewhy to open it."
-            )
-        if min(manifest["n_rows"], manifest["settings"]["shard_rows"]) < 1:
-            raise ValueError("no rows")
-    except InputError:
-        raise
-    except (ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error!r}).") from error
-    return manifest
-
-
-def write_manifest(folder: Path, contents: dict[str, Any]) -> None:
-    with replacing(folder / MANIFEST) as scratch:
-        scratch.write_text(
-            json.dumps({"format": "surewhy shards", "version": FORMAT_VERSION} | contents), "utf-8"
-        )
-
-
 Description: TypeAlias = dict[str, Any]
 
-_BLOCK_ROWS = 10_000
 _PROBES = 500  # of each kind
 
 
 def describe_job(
-    rows: RowSource, background: Any, explainer: Explainer, settings: dict[str, Any]
+    rows: RowSource, background: Table, explainer: Explainer, settings: dict[str, Any]
 ) -> Description:
     """Reads the rows once, so a file that cannot be read fails here and not hours later."""
     data = sha256()
-    for chunk in rows.chunks(_BLOCK_ROWS):
-        data.update(_digest(chunk.rows) + ascii(chunk.ids).encode())
+    for chunk in rows.chunks(BLOCK_ROWS):
+        data.update(_digest(chunk.rows) + ascii(chunk.ids.values).encode())
     description = {
         "n_rows": rows.n_rows,
         "data": data.hexdigest(),
-        "background": _digest(background).hex(),
+        "background": _digest(background.background, background.weights).hex(),
         "settings": settings,
         "model": {"name": explainer.model.name, "probes": probe_model(explainer, rows)[1].tolist()},
     }
@@ -92,9 +59,11 @@ def check_same_job(
         )
 
 
-def _digest(table: Any) -> bytes:
+def _digest(table: Any, weights: Any = None) -> bytes:
     schema, codes, _ = encode(table, argument="data")
-    return sha256(ascii([(c.name, c.levels) for c in schema.columns]).encode() + codes.tobytes()).digest()
+    digest = sha256(ascii([(c.name, c.levels) for c in schema.columns]).encode() + codes.tobytes())
+    digest.update(np.asarray(() if weights is None else weights, np.float64).tobytes())
+    return digest.digest()
 
 
 def probe_model(explainer: Explainer, rows: RowSource) -> tuple[Floats, Floats]:

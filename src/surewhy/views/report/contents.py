@@ -13,10 +13,11 @@ from surewhy.errors import InputError
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanation import Explanation, Reason
 from surewhy.results.explanations import Explanations, Settings
-from surewhy.results.layouts import ImageLayout, TextLayout
+from surewhy.results.layouts import ImageLayout, SparseLayout, TextLayout
 from surewhy.results.overview import Overview
 from surewhy.results.reasons import Letter, Reasons, ReasonStyle
 from surewhy.results.recourse import Counterfactuals, Recourse
+from surewhy.results.rows import row_label
 from surewhy.views.charts import rank
 from surewhy.views.report.origins import Origin, Origins
 
@@ -112,7 +113,7 @@ class Explained:
         leader = rank(row, 1)
         clear = bool(np.any(row.values) and not (leader.tied[0] or leader.unsure[0]))
         self.n_clear_leaders += clear
-        if isinstance(row.layout, TextLayout):
+        if isinstance(row.layout, TextLayout | SparseLayout):
             if clear and len(self.words) < _MOST_WORDS:
                 self.words[row.feature_names[leader.shown[0]]] += 1
         elif not isinstance(row.layout, ImageLayout):
@@ -150,7 +151,7 @@ class Lettered:
             self.text_counts.update(wording.get(name, name) for name in letter.features)
             if self.n < MOST_LISTED:
                 row = letter.explanation if self.n_adverse <= self.in_full else None
-                label = f"Row {letter.id}" if isinstance(letter.id, int) else str(letter.id)
+                label = row_label(letter.id, part.index_names)
                 applicant = Applicant(
                     label, letter.values, letter.score, part.score_name, letter.adverse, letter.outcome
                 )
@@ -203,6 +204,12 @@ class Contents:
     @property
     def n_rows(self) -> int:
         return max(self.explained.n, self.lettered.n, self.planned.n)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        plans = (row.recourse for row in self.planned.listed)
+        parts = (self.explained.first, self.lettered.settings, *plans, *self.audits)
+        return next(filter(None, (getattr(part, "feature_names", ()) for part in parts)), ())
 
     @property
     def protected(self) -> list[str]:
