@@ -73,3 +73,18 @@ def test_masks_are_rendered_on_the_modules_device(image):
     bound = sw.Image("grid", n_segments=4).bind(image, adapt(nn.Conv2d(3, 1, 1, device="meta")))
     batch = bound.render([(0, Perturbations(np.eye(4, dtype=bool)))])
     assert (batch.device.type, batch.dtype, batch.shape) == ("meta", torch.float32, (4, 3, 8, 8))
+
+
+@pytest.mark.parametrize("sizes", [None, {}, {"min": 4, "max": 5}])
+def test_an_exported_module_of_any_batch_size(linear, sizes):
+    shapes = None if sizes is None else ({0: torch.export.Dim("n", **sizes)},)
+    module = nn.Sequential(linear, nn.Dropout()).eval()
+    program = torch.export.export(module, (torch.zeros(4, 3),), dynamic_shapes=shapes)
+    for model in (program, program.module()):
+        np.testing.assert_allclose(sw.explain(model, np.ones(3), np.zeros((7, 3))).values, [[1, 2, 3]])
+
+
+def test_a_module_exported_in_training_mode_is_refused(linear):
+    program = torch.export.export(nn.Sequential(linear, nn.BatchNorm1d(2)), (torch.zeros(4, 3),))
+    with pytest.raises(sw.InputError, match="training mode"):
+        sw.explain(program, np.ones(3), np.zeros((7, 3)))

@@ -1,6 +1,8 @@
 """A language model as a function from prompts to the log-probability of one answer."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from inspect import signature
 from itertools import groupby
 from typing import Any
@@ -19,6 +21,7 @@ class Answer:
     """Explain the natural log of the probability that a language model continues a prompt with `text`.
 
     `model` is a text-generation pipeline, or a causal or encoder-decoder model with its `tokenizer`.
+    A pipeline's prefix and tokenizer settings apply to the prompt; its sampling settings do not apply.
     `text` is tokenized by itself, so begin it with a space where the model would write one.
 
     >>> from transformers import pipeline  # doctest: +SKIP
@@ -46,13 +49,43 @@ class Answer:
         if not answer:
             raise InputError(f"The answer's text must be a string of at least one token, not {self.text!r}.")
         name = network.config.name_or_path or type(network).__name__
-        return Model(_Scorer(network, tokenizer, answer), name, "log-probability", [self.text])
+        encode, reads = partial(_tokens, tokenizer), None
+        if is_pipeline and tokenizer is self.model.tokenizer:
+            encode, reads = partial(_pipeline_tokens, self.model), partial(_part_of_prompt, self.model)
+        scorer = _Scorer(network, tokenizer, encode, answer)
+        return Model(scorer, name, "log-probability", [self.text], reads=reads)
+
+
+def _tokens(tokenizer: Any, prompt: str) -> list[int]:
+    return tokenizer(prompt, verbose=False)["input_ids"]
+
+
+def _pipeline_tokens(pipeline: Any, prompt: str) -> list[int]:
+    """With the prefix, special tokens and truncation that the pipeline was built with, but no padding."""
+    encoded = pipeline.preprocess(prompt, **pipeline._preprocess_params)
+    tokens = encoded["input_ids"][0]
+    return (tokens[encoded["attention_mask"][0] > 0] if "attention_mask" in encoded else tokens).tolist()
+
+
+def _part_of_prompt(pipeline: Any, prompt: str) -> tuple[int, int]:
+    from surewhy.models.pipelines import part_read, setting
+    from surewhy.models.torch_modules import evaluating
+
+    tokenizer, prefix = pipeline.tokenizer, setting(pipeline, "prefix") or ""
+    with evaluating(pipeline.model):
+        kept = len(_pipeline_tokens(pipeline, prompt))
+    keeps_end = setting(pipeline, "handle_long_generation") == "hole"
+    if not keeps_end and setting(pipeline, "add_special_tokens") is not False:
+        kept -= tokenizer.num_special_tokens_to_add()
+    first, last = part_read(pipeline, kept, prefix + prompt, keeps_end)
+    return max(first - len(prefix), 0), max(last - len(prefix), 0)
 
 
 @dataclass(frozen=True, eq=False)
 class _Scorer:
     network: Any
     tokenizer: Any
+    encode: Callable[[str], list[int]]
     answer: list[int]
 
     def __call__(self, prompts: Any) -> Floats:
@@ -62,7 +95,8 @@ class _Scorer:
         start = [
             self.tokenizer.eos_token_id if self.tokenizer.bos_token is None else self.tokenizer.bos_token_id
         ]
-        tokens = [ids or start for ids in self.tokenizer(list(prompts), verbose=False)["input_ids"]]
+        with evaluating(self.network):  # encoding changes the tokenizer's truncation, so threads take turns
+            tokens = [self.encode(str(prompt)) or start for prompt in prompts]
         lengths, scores = [len(ids) for ids in tokens], np.empty(len(tokens))
         window = getattr(self.network.config, "max_position_embeddings", None) or np.inf
         if max(lengths) + len(self.answer) > window:

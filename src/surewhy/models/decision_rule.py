@@ -10,7 +10,15 @@ from surewhy.arguments import check_between
 from surewhy.arrays import AnyArray, Bools, Floats
 from surewhy.decision import Decision, range_in_words
 from surewhy.errors import InputError, listing
-from surewhy.models.model import Model, decided_column, is_distribution, target_columns, target_label
+from surewhy.models.model import (
+    Model,
+    decided_column,
+    is_distribution,
+    label_cutoff,
+    output_in_words,
+    target_columns,
+    target_label,
+)
 
 _FINEST, _COARSEST = 1e-300, 5e-3
 _MOST_WHOLE_LABELS = 20
@@ -34,6 +42,7 @@ class DecisionRule:
     predict: Literal["agrees", "differs"] | None = None
     margin: float = 0.0  # asked of a plan, on the scale of the score
     room: float = 0.0  # asked of a plan, on the scale of `progress`
+    competing: range | None = None  # the columns of the named class and its rivals, unless all are
 
     @property
     def is_probability(self) -> bool:
@@ -136,7 +145,9 @@ class DecisionRule:
         """The best score of another class."""
         if outputs.shape[1] <= 2 and self.is_probability and self.low == 0.5:
             return 0.5
-        return np.delete(outputs, self.column, axis=1).max(axis=1)
+        own = self.competing or range(outputs.shape[1])
+        others = np.delete(outputs[:, own.start : own.stop], self.column - own.start, axis=1)
+        return others.max(axis=1)
 
 
 def rule_of_decision(decision: Decision, model: Model, outputs: Floats) -> DecisionRule:
@@ -155,6 +166,12 @@ def rule_of_decision(decision: Decision, model: Model, outputs: Floats) -> Decis
                 "or pass a model that gives them."
             )
         return rule
+    for own in model.columns_by_output:
+        if column in own and len(own) > 1:
+            return replace(rule, rival=-1 if rule.names_adverse else 1, competing=own)
+    if model.multi_label:
+        cut = label_cutoff(model)
+        return replace(rule, high=cut) if rule.names_adverse else replace(rule, low=math.nextafter(cut, 1))
     multi_label = outputs.shape[1] > 1 and grain is not None and not is_distribution(outputs)
     rule = replace(rule, predict="agrees" if model.predict and not multi_label else None)
     if not (multi_label or outputs.shape[1] == 1 or (outputs.shape[1] == 2 and grain is not None)):
@@ -240,7 +257,9 @@ def _grain(model: Model, outputs: Floats) -> float | None:
     """None unless the outputs are probabilities."""
     if model.is_regressor or not 0 <= outputs.min() <= outputs.max() <= 1:
         return None
-    probable = outputs.shape[1] == 1 or model.scale == "probability" or is_distribution(outputs)
+    probable = (
+        outputs.shape[1] == 1 or model.scale in ("probability", "label indicator") or is_distribution(outputs)
+    )
     return _half_a_vote(outputs) if probable else None
 
 
@@ -261,5 +280,7 @@ def score_name(model: Model, rule: DecisionRule) -> str:
     label = rule.label if rule.label is not None or model.classes is None else model.classes[rule.column]
     if model.returns_labels or rule.whole_labels:
         return f"indicator of class {label!r}"
+    if model.output_names:
+        return output_in_words(model, rule.column)
     scale = "probability" if rule.is_probability and label is not None else model.scale
     return scale if label is None else f"{scale} of class {label!r}"

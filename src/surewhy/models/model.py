@@ -1,7 +1,7 @@
 """What is known of a model: how to call it, what its outputs mean, and which of them a target names."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -12,6 +12,9 @@ from surewhy.decision import Decision
 from surewhy.errors import InputError, unknown
 
 _FEW = 20
+_MOST_UNNAMED = 8  # outputs of a function that are all explained unasked
+_EVIDENCE = 32  # rows that show whether outputs sum to one
+_UNNAMED_SCALES = ("output", "raw output")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,27 @@ class Model:
     device: Any = None  # the module's, so that its inputs can be built there
     upload: Callable[[Any], Any] | None = None  # an array as the tensor that a torch module would get
     reads: Callable[[str], tuple[int, int]] | None = None  # the span of a text that fits its window
+    multi_label: bool = False  # each column is a yes or a no of its own
+    # A classifier of several outputs: the columns of each one's classes, which compete only with each other.
+    columns_by_output: tuple[range, ...] = ()
+    output_names: list[str] | None = None  # what each column is of, where that is not simply its class
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether its outputs are known to be quantities, and not the scores of classes."""
+        return self.is_regressor or self.scale == "prediction"
+
+    def having_seen(self, outputs: Floats) -> "Model":
+        """Unnamed outputs that sum to one are the probabilities of classes."""
+        unnamed = self.scale in _UNNAMED_SCALES and not self.is_regressor and outputs.shape[1] > 1
+        return (
+            replace(self, scale="probability") if unnamed and is_distribution(outputs[:_EVIDENCE]) else self
+        )
+
+
+def ancestry(thing: Any) -> set[tuple[str, str]]:
+    """The library and name of each class that `thing` belongs to, so that no library need be imported."""
+    return {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(thing).__mro__}
 
 
 def as_numpy(returned: Any) -> AnyArray:
@@ -50,31 +74,45 @@ def as_numpy(returned: Any) -> AnyArray:
 def target_columns(model: Model, target: Any, outputs: Floats) -> Ints:
     """The output columns to use for each row, as (rows, targets).
 
-    `target` is a class label, a column index, a list of them, or a `Decision`.
-    Labels come before indices. The
-    default is the second of two classes, every output of a regressor, or each row's predicted class.
+    `target` is a class label, a column index, a list of them, or a `Decision`. Labels come before indices.
     """
     rows, width = outputs.shape
+    if target is None:
+        return _default_columns(model, outputs)
     if isinstance(target, Decision):
-        columns = [decided_column(model, target, width)]
-    elif target is not None:
-        wanted = list(target) if isinstance(target, list | tuple | range | np.ndarray) else [target]
-        columns = [_column(model, one, width) for one in wanted]
-        if not columns or len(set(columns)) < len(columns):
-            raise InputError(f"target must list one or more different outputs, not {target!r}.")
-    elif model.scale == "prediction":
-        columns = list(range(width))
-    elif width <= 2:
-        columns = [width - 1]
-    else:
-        return outputs.argmax(axis=1)[:, None]
-    return np.tile(columns, (rows, 1))
+        return np.full((rows, 1), decided_column(model, target, width))
+    wanted = list(target) if isinstance(target, list | tuple | range | np.ndarray) else [target]
+    columns = [_column(model, one, outputs) for one in wanted]
+    if not columns or len({one.tobytes() for one in columns}) < len(columns):
+        raise InputError(f"target must list one or more different outputs, not {target!r}.")
+    return np.column_stack(columns)
+
+
+def _default_columns(model: Model, outputs: Floats) -> Ints:
+    rows, width = outputs.shape
+    every = np.tile(np.arange(width), (rows, 1))
+    if model.is_numeric:
+        return every
+    if 0 < len(model.columns_by_output) <= _FEW:
+        return np.column_stack([_usual_class(outputs, own) for own in model.columns_by_output])
+    usual = _usual_class(outputs, range(width))[:, None]
+    if model.classes is None and width <= _MOST_UNNAMED and model.having_seen(outputs).scale == "output":
+        # A function's numbers may be logits or separate answers, so the one that logits call for comes first.
+        return np.argsort(every != usual, axis=1, kind="stable")
+    return usual
+
+
+def _usual_class(outputs: Floats, columns: range) -> Ints:
+    """Per row, the second of two columns, or else the largest."""
+    if len(columns) <= 2:
+        return np.full(len(outputs), columns[-1])
+    return columns.start + outputs[:, columns].argmax(axis=1)
 
 
 def decided_column(model: Model, decision: Decision, width: int) -> int:
     """The output that a decision reads. A label is never taken for the index of a named class."""
     if decision.is_range:
-        if width > 2 or (width == 2 and model.scale == "prediction"):
+        if width > 2 or (width == 2 and (model.is_numeric or model.multi_label)):
             raise InputError(
                 f"decision is a range, but the model has {width} outputs. Wrap it to return one."
             )
@@ -94,18 +132,58 @@ def decided_column(model: Model, decision: Decision, width: int) -> int:
 
 def likeliest_class(model: Model, outputs: Floats, column: int) -> Any:
     """The class that one input's scores point to, or None if they are not those of classes."""
-    if model.scale == "prediction" or (len(outputs) == 1 and model.classes is None):
+    if model.is_numeric or (len(outputs) == 1 and model.classes is None):
         return None
-    if model.scale == "probability" and not is_distribution(outputs[None]):  # labels that do not compete
-        label = target_label(model, column)
-        return label if outputs[column] >= 0.5 else f"not {label}"
+    if model.multi_label or (
+        model.scale == "probability" and not model.columns_by_output and not is_distribution(outputs[None])
+    ):
+        return _label_or_not(model, column, outputs[column])
+    if model.columns_by_output:
+        return tuple(target_label(model, own[outputs[own].argmax()]) for own in model.columns_by_output)
     return target_label(model, int(outputs.argmax()))
+
+
+def outcome_among_classes(
+    model: Model, column: int, score: float, likeliest: Any
+) -> tuple[Any, tuple[Any, ...]]:
+    """The outcome that one column bears on, and the classes that it is one of.
+
+    `likeliest` is what `likeliest_class` gave for the input, and `score` the column's value.
+    """
+    if model.multi_label:
+        return _label_or_not(model, column, score), (target_label(model, column),)
+    for output, own in enumerate(model.columns_by_output):
+        if column in own:
+            return likeliest[output], tuple(target_label(model, one) for one in own)
+    return likeliest, few_classes(model)
+
+
+def label_cutoff(model: Model) -> float:
+    """The score above which a multi-label model gives a label."""
+    return 0.5 if model.scale in ("probability", "label indicator") else 0.0
+
+
+def _label_or_not(model: Model, column: int, score: float) -> Any:
+    label = target_label(model, column)
+    return label if score > label_cutoff(model) else f"not {label}"
+
+
+def output_in_words(model: Model, column: int, link: str = "identity") -> str:
+    """One of several outputs is "of class" something or ends in its number, which is how views know it."""
+    scale = "log-odds" if link == "logit" else model.scale
+    if model.output_names:
+        return f"{scale} of {model.output_names[column]}"
+    if model.n_outputs == 1 and (model.is_regressor or not model.classes):
+        return scale
+    if model.classes or (model.scale == "probability" and model.activation != "sigmoid"):
+        return f"{scale} of class {target_label(model, column)!r}"
+    return f"{scale} {column}"
 
 
 def few_classes(model: Model) -> tuple[Any, ...]:
     """The classes, for every row's result to hold: none if there are many, or the outputs are no classes."""
     width = model.n_outputs or len(model.classes or ())
-    return tuple(model.classes or range(width)) if 1 < width <= _FEW and model.scale != "prediction" else ()
+    return tuple(model.classes or range(width)) if 1 < width <= _FEW and not model.is_numeric else ()
 
 
 def is_distribution(outputs: Floats) -> bool:
@@ -117,11 +195,14 @@ def target_label(model: Model, column: int) -> Any:
     return int(column) if model.classes is None else model.classes[column]
 
 
-def _column(model: Model, target: Any, width: int) -> int:
+def _column(model: Model, target: Any, outputs: Floats) -> Ints:
+    rows, width = outputs.shape
     if model.classes is not None and target in model.classes:
-        return model.classes.index(target)
-    if isinstance(target, Integral) and 0 <= int(target) < width:
-        return int(target)
+        return np.full(rows, model.classes.index(target))
+    if isinstance(target, Integral) and 0 <= int(target) < (len(model.columns_by_output) or width):
+        column = int(target)
+        own = model.columns_by_output[column] if model.columns_by_output else range(column, column + 1)
+        return _usual_class(outputs, own)
     if model.classes is None and width == 1:
         raise InputError(f"target={target!r}, but the model returns one number per input. Leave target out.")
     raise unknown("target", target, model.classes or range(width))

@@ -1,47 +1,50 @@
 """Classifiers from the transformers library."""
 
+from dataclasses import replace
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.errors import InputError
-from surewhy.models.model import Model
+from surewhy.models.model import Model, ancestry
 from surewhy.models.probabilities import Probabilities
 from surewhy.models.torch_modules import evaluating, from_module
 
 _BATCH = 32
 _UNLIMITED = 10**9  # a tokenizer without a window reports a huge one
+_UNCUT = (False, "do_not_truncate")
 
 
-def from_pretrained(network: Any) -> Model:
+def from_pretrained(network: Any, activation: str | None = None) -> Model:
     """A bare model, which takes tensors. Its class and its configuration say what its outputs are."""
-    model, config = from_module(network), network.config
-    if not any("Classification" in kind.__name__ for kind in type(network).__mro__) or _regresses(config):
+    model = from_module(network)
+    if not any("Classification" in name for _, name in ancestry(network)):
         return model
-    activation = "sigmoid" if config.problem_type == "multi_label_classification" else "softmax"
-    return Probabilities(network, classes=_labels(config), activation=activation).applied_to(model)
+    activation = activation or _usual_activation(network.config)
+    if activation != "none":
+        model = Probabilities(network, activation=activation).applied_to(model)
+    return _described(model, network.config, activation)
 
 
 def from_pipeline(pipeline: Any) -> Model:
-    kinds, config = {kind.__name__ for kind in type(pipeline).__mro__}, pipeline.model.config
+    kinds, config = {name for _, name in ancestry(pipeline)}, pipeline.model.config
     name = config.name_or_path or type(pipeline.model).__name__
+    activation = setting(pipeline, "function_to_apply") or _usual_activation(config)
     if "TextClassificationPipeline" in kinds:
         window = _window(pipeline)
         options = {"top_k": None} | ({"truncation": True, "max_length": window} if window else {})
-        raw = _regresses(config) or _setting(pipeline, "function_to_apply") == "none"
-        return Model(
-            function=partial(_score_texts, pipeline, options, _labels(config)),
-            name=name,
-            scale="raw output" if raw else "probability",
-            classes=_labels(config),
-            reads=partial(_part_read, pipeline, window) if window else None,
-        )
-    if "ZeroShotClassificationPipeline" in kinds and (labels := _setting(pipeline, "candidate_labels")):
-        return Model(partial(_score_texts, pipeline, {}, labels), name, "probability", list(labels))
+        specials = pipeline.tokenizer.num_special_tokens_to_add()
+        specials *= setting(pipeline, "add_special_tokens") is not False
+        reads = partial(part_read, pipeline, window - specials) if window else None
+        model = Model(partial(_score_texts, pipeline, options, _labels(config)), name, reads=reads)
+        return _described(model, config, activation)
+    if "ZeroShotClassificationPipeline" in kinds and (labels := setting(pipeline, "candidate_labels")):
+        return _from_zero_shot(pipeline, name, list(labels))
     if "ImageClassificationPipeline" in kinds:
-        return Model(partial(_score_images, pipeline), name, "probability", _labels(config))
+        return _described(Model(partial(_score_images, pipeline, activation), name), config, activation)
     if "TextGenerationPipeline" in kinds:
         raise InputError("model generates text. Say which answer to explain: Answer(pipeline, ' Paris').")
     raise InputError(
@@ -51,29 +54,65 @@ def from_pipeline(pipeline: Any) -> Model:
     )
 
 
+def _from_zero_shot(pipeline: Any, name: str, labels: list[str]) -> Model:
+    """It pairs the text with a hypothesis for each label, and cuts the text until the pair fits."""
+    tokenizer, reads = pipeline.tokenizer, None
+    if tokenizer.model_max_length < _UNLIMITED:
+        usual = signature(pipeline.preprocess).parameters["hypothesis_template"].default
+        hypotheses = [(setting(pipeline, "hypothesis_template") or usual).format(label) for label in labels]
+        with evaluating(pipeline.model):
+            shortest = min(map(len, tokenizer(hypotheses, add_special_tokens=False)["input_ids"]))
+        room = tokenizer.model_max_length - tokenizer.num_special_tokens_to_add(pair=True) - shortest
+        reads = partial(part_read, pipeline, room) if room > 0 else None
+    function = partial(_score_texts, pipeline, {}, labels)
+    multi_label = bool(setting(pipeline, "multi_label")) or len(labels) == 1
+    return Model(function, name, "probability", labels, reads=reads, multi_label=multi_label)
+
+
+def _described(model: Model, config: Any, activation: str) -> Model:
+    labels = _labels(config)
+    if config.problem_type == "regression" and activation == "none":
+        names = [f"{label!r}, number {j}" for j, label in enumerate(labels)] if len(labels) > 1 else None
+        return replace(model, scale="raw output", classes=labels, is_regressor=True, output_names=names)
+    return replace(
+        model,
+        scale="raw output" if activation == "none" else "probability",
+        classes=labels,
+        multi_label=activation == "sigmoid"
+        or (activation == "none" and config.problem_type == "multi_label_classification"),
+    )
+
+
 def _labels(config: Any) -> list[str]:
     return [config.id2label[column] for column in range(config.num_labels)]
 
 
-def _regresses(config: Any) -> bool:
-    return bool(config.problem_type == "regression")
+def _usual_activation(config: Any) -> str:
+    """What a pipeline applies to the logits unless it is told otherwise."""
+    if config.problem_type == "regression":
+        return "none"
+    separate = config.problem_type == "multi_label_classification" or config.num_labels == 1
+    return "sigmoid" if separate else "softmax"
 
 
-def _setting(pipeline: Any, name: str) -> Any:
+def setting(pipeline: Any, name: str) -> Any:
     """An option that the pipeline was built with. There is no public way to read one."""
     value = (pipeline._preprocess_params | pipeline._postprocess_params).get(name)
     return getattr(value, "value", value)
 
 
 def _window(pipeline: Any) -> int | None:
-    positions = getattr(pipeline.model.config, "max_position_embeddings", None)
-    limits = (_setting(pipeline, "max_length"), pipeline.tokenizer.model_max_length, positions)
+    truncation = setting(pipeline, "truncation")
+    # Beside padding, or with truncation turned off, a tokenizer does not cut at max_length.
+    cuts = not setting(pipeline, "padding") if truncation is None else truncation not in _UNCUT
+    asked = (cuts and setting(pipeline, "max_length")) or pipeline.tokenizer.model_max_length
+    limits = (asked, getattr(pipeline.model.config, "max_position_embeddings", None))
     return min((limit for limit in limits if limit and 0 < limit < _UNLIMITED), default=None)
 
 
-def _part_read(pipeline: Any, window: int, text: str) -> tuple[int, int]:
+def part_read(pipeline: Any, room: int, text: str, keeps_end: bool = False) -> tuple[int, int]:
+    """The span of the `room` tokens of a text that the pipeline keeps."""
     tokenizer = pipeline.tokenizer
-    room = window - tokenizer.num_special_tokens_to_add()
     with evaluating(pipeline.model):  # a call changes the tokenizer's truncation, so threads take turns
         encoded = tokenizer(
             text, add_special_tokens=False, return_offsets_mapping=tokenizer.is_fast, verbose=False
@@ -85,9 +124,8 @@ def _part_read(pipeline: Any, window: int, text: str) -> tuple[int, int]:
             f"A text has {len(encoded['input_ids'])} tokens and the model reads {room}. Shorten it."
         )
     offsets = encoded["offset_mapping"]
-    return (
-        (offsets[-room][0], len(text)) if tokenizer.truncation_side == "left" else (0, offsets[room - 1][1])
-    )
+    keeps_end = keeps_end or tokenizer.truncation_side == "left"
+    return (offsets[-room][0], len(text)) if keeps_end else (0, offsets[room - 1][1])
 
 
 def _score_texts(pipeline: Any, options: dict[str, Any], labels: list[str], texts: Any) -> Floats:
@@ -111,7 +149,7 @@ def _by_label(answer: Any, labels: list[str]) -> list[float]:
     return [scores[label] for label in labels]
 
 
-def _score_images(pipeline: Any, images: Any) -> Any:
+def _score_images(pipeline: Any, activation: str, images: Any) -> Any:
     """By column, not by label: ImageNet has two classes called "crane", and the pipeline mixes them."""
     import torch
     from PIL import Image
@@ -125,4 +163,4 @@ def _score_images(pipeline: Any, images: Any) -> Any:
             )
         images = [Image.fromarray(one) for one in images]
     pixels = torch.cat([pipeline.preprocess(one)["pixel_values"] for one in images])
-    return from_pretrained(pipeline.model).function(pixels)
+    return from_pretrained(pipeline.model, activation).function(pixels)

@@ -41,7 +41,13 @@ class Probabilities:
             return replace(logits, classes=classes)
         function = partial(_activated, logits.function, self.activation, classes)
         return replace(
-            logits, function=function, activation=self.activation, scale="probability", classes=classes
+            logits,
+            function=function,
+            activation=self.activation,
+            scale="probability",
+            classes=classes,
+            # Two names may be those of a single logit's classes, which do compete.
+            multi_label=self.activation == "sigmoid" and len(classes or ()) > 2,
         )
 
 

@@ -1,7 +1,7 @@
 """Call a torch module for its outputs alone, and leave it as it was found."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from threading import RLock
@@ -17,12 +17,15 @@ from surewhy.models.model import Model
 _LOCKS: WeakKeyDictionary[torch.nn.Module, RLock] = WeakKeyDictionary()
 
 
-def from_module(module: torch.nn.Module) -> Model:
+def from_module(
+    module: torch.nn.Module, call: Callable[[Any], Any] | None = None, dtype: torch.dtype | None = None
+) -> Model:
+    """`call` stands in for calling the module, and `dtype` is that of its input where that is known."""
     tensors = list(chain(module.parameters(), module.buffers()))
     device = tensors[0].device if tensors else None
-    dtype = next((t.dtype for t in tensors if t.is_floating_point()), torch.get_default_dtype())
+    dtype = dtype or next((t.dtype for t in tensors if t.is_floating_point()), torch.get_default_dtype())
     return Model(
-        function=partial(_forward, module, device, dtype),
+        function=partial(_forward, module, module if call is None else call, device, dtype),
         name=type(module).__name__,
         scale="raw output",
         module=module,
@@ -39,9 +42,10 @@ def evaluating(module: torch.nn.Module) -> Iterator[None]:
     """
     # Not inference_mode: a tensor that the module cached under it could never be trained with.
     with _LOCKS.setdefault(module, RLock()), torch.no_grad():
-        training = [layer for layer in module.modules() if layer.training]
+        training = [layer for layer in module.modules() if getattr(layer, "training", False)]
         if training:
-            module.eval()
+            with suppress(NotImplementedError):  # an exported graph has its mode built in
+                module.eval()
         try:
             yield
         finally:
@@ -49,7 +53,13 @@ def evaluating(module: torch.nn.Module) -> Iterator[None]:
                 layer.training = True
 
 
-def _forward(module: torch.nn.Module, device: torch.device | None, dtype: torch.dtype, batch: Any) -> Any:
+def _forward(
+    module: torch.nn.Module,
+    call: Callable[[Any], Any],
+    device: torch.device | None,
+    dtype: torch.dtype,
+    batch: Any,
+) -> Any:
     if isinstance(batch, list) and isinstance(batch[0], np.ndarray | torch.Tensor):
         if len({one.shape for one in batch}) == 1:
             batch = torch.stack([torch.as_tensor(one) for one in batch])
@@ -59,7 +69,10 @@ def _forward(module: torch.nn.Module, device: torch.device | None, dtype: torch.
         # Double precision is NumPy's default and seldom the module's.
         batch = batch.to(device, dtype if batch.dtype == torch.float64 else None)
     with evaluating(module):
-        outputs = module(batch)
+        return scores_of(call(batch))
+
+
+def scores_of(outputs: Any) -> Any:
     if isinstance(outputs, Mapping):
         return outputs.get("logits", outputs)
     return outputs[0] if isinstance(outputs, tuple) else outputs

@@ -1,5 +1,6 @@
 """Results as plain text."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from functools import singledispatch
@@ -61,7 +62,7 @@ UNMOVED = (
 
 def caveats(row: Explanation) -> list[str]:
     """What a reader must know beside the numbers, one sentence each."""
-    notes = []
+    notes = _why_this_output(row)
     if row.top_status:
         verdicts = {"settled": "are settled", "tie": "end in a tie", "open": "are not settled"}
         notes.append(f"The top {row.top} {verdicts[row.top_status]}.")
@@ -81,6 +82,20 @@ def caveats(row: Explanation) -> list[str]:
     if row.n_clipped:
         notes.append(f"{row.n_clipped:,} probabilities of 0 or 1 were clipped to give finite log-odds.")
     return notes
+
+
+def _why_this_output(row: Explanation) -> list[str]:
+    """For numbers that may or may not be the scores of classes, where this one is the default."""
+    if row.outcome is None or row.decision or not re.fullmatch(r"(raw )?output \d+", row.output):
+        return []
+    is_pair = len(row.classes) == 2
+    if row.target != (1 if is_pair else row.outcome):
+        return []
+    return [
+        f"Nothing says whether the model's outputs are classes. As for a classifier, output {row.target} is "
+        f"the default because it is {'the second of two' if is_pair else 'the largest for this input'}; "
+        "target chooses another."
+    ]
 
 
 @describe.register

@@ -29,6 +29,14 @@ def test_one_input_or_a_batch_of_one(inputs):
     assert (row.conditions[4], model.batches[0].shape[1:]) == ("x[1, 1] = 5", (4, 3))
 
 
+def test_batch_settles_a_shape_that_reads_both_ways():
+    lows = SIGNALS.min(axis=1, keepdims=True)
+    each = sw.explain(total, SIGNALS, sw.Array(lows, list("xyz"), batch=True))
+    np.testing.assert_allclose(each.values, (SIGNALS - lows).sum(axis=1))
+    whole = sw.explain(total, SIGNALS, sw.Array(lows, list("xyz"), batch=False))
+    np.testing.assert_allclose(whole.values, [(SIGNALS - lows).sum(axis=(0, 1))])
+
+
 def test_nothing_is_rounded_to_an_integer():
     np.testing.assert_allclose(sw.explain(total, [0.5, 2.9], sw.Array(0)).values, [[0.5, 2.9]])
     np.testing.assert_allclose(sw.explain(total, [1, 2], sw.Array(0.5)).values, [[0.5, 1.5]])
@@ -58,6 +66,13 @@ def test_a_model_may_overwrite_its_input():
         (SIGNALS, sw.Array(0, groups=[0.5, 1, 2]), "groups holds 0.5"),
         (np.ones((1, 80, 80)), sw.Array(0), "6,400 features"),
         ([[1, 2], [3]], sw.Array(0), "different shapes"),
+        ([torch.ones(2, 3), torch.ones(2, 4)], sw.Array(0), "If the model takes several"),
+        ({"series": SIGNALS, "static": np.ones((2, 2))}, sw.Array(0), "If the model takes several"),
+        ([SIGNALS, np.ones((2, 2))], [SIGNALS, np.ones((2, 2))], "background holds several"),
+        (SIGNALS, sw.Array(SIGNALS.mean(1, keepdims=True), list("xyz")), r"one input or 2 of shape \(4, 3\)"),
+        (SIGNALS, sw.Array(SIGNALS.mean(0, keepdims=True)), "batch=True"),
+        (SIGNALS, sw.Array(np.zeros_like(SIGNALS), list("xyz")), "batch=True"),
+        (SIGNALS, sw.Array(0, [[list("xyz")]]), r"groups has shape \(1, 1, 3\)"),
     ],
 )
 def test_bad_input(inputs, masker, message):

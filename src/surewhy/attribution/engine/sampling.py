@@ -16,7 +16,7 @@ from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.errors import InputError
-from surewhy.models.model import few_classes, target_label
+from surewhy.models.model import outcome_among_classes, output_in_words, target_label
 from surewhy.results.explanation import Explanation, SamplingStatus
 from surewhy.results.explanations import Journal
 from surewhy.statistics.ranks import top_status
@@ -293,13 +293,14 @@ class _Sampling:
     def _explanation(self, i: int, status: SamplingStatus, conditions: tuple[str, ...]) -> Explanation:
         request, assessed = self.request, self.assessments()[i]
         estimate, half_widths = assessed.estimate, assessed.half_widths
-        target = target_label(request.evaluator.model, self.journal.columns[i])
+        model, column = request.evaluator.model, int(self.journal.columns[i])
+        model = model.having_seen(request.scored.outputs) if request.scored else model
+        score = self.journal.repeats[:, i].mean()
+        outcome, classes = outcome_among_classes(model, column, score, self.journal.outcome)
         prediction, base_value = self.problem.prediction[i], self.problem.base_outputs[:, i].mean()
         if request.options.method.additive and self.journal.noise.any():
             base_value = prediction - estimate.values.sum()  # the samples know it better than one noisy pass
         correlation = estimate.correlation_matrix()
-        scale = "log-odds" if request.link == "logit" else request.evaluator.model.scale
-        index = "" if request.evaluator.model.n_outputs == 1 else f" {target}"
         return Explanation(
             feature_names=self.instance.names,
             feature_values=self.instance.values,
@@ -314,8 +315,8 @@ class _Sampling:
             status=status,
             method=request.options.method.name,
             additive=request.options.method.additive,
-            target=target,
-            output=f"{scale} of class {target!r}" if request.evaluator.model.classes else f"{scale}{index}",
+            target=target_label(model, column),
+            output=output_in_words(model, column, request.link),
             confidence=request.options.confidence,
             dof=float(np.median(estimate.dof)) if len(half_widths) else np.inf,
             # Half precision is plenty, and this matrix would otherwise be most of a result.
@@ -328,8 +329,8 @@ class _Sampling:
             surrogate=estimate.surrogate,
             posterior=estimate.posterior,
             layout=self.instance.layout,
-            outcome=self.journal.outcome,
-            classes=few_classes(request.evaluator.model),
+            outcome=outcome,
+            classes=classes,
             decision=self.options.decision,
             detection_limit=self._detection_limit(estimate),
         )

@@ -1,12 +1,14 @@
 """Arrays of any shape: an absent group of elements takes the baseline's values."""
 
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from surewhy.arguments import check_choice
 from surewhy.arrays import AnyArray, Ints
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.maskers.regions import (
@@ -22,14 +24,19 @@ from surewhy.errors import InputError
 from surewhy.models.model import Model
 from surewhy.results.layouts import ArrayLayout
 
+_RAGGED = "If they are inputs of different shapes, explain each shape separately."
+
 
 @dataclass(frozen=True, eq=False)
 class Array:
     """Replace absent elements with those of `baseline`, in NumPy arrays or torch tensors.
 
     `groups` labels each element with a number or a string, and elements of one label are one feature; by
-    default each is its own. Both broadcast against one input. The first axis of the inputs counts them,
-    unless they are one-dimensional or have as many axes as `baseline` or `groups`: then they are one input.
+    default each is its own. Both broadcast against one input.
+
+    The first axis of the inputs counts them. They are one input if they are one-dimensional, if `groups`
+    varies along that axis, or if `baseline` has their very shape. Other shapes that could be read both ways
+    need `batch`: False for one input, or True for a batch, whose inputs may each have their own baseline.
 
     >>> import surewhy as sw
     >>> masker = sw.Array(0.0, groups=["early", "early", "late", "late"])
@@ -40,32 +47,68 @@ class Array:
 
     baseline: Any
     groups: Any = None
+    _: KW_ONLY
+    batch: bool | None = None
 
     def bind(self, inputs: Any, model: Model) -> BoundRegions:
         if hasattr(inputs, "columns"):
             raise TypeError(
                 "inputs is a data frame. Use Table(background), with one row for a single baseline."
             )
-        items = _batch(inputs, max(np.ndim(self.baseline), np.ndim(self.groups), 1))
+        items, baseline = _stacked(inputs), _numeric(self.baseline, "baseline")
+        items = items if self._is_batch(tuple(items.shape), baseline.shape) else items[None]
         shape = tuple(items.shape[1:])
-        baseline = _aligned(_numeric(self.baseline, "baseline"), shape, "baseline")
+        own_baselines = baseline.ndim == items.ndim and len(baseline) == len(items)
+        baselines = np.stack(
+            [_aligned(one, shape, "baseline") for one in (baseline if own_baselines else [baseline])]
+        )
         if self.groups is None:
             _, regions = numbered(np.arange(np.prod(shape)).reshape(shape), "Array without groups")
             names = [f"x{at[0]}" if len(at) == 1 else f"x{list(at)}" for at in np.ndindex(shape)]
         else:
             labels, regions = numbered(_aligned(to_numpy(self.groups), shape, "groups"), "groups")
             names = [label if isinstance(label, str) else f"group {label}" for label in labels]
-        baseline = _in_dtype(baseline, to_numpy(items[:1]).dtype)
-        key = zlib.crc32(regions.tobytes(), zlib.crc32(baseline.tobytes()))
+        baselines = _in_dtype(baselines, to_numpy(items[:1]).dtype)
+        key = zlib.crc32(regions.tobytes(), zlib.crc32(baselines.tobytes()))
         return BoundRegions(
-            items, partial(_prepare, items, baseline, regions, tuple(names), model), model, key
+            items, partial(_prepare, items, baselines, regions, tuple(names), model), model, key
+        )
+
+    def _is_batch(self, shape: tuple[int, ...], baseline: tuple[int, ...]) -> bool:
+        check_choice("batch", self.batch, (None, False, True))
+        if self.batch is not None:
+            return self.batch
+        groups = () if self.groups is None else to_numpy(self.groups).shape
+        if len(shape) == 1:
+            return False
+        # A leading axis of one is a batch, even where the baseline was made with zeros_like(inputs).
+        if shape[0] == 1 or len(shape) > max(len(baseline), len(groups)):
+            return True
+        if len(shape) < max(len(baseline), len(groups)) or (len(groups) == len(shape) and groups[0] > 1):
+            return False
+        if baseline == shape and (self.groups is None or len(shape) == 2):
+            return False
+        given = (
+            f"baseline has shape {baseline}" if len(baseline) == len(shape) else f"groups has shape {groups}"
+        )
+        raise InputError(
+            f"inputs has shape {shape} and {given}, so inputs could be one input or {shape[0]:,} of shape "
+            f"{shape[1:]}. Say which: Array(..., batch=True) for {shape[0]:,} inputs, or batch=False for one."
         )
 
 
+def several_arrays(argument: str, remedy: str = "") -> InputError:
+    message = (
+        f"{argument} holds several separate arrays, and surewhy gives a model only one. If the model takes "
+        f"several, join them along their last axis and pass a function that splits them again."
+    )
+    return InputError(f"{message} {remedy}".strip())
+
+
 def _prepare(
-    items: Any, baseline: AnyArray, regions: Ints, names: tuple[str, ...], model: Model, row: int
+    items: Any, baselines: AnyArray, regions: Ints, names: tuple[str, ...], model: Model, row: int
 ) -> Canvas:
-    numbers = to_numpy(items[row])
+    numbers, baseline = to_numpy(items[row]), baselines[row % len(baselines)]
     layout = ArrayLayout(np.broadcast_to(regions, numbers.shape))
     values: list[Any] = [None] * len(names)
     if len(names) == numbers.size:
@@ -80,25 +123,26 @@ def _prepare(
     return Canvas(instance, painter(items[row], baseline, regions, model))
 
 
-def _batch(inputs: Any, axes: int) -> Any:
-    if isinstance(inputs, list | tuple) and len(inputs) and is_tensor(inputs[0]):
+def _stacked(inputs: Any) -> Any:
+    if isinstance(inputs, list | tuple) and len(inputs) and all(map(is_tensor, inputs)):
         import torch
 
-        inputs = torch.stack(inputs)
+        if len({one.shape for one in inputs}) > 1:
+            raise several_arrays("inputs", _RAGGED)
+        inputs = torch.stack(list(inputs))
     items = inputs if is_tensor(inputs) else _numeric(inputs, "inputs")
     if items.ndim == 0 or 0 in items.shape:
         raise InputError(f"inputs has shape {tuple(items.shape)}. Pass at least one array with elements.")
-    # A leading axis of one is a batch, even where the baseline was made with zeros_like(inputs).
-    return items[None] if items.ndim == 1 or (items.ndim <= axes and len(items) > 1) else items
+    return items
 
 
 def _numeric(value: Any, argument: str) -> AnyArray:
+    if isinstance(value, Mapping):
+        raise several_arrays(argument)
     try:
         numbers = to_numpy(value)
     except ValueError:
-        raise InputError(
-            f"{argument} has parts of different shapes. Explain each shape separately."
-        ) from None
+        raise several_arrays(argument, _RAGGED) from None
     if numbers.dtype.kind not in "biufc":
         raise TypeError(f"{argument} must hold numbers, not {numbers.dtype} such as {numbers.ravel()[:1]}.")
     return numbers

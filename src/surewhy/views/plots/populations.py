@@ -20,7 +20,14 @@ from surewhy.arguments import check_count, position_of
 from surewhy.arrays import Floats
 from surewhy.errors import InputError, listing
 from surewhy.formatting import counted, value_text
-from surewhy.results.overview import MOST_SAMPLED, ExplainedRows, Overview, RunningMean, each_row
+from surewhy.results.overview import (
+    DIFFERENT_OUTPUTS,
+    MOST_SAMPLED,
+    ExplainedRows,
+    Overview,
+    RunningMean,
+    each_row,
+)
 from surewhy.tables.columns import is_missing, on_number_line
 from surewhy.views.plots import marks, style
 
@@ -103,6 +110,8 @@ def _group_means(results: ExplainedRows, by: Any) -> tuple[Overview, dict[str, R
             )
     if overview is None:
         raise InputError("There are no rows to compare.")
+    if overview.is_partial:
+        raise InputError(DIFFERENT_OUTPUTS)
     return overview, dict(sorted(means.items()))
 
 
