@@ -86,7 +86,7 @@ def test_each_output_has_its_own_classes(model, tmp_path):
     result = sw.load(tmp_path / "e.surewhy")
     np.testing.assert_allclose(predictions(result), np.column_stack([binary[:, 1], graded.max(axis=1)]))
     assert [[one.outcome[2:] for one in row] for row in result.by_row] == given.tolist()
-    assert result[0].output == "probability of class 'yes' in output 0"
+    assert result[0].output == "probability of class '0=yes'"
     np.testing.assert_array_equal(
         sw.explain(model, ROWS, BACKGROUND, target=1).values, [row[1].values for row in result.by_row]
     )

@@ -81,7 +81,11 @@ def test_image_classification(activation):
     ("settings", "seen", "read"),
     [
         ({"prefix": "one two "}, "one two red blue cat", "red blue cat"),
-        ({"prefix": "one ", "truncation": True, "max_length": 3}, "one red blue", "red blue"),
+        (
+            {"prefix": "one ", "tokenizer_encode_kwargs": {"truncation": True, "max_length": 3}},
+            "one red blue",
+            "red blue",
+        ),
         ({"handle_long_generation": "hole", "max_new_tokens": 14}, "blue cat", "blue cat"),
     ],
 )

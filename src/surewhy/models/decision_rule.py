@@ -169,7 +169,7 @@ def rule_of_decision(decision: Decision, model: Model, outputs: Floats) -> Decis
     for own in model.columns_by_output:
         if column in own and len(own) > 1:
             return replace(rule, rival=-1 if rule.names_adverse else 1, competing=own)
-    if model.multi_label:
+    if model.multi_label and outputs.shape[1] > 1:
         cut = label_cutoff(model)
         return replace(rule, high=cut) if rule.names_adverse else replace(rule, low=math.nextafter(cut, 1))
     multi_label = outputs.shape[1] > 1 and grain is not None and not is_distribution(outputs)

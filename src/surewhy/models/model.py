@@ -96,7 +96,7 @@ def _default_columns(model: Model, outputs: Floats) -> Ints:
     if 0 < len(model.columns_by_output) <= _FEW:
         return np.column_stack([_usual_class(outputs, own) for own in model.columns_by_output])
     usual = _usual_class(outputs, range(width))[:, None]
-    if model.classes is None and width <= _MOST_UNNAMED and model.having_seen(outputs).scale == "output":
+    if model.classes is None and 2 < width <= _MOST_UNNAMED and model.having_seen(outputs).scale == "output":
         # A function's numbers may be logits or separate answers, so the one that logits call for comes first.
         return np.argsort(every != usual, axis=1, kind="stable")
     return usual
@@ -150,7 +150,7 @@ def outcome_among_classes(
 
     `likeliest` is what `likeliest_class` gave for the input, and `score` the column's value.
     """
-    if model.multi_label:
+    if model.multi_label and likeliest is not None:
         return _label_or_not(model, column, score), (target_label(model, column),)
     for output, own in enumerate(model.columns_by_output):
         if column in own:
@@ -175,7 +175,7 @@ def output_in_words(model: Model, column: int, link: str = "identity") -> str:
         return f"{scale} of {model.output_names[column]}"
     if model.n_outputs == 1 and (model.is_regressor or not model.classes):
         return scale
-    if model.classes or (model.scale == "probability" and model.activation != "sigmoid"):
+    if model.classes or (model.scale == "probability" and not model.multi_label):
         return f"{scale} of class {target_label(model, column)!r}"
     return f"{scale} {column}"
 

@@ -68,7 +68,6 @@ def from_multi_output(model: Model, layers: list[Any], classes: Classes) -> Mode
         function=partial(_class_scores, model.function, len(pairs)),
         classes=[f"{j}={label}" for j, label in pairs],
         columns_by_output=tuple(range(*ends) for ends in pairwise(accumulate(map(len, classes), initial=0))),
-        output_names=[f"class {label!r} in output {j}" for j, label in pairs],
     )
 
 

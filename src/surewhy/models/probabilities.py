@@ -47,7 +47,7 @@ class Probabilities:
             scale="probability",
             classes=classes,
             # Two names may be those of a single logit's classes, which do compete.
-            multi_label=self.activation == "sigmoid" and len(classes or ()) > 2,
+            multi_label=self.activation == "sigmoid" and len(classes or ()) != 2,
         )
 
 

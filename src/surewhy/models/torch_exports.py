@@ -52,7 +52,7 @@ def _batch_sizes(module: Any, size: Any) -> tuple[int, int | None]:
     return int(allowed.lower), int(allowed.upper) if allowed.upper.is_Integer else None
 
 
-def _in_allowed_sizes(module: Any, least: int, most: int | None, batch: torch.Tensor) -> torch.Tensor:
+def _in_allowed_sizes(module: Any, least: int, most: int | None, batch: Any) -> torch.Tensor:
     """A part that is too small is filled up with copies of its last input."""
     parts = []
     for part in batch.split(most or len(batch)):

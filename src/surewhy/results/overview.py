@@ -1,7 +1,7 @@
 """Many explanations summarised in one pass, in memory that does not grow with their number."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -90,7 +90,7 @@ class Overview:
     def __init__(self, first: Explanation, *others: Explanation) -> None:
         self.names, self.confidence = first.feature_names, first.confidence
         self._n_given = 0
-        self._tallies: dict[str | tuple[str, str], _Tally] = {}
+        self._tallies: dict[Hashable, _Tally] = {}
         self.add(first, *others)
 
     @classmethod
@@ -142,12 +142,12 @@ class Overview:
         for row in targets:
             if row.output in self._tallies or len(self._tallies) < _MOST_OUTPUTS:
                 self._count(row.output, row.output, row)
-            scale, is_class, label = row.output.partition(" of class ")
+            scale, is_class, _ = row.output.partition(" of class ")
             # Format version 1 recorded no outcome.
             if is_class and row is targets[0] and row.outcome in (None, row.target):
-                self._count((scale, label.partition(" in output ")[2]), _OWN_CLASS, row)
+                self._count((scale, row.classes[:1]), _OWN_CLASS, row)
 
-    def _count(self, key: str | tuple[str, str], output: str, row: Explanation) -> None:
+    def _count(self, key: Hashable, output: str, row: Explanation) -> None:
         if key not in self._tallies:
             self._tallies[key] = _Tally(output, row)
         self._tallies[key].add(row)

@@ -19,6 +19,7 @@ _MOST_FEATURES = 10
 _LONGEST_LABEL = 44
 _BAR = 10
 _MOST_ROWS = 3
+_UNNAMED_OUTPUT = r"(output|raw output|probability|log-odds) \d+"
 
 
 @singledispatch
@@ -86,7 +87,7 @@ def caveats(row: Explanation) -> list[str]:
 
 def _why_this_output(row: Explanation) -> list[str]:
     """For numbers that may or may not be the scores of classes, where this one is the default."""
-    if row.outcome is None or row.decision or not re.fullmatch(r"(raw )?output \d+", row.output):
+    if row.outcome is None or row.decision or not re.fullmatch(_UNNAMED_OUTPUT, row.output):
         return []
     is_pair = len(row.classes) == 2
     if row.target != (1 if is_pair else row.outcome):
