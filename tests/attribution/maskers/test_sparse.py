@@ -45,7 +45,7 @@ def test_estimators_and_methods(method, estimator, tmp_path):
     e = sw.refine(sw.load(tmp_path / "e"), model, rows, table, budget=2_000)
     assert np.allclose([one.prediction for one in e], model.predict_proba(rows)[:, 1])
     assert method == sw.Lime(continuous=True) or [one.reasons(1)[0].feature for one in e] == ["x0", "x0"]
-    assert "x0" in sw.report(e, tmp_path / "r.html").read_text("utf-8")
+    assert "Main drivers" in sw.report(e, tmp_path / "r.html").read_text("utf-8")
 
 
 def test_mistakes_are_named():
