@@ -23,6 +23,11 @@ def effective_dof(squares: Floats, fourth_powers: Floats, n: Floats | float) -> 
     return np.clip(dof, 2, np.maximum(n - 1, 2))
 
 
+def rule_of_three(draws: Floats | float) -> Floats:
+    """The chance of an event that so many independent draws miss 5% of the time, as exp(-3) is 0.05."""
+    return np.asarray(3 / np.maximum(draws, 3))
+
+
 def correlation_of(covariance: Floats) -> Floats:
     spread = np.sqrt(np.maximum(np.diag(covariance), 0))
     scale = np.outer(spread, spread)

@@ -7,7 +7,9 @@ from surewhy.arrays import Floats
 from surewhy.statistics.intervals import effective_dof
 
 _RIDGE = 1e-3  # in samples: enough to invert, and to give an unidentified coefficient a wide interval
-_MOST_EXAMINED = 1000
+_MOST_EXAMINED = 1000  # samples of a batch, which bounds the sandwich's cost
+# `python -m benchmarks.tabular.ablation` varies these two.
+_LARGEST = 1.0  # more residuals as large as the largest
 _MARGIN = 1.05  # on the variance: a run tends to stop when its errors happen to look small
 
 
@@ -103,7 +105,7 @@ class StreamingLeastSquares:
         # Errors with a heavy tail look small until a large one is drawn, so one more is allowed for, as far
         # as it passes the largest that normal errors would give.
         beyond = self._largest_square[target] - 2 * np.log(self.n) * self.residual_squares[target] / self.n
-        allowance = max(beyond, unseen_square) * self.gram / self.n
+        allowance = max(_LARGEST * beyond, unseen_square) * self.gram / self.n
         meat = _MARGIN * self._meat[target] + allowance + np.diag(self._ridge**2 * size)
         return inverse @ meat @ inverse.T + 1e-12 * size * np.eye(len(inverse))  # float32's rounding
 

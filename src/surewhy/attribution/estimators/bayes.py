@@ -13,6 +13,8 @@ from surewhy.attribution.estimators.linear_surrogate.posterior import BayesianFi
 class BayesLime(LimeOptions, BayesOptions):
     """The posterior mean of LIME's coefficients. It takes `Lime`'s options and converges to its values.
 
+    docs/theory/linear-surrogates.md gives the model and derives the interval.
+
     Args:
         prior_precision: Coefficients have the prior Normal(0, error variance / prior_precision).
         prior_dof, prior_variance: The error variance's scaled inverse chi-squared prior.
@@ -45,7 +47,7 @@ class BayesShap(BayesOptions):
     """The posterior mean of the Shapley regression, given that the values sum to prediction minus base value.
 
     It takes `BayesLime`'s prior, interval and focusing options, and converges to the values of `Shapley`,
-    which needs far fewer model calls.
+    which needs far fewer model calls. See docs/theory/linear-surrogates.md.
     """
 
     name: ClassVar[str] = "bayesshap"

@@ -46,6 +46,14 @@ class Problem:
         """What Shapley values sum to."""
         return self.prediction - self.base_outputs.mean(axis=0)
 
+    @property
+    def output_scale(self) -> Floats:
+        """(targets,): how far the output is known to move. Where it never has, its own size, or else 1."""
+        gap = np.sqrt(np.mean((self.base_outputs - self.prediction) ** 2, axis=0))
+        if self.background is None:
+            return gap
+        return np.where(gap > 0, gap, np.where(self.prediction != 0, np.abs(self.prediction), 1))
+
     def differing_cells(self) -> Bools:
         """(background rows, features): where a row differs from the input. Elsewhere lie null players."""
         if self.background is None or self.row is None:
@@ -73,6 +81,9 @@ class Estimate:
     surrogate: Surrogate | None = None
     posterior: Posterior | None = None
     bounds: tuple[Floats, Floats] | None = None  # the bins that the values refer to
+    # Tables: an effect confined to a smaller share of the (background row, coalition) pairs, or of LIME's
+    # neighbourhood, could have gone wholly unseen with a chance of 5%. It is 0 for exact values.
+    detection_limit: float = 0.0
 
     @classmethod
     def exact(cls, values: Floats) -> "Estimate":
@@ -81,9 +92,7 @@ class Estimate:
     def detached(self) -> "Estimate":
         """The same numbers, without holding on to the samples behind them."""
         matrix = self.correlation_matrix()
-        return Estimate(
-            self.values, self.standard_error, self.dof, None if matrix is None else lambda: matrix
-        )
+        return replace(self, correlation=None if matrix is None else lambda: matrix, shrinkage=None)
 
     def expanded(self, active: Ints | Bools, n_features: int) -> "Estimate":
         """This estimate of the `active` features among all of them. The others are exactly zero."""
@@ -190,4 +199,13 @@ def pool(finished: Estimate, ongoing: Estimate) -> Estimate:
         return np.sqrt((old_part + new_part) / np.maximum(variance, 1e-300))
 
     values = finished.values + weight * (ongoing.values - finished.values)
-    return Estimate(values, np.sqrt(variance), dof, correlation if finished.correlation else None, shrinkage)
+    # Expected numbers of sightings add up, and a limit is inversely proportional to its number.
+    limits = finished.detection_limit, ongoing.detection_limit
+    return Estimate(
+        values,
+        np.sqrt(variance),
+        dof,
+        correlation if finished.correlation else None,
+        shrinkage,
+        detection_limit=limits[0] * limits[1] / sum(limits) if all(limits) else max(limits),
+    )

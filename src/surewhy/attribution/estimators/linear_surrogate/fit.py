@@ -7,7 +7,7 @@ from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import DesignBatch, Neighbourhood
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.results.surrogates import Surrogate
-from surewhy.statistics.intervals import correlation_of
+from surewhy.statistics.intervals import correlation_of, rule_of_three
 from surewhy.statistics.least_squares import StreamingLeastSquares
 from surewhy.statistics.threads import one_thread
 
@@ -51,25 +51,32 @@ class LinearFit:
         return self.summarise(i, self.regression.coefficients[:, i], self.sandwich(i))
 
     def sandwich(self, i: int) -> Floats:
-        # Where no sample has moved the output yet, the input and its baseline show how far one could.
-        gap = np.mean((self.problem.base_outputs[:, i] - self.problem.prediction[i]) ** 2)
-        constant = not self.terms.sums_to_total and self.regression.output_variance[i] <= 1e-12 * gap
-        covariance = self.regression.covariance(i, self.terms.main, unseen_square=gap * constant)
-        if self.terms.sums_to_total:  # a random model's prediction is itself an estimate
-            covariance += self.problem.noise[i] / self.problem.n_repeats / len(covariance) ** 2
+        problem, variance = self.problem, self.regression.output_variance[i]
+        # A perfect fit is no proof, so one more residual as large as the output's spread is allowed for.
+        unseen = variance * (problem.background is not None)
+        if variance <= 1e-12 * problem.output_scale[i] ** 2:
+            unseen = problem.output_scale[i] ** 2
+        covariance = self.regression.covariance(i, self.terms.main, unseen)
+        if self.terms.sums_to_total:  # a random model's prediction and base value are themselves estimates
+            repeats = 1 / problem.n_repeats + (problem.background is not None) / len(problem.base_outputs)
+            covariance += problem.noise[i] * repeats / len(covariance) ** 2
         return covariance
 
     def summarise(self, i: int, coefficients: Floats, covariance: Floats) -> Estimate:
         terms, regression = self.terms, self.regression
         residual_dof = regression.residual_dof * terms.inputs_per_sample
+        # The slopes of a constant output are rounding errors.
+        moved = regression.output_variance[i] > 1e-14 * regression.output_squares[i] / regression.weight
+        limit = rule_of_three(regression.n * terms.least_density) * (self.problem.background is not None)
         return Estimate(
-            values=coefficients[terms.main] + terms.offset[i],
+            values=coefficients[terms.main] * moved + terms.offset[i],
             standard_error=np.sqrt(np.maximum(np.diag(covariance), 0)),
             dof=regression.dof(i, terms.main),
             correlation=lambda: correlation_of(covariance),
             shrinkage=lambda more: np.sqrt(residual_dof / (residual_dof + more))[:, None],
             surrogate=None if self.terms.sums_to_total else self._surrogate(i, coefficients),
             bounds=terms.bounds,
+            detection_limit=float(limit),
         ).expanded(terms.active, self.problem.n_features)
 
     def _surrogate(self, i: int, coefficients: Floats) -> Surrogate:

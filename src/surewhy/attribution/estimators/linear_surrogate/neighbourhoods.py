@@ -7,6 +7,7 @@ of each feature's value. Samples then carry no kernel weight, and none is wasted
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -16,13 +17,16 @@ from surewhy.arguments import SURROGATE_FEATURES, check_limit
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.estimators.coalitions import random_masks
 from surewhy.attribution.estimators.estimator import Problem
-from surewhy.attribution.estimators.table_sampling.cells import Covariates
+from surewhy.attribution.estimators.table_sampling.cells import Covariates, relative, row_sizes
 from surewhy.attribution.perturbations import Perturbations
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
+# `python -m benchmarks.tabular.ablation` varies each of these.
 _RARE = 0.12  # a feature that is this seldom present, or absent, is oversampled
-_MOST_FORCED = 0.5
+_FAR = 4.0  # mean absolute deviations, beyond which values are oversampled; 0.14% of normal ones are
+_CONTROL_PENALTY = 20.0  # in samples, so that control variates do no harm while those are few
+_MOST_FORCED = 0.5  # so that no importance weight passes 2
 _MOST_CONTROLLED = 300  # features; beyond, doubling the design costs more than it saves
 
 
@@ -52,6 +56,7 @@ class Terms:
     at_input: Floats  # each active feature's column, before centring, for the input itself
     offset: Floats  # (targets, active): a known part of the coefficients, left out of the fit
     penalty: Floats  # (terms, terms)
+    least_density: float  # of the draws, relative to the distribution that a detection limit refers to
     inputs_per_sample: int = 1
     sums_to_total: bool = False  # the coefficients sum to prediction minus base value, so one is not free
     bounds: tuple[Floats, Floats] | None = None
@@ -90,28 +95,31 @@ class Neighbourhood(ABC):
 class _Bernoulli:
     """Independent Bernoulli draws, as uniform numbers to compare with the chances.
 
-    Some samples have one rare side forced, and bounded importance weights undo that.
+    Some samples have one number forced into a *range*, and bounded importance weights undo that. Ranges are
+    the columns of (feature, low, high, share of the samples): each feature's rare side, and any `tails`.
     """
 
-    def __init__(self, chances: Floats, rng: np.random.Generator) -> None:
+    def __init__(self, chances: Floats, rng: np.random.Generator, tails: Floats | None = None) -> None:
         self.chances, self._rng = chances.astype(np.float32), rng
-        rarity = np.minimum(chances, 1 - chances)
-        self._rare = np.flatnonzero((rarity > 0) & (rarity < _RARE))
-        self._rarity = rarity[self._rare]
-        self._forcing = (_RARE - self._rarity) * min(1, _MOST_FORCED / ((_RARE - self._rarity).sum() or 1))
+        low, high = np.where(chances < 0.5, 0, chances), np.where(chances < 0.5, chances, 1)
+        ranges = np.array([np.arange(len(chances)), low, high, _RARE - (high - low)])
+        ranges = ranges if tails is None else np.hstack([ranges, tails])
+        features, self._low, self._high, forcing = ranges[:, (ranges[2] > ranges[1]) & (ranges[3] > 0)]
+        self._features = features.astype(np.intp)
+        self._forcing = forcing * min(1, _MOST_FORCED / (forcing.sum() or 1))
+        self.unforced = 1 - float(self._forcing.sum())
 
     def sample(self, n: int) -> tuple[Floats, Bools, Floats | None]:
         uniform = self._rng.random((n, len(self.chances)), np.float32)
-        if not len(self._rare):
+        if not len(self._features):
             return uniform, uniform < self.chances, None
         choice = np.cumsum(self._forcing).searchsorted(self._rng.random(n))
-        rows = np.flatnonzero(choice < len(self._rare))
-        columns = self._rare[choice[rows]]
-        scaled = self._rng.uniform(0.01, 0.99, len(rows)) * self._rarity[choice[rows]]
-        uniform[rows, columns] = np.where(self.chances[columns] < 0.5, scaled, 1 - scaled)
-        present = uniform < self.chances
-        shown = present[:, self._rare] == (self.chances[self._rare] < 0.5)
-        return uniform, present, 1 / (1 - self._forcing.sum() + shown @ (self._forcing / self._rarity))
+        rows, lengths = np.flatnonzero(choice < len(self._features)), self._high - self._low
+        choice = choice[rows]
+        uniform[rows, self._features[choice]] = self._rng.uniform(self._low[choice], self._high[choice])
+        drawn = uniform[:, self._features]
+        shown = (self._low.astype(np.float32) <= drawn) & (drawn <= self._high.astype(np.float32))
+        return uniform, uniform < self.chances, 1 / (self.unforced + shown @ (self._forcing / lengths))
 
 
 class MaskNeighbourhood(Neighbourhood):
@@ -122,7 +130,8 @@ class MaskNeighbourhood(Neighbourhood):
         d = problem.n_features
         self._presence = _Bernoulli(presence_chances(np.full(d, 0.5), d, kernel_width), problem.rng)
         offset = np.zeros((len(problem.prediction), d))
-        self.terms = Terms(np.arange(d), self._presence.chances, np.ones(d), offset, np.zeros((d + 1, d + 1)))
+        chances, penalty = self._presence.chances, np.zeros((d + 1, d + 1))
+        self.terms = Terms(np.arange(d), chances, np.ones(d), offset, penalty, self._presence.unforced)
 
     def draw(self, samples: int) -> DesignBatch:
         _, present, weights = self._presence.sample(samples)
@@ -153,7 +162,8 @@ class TableNeighbourhood(Neighbourhood):
         self._size = stop - self._start
         self._own = ~(low < high) | (self._size == 0)  # present means the input's own value
         share = np.where(self._noisy, 1, np.where(self._size == 0, max(1 / (n + 1), 0.01), self._size / n))
-        self._presence = _Bernoulli(presence_chances(share, d, kernel_width), problem.rng)
+        chances = presence_chances(share, d, kernel_width)
+        self._presence = _Bernoulli(chances, problem.rng, self._tails(chances))
         self._noise = 1 / math.hypot(1, 1 / width_in_use(d, kernel_width))
 
         active = np.flatnonzero((share < 1) | self._noisy)
@@ -167,8 +177,10 @@ class TableNeighbourhood(Neighbourhood):
             centres=np.where(self._noisy, 0, self._presence.chances)[active],
             at_input=1.0 - self._noisy[active],
             offset=np.zeros((len(problem.prediction), len(active))),
-            # Controls are shrunk, so that they do no harm while samples are few.
-            penalty=np.diag(np.append(np.zeros(1 + len(active)), np.full(len(self._controls), 20.0))),
+            penalty=np.diag(
+                np.append(np.zeros(1 + len(active)), np.full(len(self._controls), _CONTROL_PENALTY))
+            ),
+            least_density=self._presence.unforced,
             bounds=(low, high),
             input_offsets=np.where(self._noisy, distances, 1) if self._noisy.any() else None,
         )
@@ -207,6 +219,16 @@ class TableNeighbourhood(Neighbourhood):
         places -= (places >= n) * np.int32(n)
         return places + np.arange(len(chances), dtype=np.int32 if n * len(chances) < 2**31 else np.int64) * n
 
+    def _tails(self, chances: Floats) -> Floats:
+        """`_far_strata` as ranges of uniform numbers, by the inverse of `_places`."""
+        features, first, last, shares = self._problem.cached("tails", partial(_far_strata, self._problem))
+        j, n = features.astype(np.intp), len(self._background)
+        steps = (first - self._start[j]) % n + np.array([0 * first, last - first])
+        inside = np.minimum(steps, self._size[j]) / np.maximum(self._size[j], 1)
+        outside = np.maximum(steps - self._size[j], 0) / np.maximum(n - self._size[j], 1)
+        low, high = np.minimum(inside * chances[j] + outside * (1 - chances[j]), 1)
+        return np.array([features, low, high, shares * ~self._noisy[j]])
+
     def _prepare_controls(self) -> None:
         n, j = len(self._background), self._controls
         self._control_values, sums = self._problem.cached("controls", self._sorted_controls)
@@ -216,11 +238,26 @@ class TableNeighbourhood(Neighbourhood):
 
     def _sorted_controls(self) -> tuple[Floats, Floats]:
         """Each cell's control variate, in the background's sorted order, and the running sums."""
-        covariates = Covariates.of(self._problem)
-        # Between the value, which suits smooth models, and its rank, which suits trees.
-        blend = covariates.scores / 2 - 0.7 * covariates.cosine
-        blend = np.take_along_axis(blend, self._background.order, axis=1)
-        return blend, np.pad(blend.cumsum(axis=1, dtype=np.float64), [(0, 0), (1, 0)])
+        scores = np.take_along_axis(Covariates.of(self._problem).scores, self._background.order, axis=1)
+        return scores, np.pad(scores.cumsum(axis=1, dtype=np.float64), [(0, 0), (1, 0)])
+
+
+def _far_strata(problem: Problem) -> Floats:
+    """Columns of (feature, first rank, last rank + 1, share of the samples) for each feature's far values.
+
+    The strata hold 1, 3, 12, 48, ... rows from either end. Their shares make a value's chance grow in
+    proportion to its size, but not beyond the size of the most unusual output: a bounded model needs none.
+    """
+    background, outputs = problem.background, problem.base_outputs
+    assert background is not None
+    most, n, strata = relative(np.abs(outputs - outputs.mean(axis=0)).sum(axis=1)).max(), len(outputs), []
+    steps = np.append(0, 4 ** np.arange(int(math.log(n, 4)) + 1))
+    for j, scores in enumerate(Covariates.of(problem).scores):
+        sizes = relative(np.abs(scores[background.order[j]]))
+        excess = np.append(0, np.maximum(np.minimum(sizes, most) / _FAR - 1, 0).cumsum() / n)
+        edges = np.unique(np.clip([steps, background.n_finite[j] - steps], 0, n))
+        strata.append([np.full(len(edges) - 1, j), edges[:-1], edges[1:], np.diff(excess[edges])])
+    return np.hstack(strata)
 
 
 def _columns(matrix: NDArray[_Scalar], columns: Ints) -> NDArray[_Scalar]:
@@ -230,7 +267,7 @@ def _columns(matrix: NDArray[_Scalar], columns: Ints) -> NDArray[_Scalar]:
 class ShapleyNeighbourhood(Neighbourhood):
     """Coalitions drawn from the Shapley kernel, so that an unweighted fit converges to Shapley values.
 
-    A sample is a coalition and its complement, filled from one random background row.
+    A sample is a coalition and its complement, filled from one background row, drawn by `row_sizes`.
     The even split of prediction minus base value is taken out first, and the design is centred across
     features. What is fitted therefore sums to zero, and the values sum exactly.
     """
@@ -242,22 +279,27 @@ class ShapleyNeighbourhood(Neighbourhood):
         penalty = np.zeros((k + 1, k + 1))
         penalty[0, 0], penalty[1:, 1:] = 1, 100  # pins the two directions that the design lacks
         offset = np.repeat(problem.total[:, None] / max(k, 1), k, axis=1)
+        mass = 1 / (np.arange(1, k) * np.arange(k - 1, 0, -1))
+        self._size_chances = mass / mass.sum()
+        self._row_sizes = np.ones(1) if problem.background is None else row_sizes(problem)
+        density = self._row_sizes.min() * (k - 1) * self._size_chances.min(initial=1)
         self.terms = Terms(
-            active, np.zeros(k), np.ones(k), offset, penalty, inputs_per_sample=2, sums_to_total=True
+            active, np.zeros(k), np.ones(k), offset, penalty, density, inputs_per_sample=2, sums_to_total=True
         )
 
     def draw(self, samples: int) -> DesignBatch:
         problem, k = self._problem, len(self.terms.active)
-        mass = 1 / (np.arange(1, k) * np.arange(k - 1, 0, -1))
-        sizes = 1 + problem.rng.choice(k - 1, samples, p=mass / mass.sum())[:, None]
+        sizes = 1 + problem.rng.choice(k - 1, samples, p=self._size_chances)[:, None]
         members = random_masks(sizes[:, 0], k, problem.rng)
         design = np.zeros((samples, k + 1), np.float32)
         np.subtract(members, (sizes / k).astype(np.float32), out=design[:, 1:])
         keep = np.zeros((samples, problem.n_features), dtype=bool)
         keep[:, self.terms.active] = members
-        single = problem.background is None
-        donors = None if single else np.tile(problem.rng.integers(len(problem.base_outputs), size=samples), 2)
-        return DesignBatch(Perturbations(np.vstack([keep, ~keep]), donors), design)
+        if problem.background is None:
+            return DesignBatch(Perturbations(np.vstack([keep, ~keep])), design)
+        rows = problem.rng.choice(len(self._row_sizes), samples, p=self._row_sizes / self._row_sizes.sum())
+        perturbations = Perturbations(np.vstack([keep, ~keep]), np.tile(rows, 2))
+        return DesignBatch(perturbations, design, 1 / self._row_sizes[rows])
 
     def response(self, batch: DesignBatch, outputs: Floats) -> Floats:
         n, problem, donors = len(batch.design), self._problem, batch.perturbations.donors

@@ -13,13 +13,14 @@ from surewhy.attribution.estimators.table_sampling.survey import Survey, cost_of
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.statistics.threads import one_thread
 
+# `python -m benchmarks.tabular.ablation` varies the opening and the share for regression.
 _LEAST_OBSERVATIONS, _OPENING_OBSERVATIONS = 4, 24  # per feature
 _SURVEY_INPUTS = 2**18  # a survey keeps every observation, so a full one is summarised and another begun
 _SHARE_FOR_REGRESSION = 0.07  # of its coalitions drawn, from which a row is better solved than surveyed
 
 
 class BackgroundShapley:
-    """The `Estimator` for any number of background rows, or for a single baseline."""
+    """The `Estimator` for any number of background rows. See docs/theory/table-shapley.md."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self._differs = problem, problem.differing_cells()
@@ -80,12 +81,10 @@ class BackgroundShapley:
         return [pool(*pair) for pair in zip(self._earlier, estimates, strict=True)]
 
     def _with_regression(self, surveyed: Estimate, more: Floats) -> Floats:
-        """The survey's forecast, less what the regression would gain by drawing without replacement."""
+        """The survey's forecast, times the finite population correction that the regression would have."""
         assert self._regression is not None and surveyed.shrinkage is not None
         share = self._regression.share_enumerated(more)[:, None]
-        return surveyed.shrinkage(more) * np.where(
-            share >= _SHARE_FOR_REGRESSION, 0.85 * (1.001 - share) ** 0.8, 1
-        )
+        return surveyed.shrinkage(more) * np.sqrt(np.maximum(1 - share, 1e-3))
 
     def _begin(self, stage: Survey | RowRegression) -> None:
         if self._stage is not None:

@@ -1,22 +1,25 @@
 """The survey's population: one cell per feature and background row, and what is known of each for free."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
+from scipy.sparse.linalg import lsqr
 
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.background import Background
 from surewhy.attribution.estimators.estimator import Problem
+from surewhy.statistics.threads import one_thread
 
-_COSINES = 5
-# Prior precision of each term of `_terms`, in observations: finer detail needs more evidence.
-PENALTIES = np.array([0.3, 3, 5, 10, 16, 24, 4, 4, 10])
+# Prior precision of each term of `_terms`, in observations. A step's k-th cosine coefficient falls as 1 / k,
+# hence the squares. `python -m benchmarks.tabular.ablation` varies the others.
+PENALTIES = np.array([0.3, 1, 4, 9, 16, 25, 4, 4]) / 2
 
 
 class Covariates:
     """Auxiliary variables: functions of a cell's value and its row's output, with known table totals."""
 
+    @one_thread()
     def __init__(self, background: Background, outputs: Floats) -> None:
         self.output = _standardise(outputs).astype(np.float32)
         self.scores = np.empty(background.codes.shape[::-1], np.float32)  # (features, rows), standardised
@@ -30,6 +33,12 @@ class Covariates:
                 place = (np.bincount(level, self.output) / (np.bincount(level) + 1))[level]
                 order = np.argsort(place)
                 self.scores[j], self.cosine[j] = _standardise(place), _rank_cosine(order, place[order])
+        self.extremeness = np.zeros(len(background), np.float32)  # of each row's most unusual value
+        for scores in self.scores:
+            np.maximum(self.extremeness, relative(np.abs(scores)), out=self.extremeness)
+        # Interactions show in rows that a linear fit misses. A rough fit will do, and takes linear time.
+        slopes = lsqr(self.scores.T, self.output, iter_lim=10)[0].astype(np.float32)
+        self.misfit = np.abs(self.output - slopes @ self.scores)
         self._totals = np.concatenate(
             [
                 _terms(self.scores[block], self.cosine[block], self.output).sum(axis=2, dtype=np.float64).T
@@ -60,16 +69,43 @@ class Covariates:
 
 
 def standard_score(codes: Floats, mean: Floats, deviation: Floats) -> Floats:
-    """Missing counts as average, and outliers are pulled in."""
-    return np.clip(np.nan_to_num((codes - mean) / np.where(deviation > 0, deviation, 1)), -8, 8)
+    """Missing and infinite values count as average."""
+    return np.where(np.isfinite(codes), codes - mean, 0) / np.where(deviation > 0, deviation, 1)
+
+
+def relative(sizes: Floats) -> Floats:
+    """As multiples of their mean. Sizes that are all zero are all average."""
+    return sizes / sizes.mean() if sizes.any() else np.ones_like(sizes)
+
+
+def row_sizes(problem: Problem) -> Floats:
+    """How much each background row may matter, with mean 1.
+
+    It is an even mixture of four guesses, one of them uniform, so no row is drawn less than a quarter as
+    often as any of them asks. Nothing is capped, since a few rows can hold most of a mean.
+    """
+    covariates, gaps = Covariates.of(problem), np.abs(problem.base_outputs - problem.prediction).sum(axis=1)
+    return (1 + relative(gaps) + relative(covariates.extremeness) + relative(covariates.misfit)) / 4
+
+
+def _distances(problem: Problem, differs: Bools) -> Floats:
+    """(features, rows): how far each cell lies from the input, with mean 1 over those that differ."""
+    background, row = problem.background, problem.row
+    assert background is not None and row is not None
+    own = standard_score(row, background.mean, background.deviation).astype(np.float32)
+    distances = np.abs(Covariates.of(problem).scores - own[:, None])
+    distances[~background.ordered | np.isnan(row)] = 1
+    distances *= differs
+    distances *= (differs.sum(axis=1) / np.maximum(distances.sum(axis=1), 1e-9)).astype(np.float32)[:, None]
+    return distances
 
 
 def _terms(score: Floats, cosine: Floats, output: Floats) -> Floats:
     terms = np.empty((len(PENALTIES), *score.shape), np.float32)
     terms[0], terms[1], terms[2] = score, cosine, 2 * cosine * cosine - 1
-    for k in range(3, _COSINES + 1):  # cos(k x) by Chebyshev's recurrence
+    for k in range(3, len(terms) - 2):  # cos(k x) by Chebyshev's recurrence
         terms[k] = 2 * cosine * terms[k - 1] - terms[k - 2]
-    terms[-3], terms[-2], terms[-1] = output, output * score, output * cosine
+    terms[-2], terms[-1] = output, output * score
     return terms
 
 
@@ -93,10 +129,14 @@ def _blocks(features: int, rows: int) -> list[slice]:
 class Cells:
     """One input's cells. They are sampled with probability proportional to `weights`."""
 
-    weights: Floats  # (features, rows): a guess at each cell's noise, 0 where the feature is null
+    weights: Floats  # (features, rows): a guess at each cell's size, about 1 on average and 0 if null
     sizes: Ints  # (features,): the cells that are not null
     covariates: Covariates | None
     covariate_means: Floats | None
+
+    @cached_property
+    def lightest(self) -> Floats:
+        return self.weights.min(axis=1, where=self.weights > 0, initial=1)
 
     @classmethod
     def of(cls, problem: Problem, differs: Bools) -> "Cells":
@@ -105,17 +145,7 @@ class Cells:
         if background is None or problem.row is None or len(background) == 1:
             return cls(differs.astype(np.float32), sizes, None, None)
         covariates = Covariates.of(problem)
-        # Contributions vary more the further the cell's value, and its row's output, lie from the input's.
-        own = standard_score(problem.row, background.mean, background.deviation).astype(np.float32)
-        weights = np.abs(covariates.scores - own[:, None])
-        weights[~background.ordered | np.isnan(problem.row)] = 1
-        weights *= differs
-        weights *= (sizes / np.maximum(weights.sum(axis=1), 1e-9)).astype(np.float32)[:, None]
-        np.minimum(weights, 5, out=weights)
-        weights += 0.3
-        weights *= np.sqrt(weights)
-        gaps = np.abs(problem.base_outputs - problem.prediction).sum(axis=1)
-        weights *= (0.5 + np.minimum(gaps / (gaps.mean() or 1), 8)).astype(np.float32)
-        np.sqrt(weights, out=weights)
-        weights *= differs
+        # Half by the cell's distance from the input, which suits additive effects, and half by its row.
+        weights = _distances(problem, differs) + row_sizes(problem).astype(np.float32)
+        weights *= differs / np.float32(2)
         return cls(weights, sizes, covariates, covariates.means(differs))

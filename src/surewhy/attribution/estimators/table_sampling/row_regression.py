@@ -7,7 +7,7 @@ problems are enumerated.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.estimators.coalitions import pairs_per_stratum, sizes_per_stratum
 from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.perturbations import Perturbations
-from surewhy.statistics.intervals import effective_dof, zero_sum_correlation
+from surewhy.statistics.intervals import effective_dof, rule_of_three, zero_sum_correlation
 from surewhy.statistics.threads import one_thread
 
 _MOST_PLAYERS = 30
@@ -183,15 +183,12 @@ class RowRegression:
         d, targets = self.problem.n_features, len(self.problem.prediction)
         # Per target and feature: the value, and its error terms' summed squares and fourth powers.
         sums = np.zeros((3, targets, d))
-        by_group = np.zeros((len(self._k), targets, d))
-        for i, group in enumerate(self._groups):
+        for group in self._groups:
             if group.players.shape[1]:
-                before = sums[1].copy()
                 self._add(group, sums)
-                by_group[i] = sums[1] - before
         if self.exact_cost == 0:
             return [Estimate.exact(values) for values in sums[0]]
-        return [self._estimate(sums[:, i], by_group[:, i]) for i in range(targets)]
+        return [self._estimate(sums[:, i], scale) for i, scale in enumerate(self.problem.output_scale)]
 
     def _add(self, group: _RowGroup, sums: Floats) -> None:
         k, pairs, d = group.players.shape[1], group.odd.shape[1], self.problem.n_features
@@ -211,22 +208,27 @@ class RowRegression:
                 for sum_, part in zip(sums[:, i], parts, strict=False):
                     sum_ += np.bincount(group.players[block].ravel(), part.ravel(), d)
 
-    def _estimate(self, sums: Floats, by_group: Floats) -> Estimate:
+    def _estimate(self, sums: Floats, scale: float) -> Estimate:
         values, variance, fourth = sums
-        size = max(np.abs(self.problem.base_outputs - self.problem.prediction).max(), np.abs(values).max())
-        values = np.where(np.abs(values) < 1e-14 * size, 0, values)
-        open_rows = np.isin(self._players, self._k[self._pairs < self._all_pairs])
-        variance = variance + (1e-9 * size) ** 2 * self._differs[self._rows[open_rows]].any(axis=0)
+        values = np.where(np.abs(values) < 1e-14 * max(scale, np.abs(values).max()), 0, values)
+        # An effect hides best in the open row that has the fewest pairs for its share of the background.
+        pairs = np.where(self._pairs < self._all_pairs, self._pairs, np.inf)[
+            self._k.searchsorted(self._players)
+        ]
+        draws = np.min(pairs / self._copies) * len(self._differs)
+        # Residuals of zero are no proof, so one more contribution of the output's scale is allowed for.
+        variance = variance + (scale / draws) ** 2 * self._differs[self._rows[pairs < np.inf]].any(axis=0)
 
         @one_thread()
         def shrinkage(more: Floats) -> Floats:
             pairs = np.maximum(self._pairs, self._plan(self.spent + more))
             left = (self._all_pairs - pairs) / np.maximum(pairs - self._k, 1)
-            ratio = (left / np.maximum(left[0], 1e-300)) ** 1.4  # small strata run out first
-            return np.sqrt(ratio @ by_group / np.maximum(by_group.sum(axis=0), 1e-300))
+            total = left @ self._members
+            return np.sqrt(total / total[0])[:, None]
 
         dof = effective_dof(variance, fourth, self.spent / 2)
-        return Estimate(values, np.sqrt(variance), dof, lambda: zero_sum_correlation(variance), shrinkage)
+        correlation, limit = partial(zero_sum_correlation, variance), float(rule_of_three(draws))
+        return Estimate(values, np.sqrt(variance), dof, correlation, shrinkage, detection_limit=limit)
 
     def _pairs_at(self, per_player: Floats | int) -> Ints:
         return np.minimum(np.multiply.outer(per_player, self._k) + 1e-6, self._all_pairs).astype(np.int64)
