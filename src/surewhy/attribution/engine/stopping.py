@@ -11,6 +11,7 @@ from surewhy.statistics.ranks import TopStatus, top_status
 
 DEFAULT_SHARE = 0.05  # of the row's largest absolute value
 _LOOKS = 5  # the order is tested after every round, so each test gets a share of the error rate
+_SEARCH = 2**15  # model inputs spent on a table before a run that has seen nothing move may stop
 _GROWTH = np.append(0, np.geomspace(0.1, 1e4, 31))
 
 
@@ -56,6 +57,11 @@ def assess(estimate: Estimate, stopping: StoppingRule, spent: int, exact_cost: f
         if status == "open":
             wanted = min(wanted, widest * min(factor, 0.99))
     to_go = inputs_needed(forecast, max(wanted, 1e-6 * widest)) if wanted < widest else 0
+    if estimate.detection_limit and not estimate.values.any():
+        # Zeros have no largest value and no order, so only `within` can ask for more than the search.
+        to_go = max(
+            _SEARCH - spent, 0 if stopping.within is None else inputs_needed(forecast, stopping.within)
+        )
     return Assessment(estimate, half_widths, forecast, status, to_go)
 
 
