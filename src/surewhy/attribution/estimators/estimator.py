@@ -44,7 +44,7 @@ class Problem:
     @property
     def total(self) -> Floats:
         """What Shapley values sum to."""
-        return self.prediction - self.base_outputs.mean(axis=0)
+        return (self.prediction - self.base_outputs).mean(axis=0)  # exactly 0 for a constant model
 
     @property
     def output_scale(self) -> Floats:
