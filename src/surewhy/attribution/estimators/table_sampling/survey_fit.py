@@ -24,7 +24,7 @@ _LARGEST = 1.0  # more error terms as large as the largest, which is what a skew
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampledCells:
     """The cells that have observations, by rising number, and the observations (`obs`)."""
 
     features: Ints
@@ -50,7 +50,7 @@ class TargetFit:
 
     def __init__(
         self,
-        sample: Sample,
+        sample: SampledCells,
         means: Floats,
         residuals: Floats,
         contributions: Floats,
@@ -158,7 +158,9 @@ def fit_survey(
     # An effect hides best in the lightest cells, and cannot lie in null ones.
     limits = np.minimum(rule_of_three(n * rates * cells.lightest), cells.sizes / n)
     limit = 0.0 if problem.background is None else float(limits.max())
-    sample = Sample(features, weights, chances, counts, of, features[of], clusters, cells.sizes, n, limit)
+    sample = SampledCells(
+        features, weights, chances, counts, of, features[of], clusters, cells.sizes, n, limit
+    )
     cell_means = np.column_stack([np.bincount(of, one) / counts for one in contributions.T])
 
     def centred_covariates(block: Ints, index: Ints) -> Floats:
