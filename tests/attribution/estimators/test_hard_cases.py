@@ -216,3 +216,15 @@ def test_noisy_features_get_more_samples():
 
     background, row = np.random.default_rng(0).normal(size=(2000, 30)), np.ones(30)
     assert width(None) < width("Neyman allocation") / 1.3
+
+
+def test_the_row_regression_beats_the_survey_near_enumeration():
+    def error(off):
+        with without("shapley", off):
+            return np.mean(
+                [(one.values - truth) ** 2 for one in runs(tangled, row, table, 15, budget=10_000)]
+            )
+
+    row, table = np.ones(10), np.random.default_rng(0).normal(size=(20, 10))
+    truth = exact_shapley(tangled, row, table)
+    assert error(None) < error("row regression") / 1.5
