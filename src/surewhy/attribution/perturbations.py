@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -26,6 +27,35 @@ class Perturbations:
         )
 
     def checksum(self) -> int:
-        parts = [np.packbits(self.keep)]
+        parts = [self._packed()]
         parts += [np.atleast_2d(p.T).sum(axis=0) for p in (self.donors, self.shifts) if p is not None]
-        return zlib.crc32(b"".join(part.tobytes() for part in parts))
+        return reduce(
+            lambda total, part: zlib.crc32(np.ascontiguousarray(part).reshape(-1).data, total), parts, 0
+        )
+
+    def _packed(self) -> Ints:
+        return np.packbits(self.keep)
+
+
+class PackedPerturbations(Perturbations):
+    """Eight features to a byte. A wide table's first round has several masks per feature, which add up."""
+
+    _bits: Ints
+    _n_features: int
+
+    def __init__(self, bits: Ints, n_features: int, donors: Ints | None) -> None:
+        vars(self).update(_bits=bits, _n_features=n_features, donors=donors, shifts=None)
+
+    @property
+    def keep(self) -> Bools:  # type: ignore[override]
+        return np.unpackbits(self._bits, axis=1, count=self._n_features).view(bool)
+
+    def __len__(self) -> int:
+        return len(self._bits)
+
+    def __getitem__(self, index: slice | Ints | Bools) -> Perturbations:
+        keep = np.unpackbits(self._bits[index], axis=1, count=self._n_features).view(bool)
+        return Perturbations(keep, None if self.donors is None else self.donors[index])
+
+    def _packed(self) -> Ints:
+        return self._bits

@@ -122,9 +122,9 @@ def _targets(outputs: Floats, journal: Journal) -> Floats:
     return widen(outputs, journal.columns.max() + 1)[:, journal.columns]
 
 
-def ask_targets(perturbations: Perturbations, journal: Journal, width: int | None = None) -> MaskTask[Floats]:
-    """The targets' outputs. A model with many outputs is asked in parts, so that the others never pile up."""
-    step, parts = max(_ASKED_CELLS // (width or 1), 1), [journal.outputs[:0]]
+def ask_targets(perturbations: Perturbations, journal: Journal, width: int = 1) -> MaskTask[Floats]:
+    """The targets' outputs. They are asked for in parts, since a mask or an answer may hold `width` numbers."""
+    step, parts = max(_ASKED_CELLS // width, 1), [journal.outputs[:0]]
     for start in range(0, len(perturbations), step):
         parts.append(_targets((yield perturbations[start : start + step]), journal))
     return np.concatenate(parts)

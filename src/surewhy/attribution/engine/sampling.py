@@ -20,6 +20,7 @@ from surewhy.errors import InputError
 from surewhy.models.model import outcome_among_classes, output_in_words, target_label
 from surewhy.results.explanation import Explanation, SamplingStatus
 from surewhy.results.explanations import Journal
+from surewhy.statistics.intervals import rule_of_three
 from surewhy.statistics.ranks import top_status
 from surewhy.statistics.repeated_outputs import COARSE_REPEATS, is_coarse, noise_error
 
@@ -30,6 +31,7 @@ _MOST_LOGGED = 2**22  # outputs per input
 # Without a budget: the most model inputs, and the most that an exact answer may cost up front.
 _DEFAULT_CAP = {"table": 250_000, "baseline": 8_192}
 _CHEAP = {"table": 8_192, "baseline": 512}
+_RANDOM_SHARE = 0.25  # the least share of one baseline's masks that are drawn at random
 _MOST_SAMPLES = 8  # per model input allowed; with few features, nearly all samples come from memory
 
 
@@ -237,7 +239,8 @@ class _Sampling:
 
     def _ask(self, perturbations: Perturbations) -> MaskTask[Floats]:
         fresh = perturbations if self._cache is None else perturbations[self._cache.unknown(perturbations)]
-        outputs = yield from ask_targets(fresh, self.journal, self.request.evaluator.model.n_outputs)
+        width = max(self.request.evaluator.model.n_outputs or 1, self.problem.n_features // 8)
+        outputs = yield from ask_targets(fresh, self.journal, width)
         self.spent += len(fresh)
         if self._cache is None:
             return outputs
@@ -299,7 +302,7 @@ class _Sampling:
     def _detection_limit(self, estimate: Estimate) -> float:
         if self.is_exact():
             return 0.0
-        return getattr(estimate, "detection_limit", 0) or 3 / max(self.sampled, 3)
+        return estimate.detection_limit or float(rule_of_three(self.sampled * _RANDOM_SHARE))
 
     def _explanation(self, i: int, status: SamplingStatus, conditions: tuple[str, ...]) -> Explanation:
         request, assessed = self.request, self.assessments()[i]
