@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surewhy.arrays import Bools, Floats, Ints
 
@@ -40,14 +41,14 @@ class Perturbations:
 class PackedPerturbations(Perturbations):
     """Eight features to a byte. A wide table's first round has several masks per feature, which add up."""
 
-    _bits: Ints
+    _bits: NDArray[np.uint8]
     _n_features: int
 
-    def __init__(self, bits: Ints, n_features: int, donors: Ints | None) -> None:
+    def __init__(self, bits: NDArray[np.uint8], n_features: int, donors: Ints | None) -> None:
         vars(self).update(_bits=bits, _n_features=n_features, donors=donors, shifts=None)
 
     @property
-    def keep(self) -> Bools:  # type: ignore[override]
+    def keep(self) -> Bools:
         return np.unpackbits(self._bits, axis=1, count=self._n_features).view(bool)
 
     def __len__(self) -> int:

@@ -123,7 +123,7 @@ def _targets(outputs: Floats, journal: Journal) -> Floats:
 
 
 def ask_targets(perturbations: Perturbations, journal: Journal, width: int = 1) -> MaskTask[Floats]:
-    """The targets' outputs. They are asked for in parts, since a mask or an answer may hold `width` numbers."""
+    """The targets' outputs. They come in parts, since a mask or an answer may hold `width` numbers."""
     step, parts = max(_ASKED_CELLS // width, 1), [journal.outputs[:0]]
     for start in range(0, len(perturbations), step):
         parts.append(_targets((yield perturbations[start : start + step]), journal))
