@@ -42,3 +42,10 @@ def test_utf_16_without_a_mark_is_never_read_as_utf_8(tmp_path):
     with pytest.raises(ValueError, match="--encoding"):
         read_texts(path)
     assert read_texts(path, "utf-16-le") == {"line 1": "plain words"}
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("x.tif", ">u2"), ("x.tif", "<u2"), ("x.png", "<u2")])
+def test_a_16_bit_image_keeps_its_values(tmp_path, name, dtype):
+    pixels = np.arange(300, 64_300, 4_000).reshape(4, 4)
+    Image.fromarray(pixels.astype(dtype)).save(tmp_path / name)
+    np.testing.assert_array_equal(load_image(tmp_path / name), pixels)

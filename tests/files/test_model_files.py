@@ -118,22 +118,77 @@ def test_boosters_own_files(tmp_path, suffix, labels):
         read_model(str(path))
 
 
-def test_lightgbm_with_an_ordered_category_asks_which_column_it_is(tmp_path):
-    rows = ROWS.assign(size=ROWS["size"].cat.as_ordered())
-    model = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1).fit(rows, LABELS)
+@pytest.mark.parametrize("declared", ["auto", ["code"], ["code", "region"]])
+@pytest.mark.parametrize("first_code", [0, 1])
+def test_lightgbm_level_lists_find_their_columns(tmp_path, declared, first_code):
+    rng = np.random.default_rng(1)
+    code, rank = rng.integers(first_code, first_code + 5, 200), rng.integers(1, 6, 200)
+    rows = ROWS.assign(code=code, rank=pd.Categorical(rank, ordered=True), size=ROWS["size"].cat.as_ordered())
+    model = lightgbm.LGBMRegressor(n_estimators=10, min_data_per_group=5, verbose=-1)
+    model.fit(rows, SCORE + 2 * (code == 2) - rank, categorical_feature=declared)
     model.booster_.save_model(path := tmp_path / "m.txt")
-    with pytest.raises(InputError, match="--type COLUMN=category"):
-        outputs(path, rows)
-    file, options = read_model(str(path)), TableOptions(types={"size": "category"})
+    np.testing.assert_allclose(outputs(path, rows)[0][:, 0], model.predict(rows))
+
+
+def test_lightgbm_asks_where_the_cells_fit_two_columns(tmp_path):
+    rank = np.arange(200) % 3
+    rows = pd.DataFrame({"count": rank[::-1], "rank": pd.Categorical(rank + 1, ordered=True)})
+    model = lightgbm.LGBMRegressor(n_estimators=5, verbose=-1).fit(rows, rank)
+    model.booster_.save_model(path := tmp_path / "m.txt")
+    with pytest.raises(InputError, match=r"'count' or 'rank'.*--type COLUMN=category"):
+        outputs(path, rows[:1])
+    file, options = read_model(str(path)), TableOptions(types={"rank": "category"})
     table = open_tables([tmp_path / "rows.csv"], options, file.expected)[0].read()
-    np.testing.assert_allclose(Evaluator(file.model)(table), model.predict_proba(rows))
+    np.testing.assert_allclose(Evaluator(file.model)(table)[:, 0], model.predict(rows[:1]))
+
+
+def test_an_empty_line_is_a_gap_to_a_model_that_takes_no_missing_values(tmp_path):
+    (table := tmp_path / "t.csv").write_text("a,b\n1,2\n,\n3,4\n")
+    rows = pd.DataFrame({"a": [0, 1], "b": [1, 0]})
+    for first_step, n_rows in ((StandardScaler(), 2), (SimpleImputer(), 3)):
+        joblib.dump(make_pipeline(first_step, LinearRegression()).fit(rows, [0, 1]), tmp_path / "m.joblib")
+        expected = read_model(f"{tmp_path}/m.joblib", allow_pickle=True).expected
+        assert len(open_tables([table], expected=expected)[0].read()) == n_rows
+
+
+@pytest.mark.parametrize("fitted", [" Private", "Private"])
+@pytest.mark.parametrize("text", ["n,job\n1, Private\n2,\n", "n, job\n 1, Private\n 2, \n"])
+def test_catboost_gets_the_spelling_that_it_knows(tmp_path, fitted, text):
+    catboost = pytest.importorskip("catboost")
+    rows = pd.DataFrame({"n": 1, "job": [fitted, "nan", "State"] * 20})
+    model = catboost.CatBoostRegressor(iterations=9, verbose=0, allow_writing_files=False, thread_count=1)
+    model.fit(rows, [9, -9, 0] * 20, cat_features=["job"]).save_model(path := tmp_path / "m.cbm")
+    (tmp_path / "t.csv").write_text(text)
+    table = open_tables([tmp_path / "t.csv"], expected=read_model(str(path)).expected)[0].read()
+    assert table["job"].tolist() == [fitted, "nan"]
+
+
+@pytest.mark.parametrize("lookup", ["{!r}: 1}}).fillna(0)", "{!r}: 1}})"], ids=["lenient", "strict"])
+@pytest.mark.parametrize("fitted", [" Private", "Private"])
+@pytest.mark.parametrize("text", ["n,job\n1, Private\n", "n, job\n 1, Private\n"])
+def test_a_function_gets_the_spelling_that_it_knows(tmp_path, monkeypatch, lookup, fitted, text):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    (tmp_path / "m.py").write_text("f = lambda rows: rows.job.map({" + lookup.format(fitted))
+    (tmp_path / "t.csv").write_text(text)
+    expected = read_model(f"{tmp_path}/m.py:f").expected
+    assert open_tables([tmp_path / "t.csv"], expected=expected)[0].read()["job"].tolist() == [fitted]
+
+
+def test_catboost_fitted_on_an_array(tmp_path):
+    catboost = pytest.importorskip("catboost")
+    model = catboost.CatBoostRegressor(iterations=5, verbose=0, allow_writing_files=False, thread_count=1)
+    model.fit(ROWS.to_numpy(), SCORE, cat_features=[1, 2]).save_model(path := tmp_path / "m.cbm")
+    ROWS[:10].to_csv(tmp_path / "t.csv", index=False)
+    CliRunner().invoke(main, f"explain {path} {tmp_path}/t.csv -o {tmp_path}/e.surewhy".split())
+    got = [row.prediction for row in sw.load(tmp_path / "e.surewhy")]
+    np.testing.assert_allclose(got, model.predict(ROWS[:10].to_numpy()))
 
 
 def test_xgboost_stops_at_its_best_iteration(tmp_path):
     rows, noise = ROWS[["loan amount"]], np.random.default_rng(1).normal(size=200)
     model = xgboost.XGBRegressor(early_stopping_rounds=3)
     model.fit(rows[:100], noise[:100], eval_set=[(rows[100:], noise[100:])], verbose=False)
-    model.save_model(path := tmp_path / "m.json")
+    model.get_booster().save_model(path := tmp_path / "m.json")
     np.testing.assert_allclose(outputs(path, rows)[0][:, 0], model.predict(rows), atol=1e-6)
 
 

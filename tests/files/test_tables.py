@@ -4,6 +4,7 @@ import datetime as dt
 import re
 import tracemalloc
 from dataclasses import asdict
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -42,7 +43,7 @@ SAME_TABLE = {
     "tabs": CLEAN.replace(",", "\t"),
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
-    "blank rows": "\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n  \n\n") + ",,,,\n,,,,\n",
     "title": "Applicants, March\n\n" + CLEAN,
     "padded title": "Applicants;;;;\nExported;2024;;;\n" + EUROPEAN,
     "sep line": "sep=;\n" + EUROPEAN,
@@ -146,6 +147,99 @@ def test_a_far_date_is_read_and_a_word_is_no_date(read):
     assert days.tolist() == [dt.datetime(9999, 12, 31)] * 2
     with pytest.raises(InputError, match=r"line 3.*'today', which is not a date"):
         read("a,b\n31/12/2024,x\ntoday,y\n", date_format="%d/%m/%Y")
+
+
+@pytest.mark.parametrize(
+    ("cells", "dates"),
+    [
+        (["2023/05/11", "2023.1.2 9:30"], ["2023-05-11", "2023-01-02 09:30"]),
+        (["11 May 2023", "6-Sept-2023"], ["2023-05-11", "2023-09-06"]),
+        (["May 11, 2023 12:05 AM", "Nov. 6 2023 1:00:30 pm"], ["2023-05-11 00:05", "2023-11-06 13:00:30"]),
+        (["01/02/2024", "25/01/2024"], ["2024-02-01", "2024-01-25"]),
+        (["01/02/2024", "1/25/2024"], ["2024-01-02", "2024-01-25"]),
+        (["03.03.2024", "2024-01-02 9:30"], ["2024-03-03", "2024-01-02 09:30"]),
+    ],
+)
+def test_dates_that_can_mean_only_one_thing(read, cells, dates):
+    column = read("n;day\n" + "".join(f"1;{cell}\n" for cell in cells))["day"]
+    assert column.tolist() == list(map(pd.Timestamp, dates))
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        (["25/01/2024\n01/25/2024"], "line 2.*but.*line 3.*one way"),
+        (["25/01/24"], "--date-format"),
+        (["11 May 65"], "--date-format"),
+        (["01/02/2024", "25/01/2024"], "0.csv, line 2.*--date-format"),
+        (["2023/25/01"], "not a date"),
+        (["1 Marzipan 2024"], "not a date"),
+    ],
+)
+def test_dates_that_leave_a_doubt(read, texts, message):
+    with pytest.raises(InputError, match=message):
+        read(*(f"day\n{text}\n" for text in texts))
+
+
+def read_with_remarks(path, text, expected=None, **options):
+    path.write_text(text)
+    (table,) = open_tables([path], TableOptions(**options), expected)
+    frame = table.read()
+    assert table.n_rows == len(frame)
+    return frame, " ".join(table.remarks())
+
+
+@pytest.mark.parametrize(
+    ("lines", "amounts", "remark"),
+    [
+        ("x;1|y;2|Subtotal;9|z;4", [1, 2, 4], "line 4: left out"),
+        ("x;1|y;2|;|Total;3|;|z;4", [1, 2, 4], "line 5: left out"),
+        ("x;1,5|y;2|North Total;3,5|z;4|South Total;4|Grand total;7,5", [1.5, 2, 4], "lines 4, 6, 7: left"),
+        ("x;1|y;2|Sum;3|Average;1,5|z;4", [1, 2, 4], "lines 4, 5: left out"),
+        ("Average;1|Average;2|Total;3|Average;4", [1, 2, 4], "line 4: left out"),
+        ("x;1|y;2|Total;7|z;4", [1, 2, 7, 4], "line 4: labelled 'Total' but read as a row"),
+        ("x;1|Total Wine;1|z;4", [1, 1, 4], "line 3: labelled 'Total Wine' but read as a row"),
+        ("x;1|y;2|Total;3|Total;5|z;1|Total;9|w;1", [1, 2, 3, 5, 1, 9, 1], "lines 4, 5, 7: labelled"),
+        ("Good;1|Poor;3|Average;2|Good;4", [1, 3, 2, 4], "^$"),
+    ],
+)
+def test_a_total_is_no_row_and_a_row_is_no_total(tmp_path, lines, amounts, remark):
+    frame, remarks = read_with_remarks(tmp_path / "t.csv", "name;amount\n" + lines.replace("|", "\n"))
+    assert frame["amount"].tolist() == amounts and re.search(remark, remarks)
+
+
+def test_a_row_of_empty_cells_keeps_its_place(tmp_path):
+    path, text = tmp_path / "t.csv", "ref,a,b\n7,1,x\n,,\n\n9,3,y\n,,\n"
+    frame, remarks = read_with_remarks(path, text, Expected(["a", "b"]))
+    assert_frame_equal(frame, pd.read_csv(path)[["a", "b"]][:3])
+    assert re.search("line 3: .*row of missing values.*line 6: .*not counted", remarks)
+    assert read_with_remarks(path, text, id_column="ref")[0].index.tolist() == ["7", "9"]
+    assert read_with_remarks(path, 'a\n1\n""\n3\n')[0]["a"].isna().tolist() == [False, True, False]
+
+    frame.to_excel(tmp_path / "t.xlsx", index=False)
+    assert_frame_equal(open_tables([tmp_path / "t.xlsx"])[0].read(), frame)
+
+
+def test_spaces_belong_to_a_category_unless_they_lay_out_the_file(read):
+    own = 'n,job\n1, Private\n2," State "\n3,Self\n'
+    assert read(own)["job"].tolist() == [" Private", " State ", "Self"]
+    laid_out = 'n, job\n1, Private\n2, "State, local"\n'
+    assert read(laid_out)["job"].tolist() == ["Private", "State, local"]
+    assert read("n,job\n1,Private\n2,Self \n", own)["job"].tolist() == [" Private", "Self"]
+    expected = Expected(types={"job": ColumnType.of_levels([" A", "A", " "])})
+    assert read("n,job\n1,A\n2, A\n3, \n", expected=expected)["job"].tolist() == ["A", " A", " "]
+
+
+def test_a_cell_may_hold_a_long_document(read):
+    assert len(read(f"a,b\n1,{'x' * 200_000}\n2,y\n")["b"][0]) == 200_000
+
+
+def test_parquet_decimals_are_numbers_and_a_named_range_is_a_column(tmp_path):
+    stored = {"rate": [Decimal("0.07"), None, Decimal("1234567.89")], "key": [Decimal(2**60 + 1)] * 3}
+    pd.DataFrame(stored, pd.RangeIndex(10, 16, 2, name="customer")).to_parquet(path := tmp_path / "t.parquet")
+    frame = pd.concat(open_tables([path], TableOptions(id_column="customer"))[0].chunks(2))
+    np.testing.assert_equal(frame["rate"].to_numpy(), [0.07, np.nan, 1234567.89])
+    assert frame["key"].tolist() == [2**60 + 1] * 3 and frame.index.tolist() == [10, 12, 14]
 
 
 def test_remarks_say_what_was_decided(tmp_path):

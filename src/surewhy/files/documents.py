@@ -5,6 +5,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from surewhy.errors import InputError, require
 from surewhy.files.paths import existing_file, open_text, reading
 
@@ -49,4 +51,6 @@ def load_image(path: Path) -> "Image":
     pillow, operations = require("PIL.Image", "images"), require("PIL.ImageOps", "images")
     with reading(path, "an image"), pillow.open(path) as image:
         upright = operations.exif_transpose(image)
-        return upright if upright.mode in ("L", "RGB", "RGBA", "I", "I;16", "F") else upright.convert("RGB")
+        if upright.mode.startswith("I;16"):  # Pillow's own conversions clip the other byte orders at 255
+            return pillow.fromarray(np.asarray(upright).astype("<u2"))
+        return upright if upright.mode in ("L", "RGB", "RGBA", "I", "F") else upright.convert("RGB")

@@ -1,18 +1,22 @@
 """What a fitted model reveals about the table it takes. A text file leaves much of that open."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from surewhy.arrays import Floats
+from surewhy.models.named_columns import real_names
 from surewhy.tables.columns import is_missing
 
 CellType: TypeAlias = Literal["number", "text", "boolean", "date"]
 
 _DTYPE_KINDS: dict[str, CellType] = {"i": "number", "u": "number", "f": "number", "b": "boolean", "M": "date"}
+STRANGER = "a category that no model was fitted on"
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class ColumnType:
     categorical: bool = False  # it must arrive as a pandas Categorical
     zone: tzinfo | None = None  # of dates that carry one; UTC by default
     tentative: bool = False  # the model takes any labels, so what the files plainly hold comes first
+    knows: Callable[[str], bool] | None = None  # for a model that can tell its levels but not list them
 
     @classmethod
     def of_levels(cls, levels: Any, categorical: bool = False) -> "ColumnType":
@@ -47,20 +52,54 @@ class ColumnType:
 
 
 @dataclass(frozen=True)
+class FittedRange:
+    """The numbers that LightGBM saw in a column. It records none for a column that it cannot split."""
+
+    low: float | None = None
+    high: float | None = None
+    categorical: bool = False
+
+    @classmethod
+    def read(cls, info: str) -> "FittedRange":
+        """From "none", "[low:high]", or the categories with colons between them and -1 for the rest."""
+        if info == "none":
+            return cls()
+        numbers = [float(one) for one in info.strip("[]").split(":")]
+        categorical = not info.startswith("[")
+        return cls(0 if categorical else min(numbers), max(numbers), categorical)
+
+    def holds(self, number: float) -> bool:
+        return self.low is None or self.high is None or self.low <= number <= self.high
+
+    def could_be_codes(self, n_levels: int) -> bool:
+        return all(end is None or (0 <= end < n_levels and end % 1 == 0) for end in (self.low, self.high))
+
+
+@dataclass(frozen=True)
+class LevelLists:
+    """What LightGBM records of its Categorical columns."""
+
+    lists: Sequence[Sequence[Any]]  # their levels, in the columns' order
+    ranges: Sequence[FittedRange]  # of all the columns
+
+
+@dataclass(frozen=True)
 class Expected:
     """What is known of a table's columns before its file is read."""
 
     columns: Sequence[str] | None = None
     n_columns: int | None = None
     types: Mapping[str | int, ColumnType] = field(default_factory=dict)  # by name, or else by position
-    level_lists: Sequence[Sequence[Any]] = ()  # LightGBM: those of the Categorical columns, in order
+    level_lists: LevelLists | None = None
+    stored_name: Callable[[str], str] | None = None  # how `columns` came from the names that the user knows
+    try_rows: Callable[[pd.DataFrame], Floats | None] | None = None  # the outputs, unless the model fails
 
 
 def expected_by(model: Any) -> Expected:
-    """From a scikit-learn-style estimator, one of its methods, or a function, which reveals nothing."""
+    """From an estimator or a booster, one of its methods, or a function, which reveals nothing."""
     model = getattr(model, "__self__", model)
-    names, width = _input_names(model), getattr(model, "n_features_in_", None)
-    return Expected(names, width or None, _types(model, names or range(width or 0)), _level_lists(model))
+    names, width = _input_names(model), _n_inputs(model)
+    return Expected(names, width, _types(model, names or range(width or 0)), _level_lists(model))
 
 
 def _members(step: Any) -> list[Any]:
@@ -77,22 +116,32 @@ def _members(step: Any) -> list[Any]:
     return [one for one in members if names is not None and _input_names(one) == names]
 
 
-def _level_lists(step: Any) -> Sequence[Sequence[Any]]:
+def _level_lists(step: Any) -> LevelLists | None:
     if members := _members(step):
-        return next(filter(None, map(_level_lists, members)), ())
-    return getattr(getattr(step, "booster_", None), "pandas_categorical", None) or ()
+        return next(filter(None, map(_level_lists, members)), None)
+    if hasattr(step, "steps"):
+        return _level_lists(_first_to_look(step, _input_names(step) or ()))
+    booster = getattr(step, "booster_", step)
+    if not getattr(booster, "pandas_categorical", None):
+        return None
+    infos = booster.model_to_string(num_iteration=1).partition("\nfeature_infos=")[2].partition("\n")[0]
+    return LevelLists(booster.pandas_categorical, list(map(FittedRange.read, infos.split())))
 
 
 def _input_names(step: Any) -> list[str] | None:
-    names = getattr(step, "feature_names_in_", getattr(step, "feature_names_", None))
-    return None if names is None else real_names(names)
+    # Those of scikit-learn, CatBoost, XGBoost and LightGBM.
+    found = (getattr(step, name, None) for name in ("feature_names_in_", "feature_names_", "feature_names"))
+    names = (
+        step.feature_name() if hasattr(step, "num_feature") else next((n for n in found if n is not None), ())
+    )
+    return real_names(names)
 
 
-def real_names(names: Any) -> list[str] | None:
-    """None for the names that boosting libraries make up for an array's columns."""
-    listed = [str(name) for name in names]
-    made_up = all(name in (f"Column_{j}", str(j)) for j, name in enumerate(listed))
-    return None if made_up else listed
+def _n_inputs(model: Any) -> int | None:
+    if count := getattr(model, "num_feature", getattr(model, "num_features", None)):
+        return count() if callable(count) else None
+    # A CatBoost model that was loaded from a file counts 0.
+    return getattr(model, "n_features_in_", None) or len(getattr(model, "feature_names_", None) or ()) or None
 
 
 def _types(step: Any, names: Sequence[Any]) -> dict[Any, ColumnType]:
@@ -100,18 +149,18 @@ def _types(step: Any, names: Sequence[Any]) -> dict[Any, ColumnType]:
     if members := _members(step):
         return _merged(_types(one, names) for one in members)
     if hasattr(step, "steps"):
-        return _types(next((one for _, one in step.steps if not _keeps_types(one, names)), None), names)
+        return _types(_first_to_look(step, names), names)
     if hasattr(step, "transformers_"):
         return _merged(_types(one, _selected(one, chosen, names)) for _, one, chosen in step.transformers_)
     if len(getattr(step, "categories_", ())) == len(names) > 0:
         return dict(zip(names, map(ColumnType.of_levels, step.categories_), strict=True))
-    if hasattr(step, "booster_"):
-        return lightgbm_types(step.booster_, names)
-    if hasattr(step, "get_booster"):
-        return xgboost_types(step.get_booster(), names)
+    if hasattr(step, "get_booster") or hasattr(step, "inplace_predict"):
+        return _xgboost_types(step.get_booster() if hasattr(step, "get_booster") else step, names)
     if hasattr(step, "get_cat_feature_indices"):
-        return {names[j]: ColumnType("text", tentative=True) for j in step.get_cat_feature_indices()}
-    numeric = any(hasattr(step, fitted) for fitted in ("scale_", "coef_", "coefs_", "feature_importances_"))
+        return _catboost_types(step, names)
+    # The last is a LightGBM booster's, whose Categorical columns are found from its level lists.
+    signs = ("scale_", "coef_", "coefs_", "feature_importances_", "pandas_categorical")
+    numeric = any(hasattr(step, fitted) for fitted in signs)
     return dict.fromkeys(names, ColumnType("number")) if numeric else {}
 
 
@@ -125,6 +174,10 @@ def _merged(parts: Iterable[dict[Any, ColumnType]]) -> dict[Any, ColumnType]:
     return types
 
 
+def _first_to_look(pipeline: Any, names: Sequence[Any]) -> Any:
+    return next((one for _, one in pipeline.steps if not _keeps_types(one, names)), None)
+
+
 def _keeps_types(step: Any, names: Sequence[Any]) -> bool:
     fills_gaps = hasattr(step, "statistics_") and len(step.get_feature_names_out()) == len(names)
     return fills_gaps or step is None or isinstance(step, str)
@@ -136,17 +189,24 @@ def _selected(step: Any, chosen: Any, names: Sequence[Any]) -> Sequence[Any]:
     return np.array(names, dtype=object)[positions].tolist() if by_position else _input_names(step) or []
 
 
-def lightgbm_types(booster: Any, names: Sequence[Any]) -> dict[Any, ColumnType]:
-    """LightGBM records the positions of its Categorical columns, except those of ordered ones."""
-    levels = booster.pandas_categorical or []
-    listed = booster.model_to_string(num_iteration=1).partition("[categorical_feature: ")[2].partition("]")[0]
-    chosen = [names[int(j)] for j in listed.split(",") if j.isdigit()] if levels else []
-    numbers = dict.fromkeys(names if len(chosen) == len(levels) else [], ColumnType("number"))
-    placed = levels if len(chosen) == len(levels) else [()] * len(chosen)
-    return numbers | {name: ColumnType.of_levels(one, True) for name, one in zip(chosen, placed, strict=True)}
+def _catboost_types(model: Any, names: Sequence[Any]) -> dict[Any, ColumnType]:
+    categorical, free_text = model.get_cat_feature_indices(), model.get_text_feature_indices()
+    types = dict.fromkeys(names, ColumnType("number")) | {names[j]: ColumnType("text") for j in free_text}
+    strangers = [STRANGER if j in (*categorical, *free_text) else 0.0 for j in range(len(names))]
+    for j in categorical:
+        types[names[j]] = ColumnType(
+            "text", tentative=True, knows=partial(_catboost_knows, model, strangers, j)
+        )
+    return types
 
 
-def xgboost_types(booster: Any, names: Sequence[Any]) -> dict[Any, ColumnType]:
+def _catboost_knows(model: Any, strangers: list[Any], j: int, text: str) -> bool:
+    """CatBoost stores only hashes. A category that it knows reaches other leaves than a stranger does."""
+    leaves = model.calc_leaf_indexes([strangers, [*strangers[:j], text, *strangers[j + 1 :]]], thread_count=1)
+    return bool((leaves[0] != leaves[1]).any())
+
+
+def _xgboost_types(booster: Any, names: Sequence[Any]) -> dict[Any, ColumnType]:
     """Before 3.1, XGBoost stored no levels. Such a model's categories must be given as their codes."""
     types = dict.fromkeys(names, ColumnType("number"))
     if "c" in (booster.feature_types or ()) and hasattr(booster, "get_categories"):

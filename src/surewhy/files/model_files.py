@@ -1,33 +1,27 @@
 """Load a model. Nothing but a Python file runs code unless the caller allows it by name."""
 
-import json
 import runpy
 import shlex
 import sys
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
-from surewhy.errors import InputError, listing, require
-from surewhy.files.expectations import (
-    ColumnType,
-    Expected,
-    expected_by,
-    lightgbm_types,
-    real_names,
-    xgboost_types,
-)
+from surewhy.arrays import Floats
+from surewhy.errors import InputError, ModelOutputError, listing, require
+from surewhy.files.expectations import ColumnType, Expected, expected_by
 from surewhy.files.paths import existing_file, reading
+from surewhy.models.adapters import adapt
+from surewhy.models.evaluator import Evaluator, raised_by_model
 from surewhy.models.model import Model
+from surewhy.models.onnx_sessions import from_onnx, stored_name
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
-_ONNX_DTYPES = {"float": np.float32, "double": np.float64, "string": object}
 
 
 @dataclass(frozen=True)
@@ -51,18 +45,32 @@ def read_model(
     existing_file(path)
     if suffix == ".py":
         model = _from_python(path, source.rpartition(".py")[2].removeprefix(":"))
-        return ModelFile(model, expected_by(model))
+        return _model_file(model, expected_by(model))
     if suffix in _PLAIN_DATA:
         kind, read = _PLAIN_DATA[suffix]
         with reading(path, kind):
-            return ModelFile(*read(path))
+            return _model_file(*read(path))
     if suffix not in _SUFFIXES:
         raise InputError(
             f"Cannot tell what kind of model {path} is. Its name must end in {', '.join(_SUFFIXES)}; "
             "or write a Python file that loads it, and give file.py:name."
         )
     model = _from_skops(path, trusted) if suffix == ".skops" else _from_pickle(path, allow_pickle)
-    return ModelFile(model, expected_by(model))
+    return _model_file(model, expected_by(model))
+
+
+def _model_file(model: Any, expected: Expected) -> ModelFile:
+    return ModelFile(model, replace(expected, try_rows=partial(_try_rows, model)))
+
+
+def _try_rows(model: Any, rows: pd.DataFrame) -> Floats | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the run itself repeats any that matter
+            return Evaluator(adapt(model))(rows)
+    except Exception as error:
+        if not (isinstance(error, ModelOutputError) or raised_by_model(error)):
+            raise
+        return None
 
 
 def local_path(source: str) -> Path:
@@ -125,38 +133,15 @@ def _from_lightgbm(path: Path) -> tuple[Model, Expected]:
     # LightGBM ends the whole process on a file that is cut short.
     if not text.startswith("tree") or "end of parameters" not in text:
         raise InputError(f"{path} is not a whole LightGBM model. Write it again with save_model.")
-    booster = require("lightgbm", "models").Booster(model_str=text)
-    names, width = real_names(booster.feature_name()), booster.num_feature()
-    objective = text.partition("\nobjective=")[2].partition("\n")[0].split(" ")[0]
-    classifies = objective in ("binary", "cross_entropy", "multiclass", "multiclassova")
-    n_classes = max(booster.num_model_per_iteration(), 2) if classifies else 0
-    expected = Expected(
-        names, width, lightgbm_types(booster, names or range(width)), booster.pandas_categorical or ()
-    )
-    return _booster_model(booster.predict, path, n_classes, names), expected
+    return _from_booster(require("lightgbm", "models").Booster(model_str=text), path)
 
 
 def _from_xgboost(path: Path) -> tuple[Model, Expected]:
-    booster = require("xgboost", "models").Booster(model_file=path)
-    learner = json.loads(booster.save_config())["learner"]
-    objective = learner["objective"]["name"]
-    classifies = objective == "binary:logistic" or objective.startswith("multi:")
-    single = int(learner["learner_model_param"].get("num_target", 1)) == 1
-    n_classes = max(int(learner["learner_model_param"]["num_class"]), 2) if classifies and single else 0
-    # As in XGBoost itself, only a model saved by its scikit-learn classes stops at the best iteration.
-    best = booster.attr("best_iteration") if booster.attr("scikit_learn") else None
-    predict = partial(_xgboost_outputs, booster, int(best or -1) + 1, objective == "multi:softmax")
-    names, width = real_names(booster.feature_names or []), booster.num_features()
-    expected = Expected(names, width, xgboost_types(booster, names or range(width)))
-    return _booster_model(predict, path, n_classes, names), expected
+    return _from_booster(require("xgboost", "models").Booster(model_file=path), path)
 
 
-def _xgboost_outputs(booster: Any, rounds: int, gives_labels: bool, rows: Any) -> Any:
-    kind = "margin" if gives_labels else "value"
-    outputs = booster.inplace_predict(
-        rows, iteration_range=(0, rounds), predict_type=kind, validate_features=False
-    )
-    return softmax(outputs, axis=1) if gives_labels else outputs
+def _from_booster(booster: Any, path: Path) -> tuple[Model, Expected]:
+    return replace(adapt(booster), name=path.name), expected_by(booster)
 
 
 def _from_catboost(path: Path) -> tuple[Any, Expected]:
@@ -167,70 +152,17 @@ def _from_catboost(path: Path) -> tuple[Any, Expected]:
     return model, expected_by(model)
 
 
-def _booster_model(predict: Callable[..., Any], path: Path, n_classes: int, names: list[str] | None) -> Model:
-    """These files keep no class labels, so the classes are 0, 1, ..."""
-    scale = "probability" if n_classes else "prediction"
-    return Model(predict, path.name, scale, list(range(n_classes)) or None, names)
-
-
 def _from_onnx(path: Path) -> tuple[Model, Expected]:
-    graph = _OnnxGraph(path.resolve())
-    inputs, outputs = graph.session.get_inputs(), graph.session.get_outputs()
-    if any(len(one.shape) > 2 for one in inputs):
-        raise InputError(
-            f"{path} takes inputs of shape {inputs[0].shape}, and the file does not say how to prepare them. "
-            "Write a Python function that does, and give file.py:name."
-        )
-    # The converters name a classifier's outputs "label" and "probabilities", and a regressor's "variable".
-    scores = next((one for one in outputs if "label" not in one.name), outputs[0])
-    graph.output, labelled = scores.name, scores.type.startswith("seq(map")
-    scale = "prediction" if scores.name == "variable" else "output"
-    scale = "probability" if "probabilit" in scores.name else scale
-    one_at_a_time = inputs[0].shape[:1] == [1]
-    classes = graph.classes if labelled else None
-    model = Model(graph, path.name, scale, classes, batch_size=1 if one_at_a_time else None)
-    if len(inputs) == 1:
-        width = inputs[0].shape[-1] if len(inputs[0].shape) == 2 else 1
-        return model, Expected(n_columns=width if isinstance(width, int) else None)
-    types: dict[str | int, ColumnType] = {
-        one.name: ColumnType("text" if "string" in one.type else "number") for one in inputs
-    }
-    return model, Expected([one.name for one in inputs], len(inputs), types)
-
-
-class _OnnxGraph:
-    def __init__(self, path: Path) -> None:
-        self.path, self.output = path, ""
-        self.classes: list[Any] = []  # known from the first answer on
-
-    @cached_property
-    def session(self) -> Any:
-        runtime = require("onnxruntime", "models")
-        options = runtime.SessionOptions()
-        options.log_severity_level = 4  # its errors reach the caller as exceptions
-        return runtime.InferenceSession(str(self.path), options, providers=["CPUExecutionProvider"])
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A session cannot be sent to a worker, which opens its own."""
-        return {name: value for name, value in vars(self).items() if name != "session"}
-
-    def __call__(self, rows: pd.DataFrame) -> Any:
-        inputs = self.session.get_inputs()
-        feed = {one.name: _onnx_tensor(one, rows if len(inputs) == 1 else rows[one.name]) for one in inputs}
-        (outputs,) = self.session.run([self.output], feed)
-        if not isinstance(outputs, list):
-            return outputs
-        self.classes[:] = outputs[0]
-        return [list(row.values()) for row in outputs]
-
-
-def _onnx_tensor(described: Any, values: pd.DataFrame | pd.Series) -> np.ndarray:
-    kind = described.type.removeprefix("tensor(").removesuffix(")")
-    array = np.asarray(values.fillna("") if kind == "string" else values)
-    shape = (len(array), -1) if len(described.shape) == 2 else (len(array),)
-    if kind.startswith(("int", "uint")) and not (array % 1 == 0).all():
-        raise InputError(f"The ONNX input {described.name!r} takes whole numbers, with none missing.")
-    return np.ascontiguousarray(array, dtype=_ONNX_DTYPES.get(kind, kind)).reshape(shape)
+    model, session = from_onnx(str(path.resolve()), path.name)
+    if any(one.width is None for one in session.inputs):
+        return model, Expected()
+    types = [
+        # To the graph an empty text is a missing value, and to the reader so is an empty cell.
+        ColumnType("text", tuple(filter(None, levels))) if one.kind == "string" else ColumnType("number")
+        for one in session.inputs
+        for levels in one.levels
+    ]
+    return model, Expected(session.columns, len(types), dict(enumerate(types)), stored_name=stored_name)
 
 
 # Formats that hold weights or trees, and no Python code.

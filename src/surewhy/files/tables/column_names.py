@@ -69,10 +69,11 @@ def model_columns(
             if all(header.find(name) is None for header in headers):
                 headers[0].positions([name], f" that {option} names.")
     if expected.columns is not None:
+        fitted = [_before_renaming(name, headers[-1], expected) for name in expected.columns]
         ignored = {headers[0].find(name) for name in options.ignore} - {None}
-        if needed := [name for name in expected.columns if headers[0].find(name) in ignored]:
+        if needed := [name for name in fitted if headers[0].find(name) in ignored]:
             raise InputError(f"--ignore names {listing(needed)}, which the model was fitted on and must get.")
-        return list(expected.columns), " that the model was fitted on."
+        return fitted, " that the model was fitted on."
     last = headers[-1]
     if options.columns:
         names, remedy = list(options.columns), " that --columns names."
@@ -91,6 +92,14 @@ def model_columns(
             "--columns, or leave some out with --ignore."
         )
     return names, remedy
+
+
+def _before_renaming(name: str, header: Header, expected: Expected) -> str:
+    """The file's own name for a column that the model's converter renamed, such as "capital-gain"."""
+    if expected.stored_name is None or header.find(name) is not None:
+        return name
+    originals = [one for one in header.names if name_key(expected.stored_name(one)) == name_key(name)]
+    return originals[0] if len(originals) == 1 else name
 
 
 def _identifies_rows(name: str, first_values: Callable[[str], list[object]]) -> bool:

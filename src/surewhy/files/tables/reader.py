@@ -1,25 +1,27 @@
 """Read several table files as one model's input: the same columns, in the same order and dtypes."""
 
 import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from surewhy.arrays import Floats
 from surewhy.errors import InputError, listing
-from surewhy.files.expectations import ColumnType, Expected
+from surewhy.files.expectations import STRANGER, ColumnType, Expected
 from surewhy.files.paths import existing_file
 from surewhy.files.tables.column_names import UNNAMED, model_columns, respelt
+from surewhy.files.tables.level_lists import place_level_lists
 from surewhy.files.tables.options import FileFormat, TableOptions
 from surewhy.files.tables.parquet_tables import PARQUET_SUFFIXES, ParquetTable
 from surewhy.files.tables.parsing import ColumnParser
 from surewhy.files.tables.text_tables import CSV_SUFFIXES, WORKBOOK_SUFFIXES, TextTable
-from surewhy.files.tables.type_inference import ColumnProfile, infer_decimal_marks, infer_type
+from surewhy.files.tables.type_inference import ColumnProfile, infer_decimal_marks, infer_type, stripped
 from surewhy.tables.columns import is_missing
 
-_BLOCK_CELLS = 400_000
+_BLOCK_CELLS, _SAMPLED_ROWS, _TRIED_ROWS = 400_000, 1_000, 50
 _NAMED_TYPES = {"number": ColumnType("number"), "text": ColumnType("text"), "date": ColumnType("date")}
 
 
@@ -55,7 +57,7 @@ class TableFile:
 
     def profile(self, names: Sequence[str]) -> None:
         """Read the file through, to count its rows and see how the cells of these columns are written."""
-        self.profiles = {name: ColumnProfile(self.path, name) for name in names}
+        self.profiles = {name: ColumnProfile(self.path, name, self.source.padded) for name in names}
         for block in self.source.blocks({self._positions[name] for name in names}, self._block_rows):
             self.n_rows += len(block)
             for name, profile in self.profiles.items():
@@ -65,12 +67,10 @@ class TableFile:
         """Frames of at most `rows` rows, all with the same dtypes. Only one is in memory at a time."""
         start = 0
         for block in self.source.blocks(self._used, rows or self._block_rows):
-            frame = pd.DataFrame({name: self._values(block, name) for name in self.columns}, copy=False)
-            for name, dtype in self.categories.items():
-                frame[name] = frame[name].astype(object).astype(dtype)
+            frame = self._frame(block)
             frame.index = pd.RangeIndex(start, start + len(frame))
             for j in self._id:
-                ids = self._as_stored(block, j) if self._dtypes else block[j].tolist()
+                ids = self._as_stored(block, j) if self._dtypes else stripped(block[j]).tolist()
                 frame.index = pd.Index(ids, name=self.source.header.names[j])
             start += len(frame)
             yield frame
@@ -83,7 +83,26 @@ class TableFile:
         names = enumerate(self.source.header.names)
         spare = [name for j, name in names if j not in self._used and not name.startswith(UNNAMED)]
         left_out = [f"{self.path}: the model does not get {listing(spare)}."] if spare else []
-        return left_out + [remark for parser in self.parsers.values() for remark in parser.remarks()]
+        of_columns = [remark for parser in self.parsers.values() for remark in parser.remarks()]
+        return left_out + self.source.remarks() + of_columns
+
+    def first_cells(self) -> dict[str, set[str]]:
+        """The distinct cells at the top of each column."""
+        block = next(self.source.blocks(self._used, min(self._block_rows, _SAMPLED_ROWS)))
+        return {name: set(stripped(self._as_text(block, name))) for name in self.columns}
+
+    def first_rows(self, count: int) -> pd.DataFrame:
+        return self._frame(next(self.source.blocks(self._used, count)))
+
+    def empty_row(self) -> pd.DataFrame:
+        """For a text table that has one."""
+        return self._frame(pd.DataFrame("", [0], list(self._used), object))
+
+    def _frame(self, block: pd.DataFrame) -> pd.DataFrame:
+        frame = pd.DataFrame({name: self._values(block, name) for name in self.columns}, copy=False)
+        for name, dtype in self.categories.items():
+            frame[name] = frame[name].astype(object).astype(dtype)
+        return frame
 
     def _values(self, block: pd.DataFrame, name: str) -> pd.Series | np.ndarray:
         if name in self.parsers:
@@ -94,7 +113,7 @@ class TableFile:
         cells = block[self._positions[name]]
         if self.stored:
             cells = pd.Series(map(_cell_text, cells.tolist()), cells.index, object)
-        return cells.mask(cells.isin(self._missing), "") if self._missing else cells
+        return cells.mask(stripped(cells).isin(self._missing), "") if self._missing else cells
 
     def _as_stored(self, block: pd.DataFrame, j: int) -> pd.Series:
         column, dtype = block[j].reset_index(drop=True), self._dtypes[j]
@@ -118,9 +137,58 @@ def open_tables(
     the files. Whatever is ambiguous raises an `InputError` that names the cell and the option to use.
     """
     options, expected = options or TableOptions(), expected or Expected()
-    files = _open_files(list(map(existing_file, paths)), options, expected)
+    existing = list(map(existing_file, paths))
+    files = _typed_files(existing, options, expected, keep_empty_rows=True)
+    gappy = next((file for file in files if file.source.has_empty_rows), None)
+    # Such a line is a row of missing values, as pandas writes one, or else a gap that was left for the eye.
+    if expected.try_rows is None:
+        return files
+    if gappy and expected.try_rows(gappy.empty_row()) is None:
+        files = _typed_files(existing, options, expected, keep_empty_rows=False)
+    for file in files:
+        _settle_spaces(file, expected.try_rows)
+    return files
+
+
+def _settle_spaces(file: TableFile, try_rows: Callable[[pd.DataFrame], Floats | None]) -> None:
+    """A function lists no categories, but it scores a spelling that it does not know like any stranger."""
+    texts = {name: one for name, one in file.parsers.items() if not (one.type.knows or one.type.categorical)}
+    parsers = {name: one for name, one in texts.items() if one.spaced()}
+    if not parsers:
+        return
+
+    def read_with(keep_spaces: bool | None) -> pd.DataFrame:
+        for parser in parsers.values():
+            parser.keep_spaces = keep_spaces
+        return file.first_rows(_TRIED_ROWS)
+
+    kept, bare, usual = read_with(True), read_with(False), read_with(None)
+    names = list(parsers)
+    spaced = (kept[names] != bare[names]) & kept[names].notna()
+    if not spaced.to_numpy().any():
+        return
+    unknown = try_rows(usual.assign(**{name: usual[name].mask(spaced[name], STRANGER) for name in names}))
+
+    def recognised(rows: pd.DataFrame) -> int:
+        outputs = try_rows(rows)
+        if outputs is None:
+            return -1
+        if unknown is None or unknown.shape != outputs.shape:
+            return len(rows)
+        return int((~np.isclose(outputs, unknown).all(axis=1)).sum())
+
+    with_spaces, without = recognised(kept), recognised(bare)
+    if with_spaces != without:
+        for parser in parsers.values():
+            parser.keep_spaces = with_spaces > without
+
+
+def _typed_files(
+    paths: list[Path], options: TableOptions, expected: Expected, keep_empty_rows: bool
+) -> list[TableFile]:
+    files = _open_files(paths, options, expected, keep_empty_rows)
     named = {respelt(name, files[0].columns): kind for name, kind in options.types.items()}
-    known = _known_types(files, named, expected)
+    known = _known_types(files, named, expected, options)
     for number, file in enumerate(files):
         parsed = [name for name in known if _needs_parsing(file, name, known[name], name in named, options)]
         with options.reading_file(number):
@@ -140,18 +208,22 @@ def open_tables(
     return files
 
 
-def _open_files(paths: list[Path], options: TableOptions, expected: Expected) -> list[TableFile]:
+def _open_files(
+    paths: list[Path], options: TableOptions, expected: Expected, keep_empty_rows: bool
+) -> list[TableFile]:
     """Find each file's header, and the model's columns in it."""
     sources: list[ParquetTable | TextTable] = []
     for number, path in reversed(list(enumerate(paths))):
         # The last file comes first, since its names help to find the others' headers.
         wanted = expected.columns or options.columns or (sources[-1].header.names if sources else [])
         with options.reading_file(number) as form:
-            sources.insert(0, _open_source(path, form, wanted))
+            has_ids = number == 0 and options.id_column is not None  # an applicant would have one
+            sources.insert(0, _open_source(path, form, wanted, keep_empty_rows and not has_ids))
 
     def first_values(name: str) -> list[object]:
         (j,) = sources[-1].header.positions([name], ".")
-        return next(sources[-1].blocks([j], 1_000))[j].tolist()
+        cells = next(sources[-1].blocks([j], _SAMPLED_ROWS))[j].tolist()
+        return [cell for cell in cells if str(cell).strip()]
 
     with options.reading_file(len(sources) - 1):
         columns, remedy = model_columns([one.header for one in sources], options, expected, first_values)
@@ -162,17 +234,21 @@ def _open_files(paths: list[Path], options: TableOptions, expected: Expected) ->
     return files
 
 
-def _open_source(path: Path, form: FileFormat, wanted: Sequence[str]) -> ParquetTable | TextTable:
+def _open_source(
+    path: Path, form: FileFormat, wanted: Sequence[str], keep_empty_rows: bool
+) -> ParquetTable | TextTable:
     suffix, known = path.suffix.lower(), CSV_SUFFIXES + WORKBOOK_SUFFIXES + PARQUET_SUFFIXES
     if suffix not in known:
         raise InputError(
             f"Cannot tell what kind of table {path} is. Its name must end in {', '.join(known)}."
         )
-    return ParquetTable(path) if suffix in PARQUET_SUFFIXES else TextTable(path, form, wanted)
+    return (
+        ParquetTable(path) if suffix in PARQUET_SUFFIXES else TextTable(path, form, wanted, keep_empty_rows)
+    )
 
 
 def _known_types(
-    files: list[TableFile], named: dict[str, str], expected: Expected
+    files: list[TableFile], named: dict[str, str], expected: Expected, options: TableOptions
 ) -> dict[str, ColumnType | None]:
     """For each column, the type that the user names, or else the model's, or else a Parquet file's."""
     typed = next((file for file in reversed(files) if file.stored), files[0])
@@ -185,14 +261,16 @@ def _known_types(
             known[name] = _NAMED_TYPES[named[name]]
         else:
             known[name] = (stored or fitted) if fitted is None or fitted.tentative else fitted
+            if fitted and fitted.knows and stored == ColumnType("text"):
+                known[name] = replace(fitted, tentative=False)
     if expected.level_lists:
-        categorical = [name for name, one in known.items() if one and one.categorical]
-        if len(categorical) != len(expected.level_lists):
-            raise InputError(
-                f"The model has Categorical columns with the levels {listing(expected.level_lists, 3)}, and "
-                "does not record which they are. Name each with --type COLUMN=category."
-            )
-        for name, levels in zip(categorical, expected.level_lists, strict=True):
+        cells: dict[str, set[str]] = {name: set() for name in known}
+        for number, file in enumerate(files):
+            with options.reading_file(number):
+                cells = {name: cells[name] | own for name, own in file.first_cells().items()}
+        stored_so = {name: True for name in known if (one := typed.stored_type(name)) and one.categorical}
+        stated = stored_so | {name: kind == "category" for name, kind in named.items()}
+        for name, levels in place_level_lists(expected.level_lists, cells, stated).items():
             known[name] = ColumnType.of_levels(levels, True)
     return known
 
@@ -205,6 +283,8 @@ def _needs_parsing(
         return True
     stored = getattr(file.stored_type(name), "kind", None)
     if options.missing and stored in ("number", "text"):
+        return True
+    if known is not None and known.knows is not None:  # its missing values must become texts
         return True
     if known is None or stored == known.kind:
         return False

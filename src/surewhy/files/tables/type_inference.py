@@ -11,6 +11,7 @@ import pandas as pd
 
 from surewhy.errors import InputError
 from surewhy.files.expectations import CellType, ColumnType
+from surewhy.files.tables.dates import DayOrder, day_order
 
 _SIGN, _SPACE, _HEAD = r"[+\-\u2212]?", r"[ '\u2019\u00a0\u202f]", r"[1-9]\d{0,2}"
 _EXPONENT, _TIME = r"(?:e[+-]?\d+)", r"(?:[ t]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?)"
@@ -50,6 +51,7 @@ _PATTERN = re.compile("|".join(f"(?P<{name}>{regex})" for name, regex in _FORMAT
 # A cell's shape has a 9 for each digit but a leading zero. It has the cell's format, and a column has few.
 _SHAPE = str.maketrans("012345678\1", "9999999990")
 
+_MOST_SPELLINGS = 1_000
 _MISSING = ("blank", "not_available")
 NUMBERS = ("integer", "scientific", "dot_or_thousands", "comma_or_thousands", "dot", "comma")
 _FORMATS_OF: dict[CellType, tuple[str, ...]] = {
@@ -63,6 +65,10 @@ _MARKS = {".": "dot", ",": "comma"}  # the format that leaves no doubt of each d
 def format_of(text: str) -> str:
     match = _PATTERN.fullmatch(text)
     return match.lastgroup or "text" if match else "text"
+
+
+def stripped(cells: pd.Series) -> pd.Series:
+    return pd.Series(list(map(str.strip, cells.tolist())), cells.index, object)
 
 
 @dataclass(frozen=True)
@@ -79,16 +85,20 @@ class QuotedCell:
 class ColumnProfile:
     """How often each format occurs in one column of one file, and where it first does."""
 
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, padded: bool) -> None:
         self.path, self.name = path, name
+        self.padded = padded  # the file has spaces around all kinds of cell, for the eye
         self.counts: Counter[str] = Counter()
         self.first: dict[str, QuotedCell] = {}
         self.missing_texts: set[str] = set()  # such as "" and "NA"
         self.words: set[str] = set()  # a few of the distinct cells that are plain text
         self.decimal = "."  # until `infer_decimal_marks` has seen the whole file
+        self.day_orders: dict[DayOrder, QuotedCell] = {}  # the first date that shows each
+        self.spellings: set[str] = set()  # the first distinct cells of a column of texts, with their spaces
 
-    def add(self, cells: pd.Series) -> None:
-        """`cells` is indexed by line."""
+    def add(self, written: pd.Series) -> None:
+        """`written` is indexed by line."""
+        cells = stripped(written)
         joined = "\0" + "\0".join(cells.tolist())
         shapes = joined.replace("\x000", "\0\1").replace("\0-0", "\0-\1").translate(_SHAPE).split("\0")[1:]
         if len(shapes) != len(cells):  # a cell holds the separator
@@ -102,6 +112,13 @@ class ColumnProfile:
                 self.missing_texts.add(shape)
             elif found == "text" and len(self.words) < 3:
                 self.words.add(shape)
+        if "text" in self.counts and len(self.spellings) < _MOST_SPELLINGS:
+            self.spellings.update(written.unique()[:_MOST_SPELLINGS])
+        if "local_date" in self.counts:
+            distinct = cells.drop_duplicates()
+            for row, text in enumerate(distinct.tolist()):
+                if format_of(text) == "local_date" and (order := day_order(text)):
+                    self.day_orders[order] = self.day_orders.get(order) or self.cell(distinct, row)
 
     def cell(self, cells: pd.Series, row: int) -> QuotedCell:
         return QuotedCell(f"{self.path}, line {cells.index[row]}: column {self.name!r}", cells.iloc[row])
@@ -134,13 +151,22 @@ def infer_type(
             f"{stray}, which is not a {known.kind}. Correct it, or add "
             f"--missing={shlex.quote(stray.text[:60])} if it stands for a missing value{as_text}."
         )
-    if local := _first_cell(profiles, ["local_date"]):
-        raise InputError(f"{local}. Say how dates are written, as in --date-format %d/%m/%Y{as_text}.")
-    if "iso_date" in formats and (zoned := _first_cell(profiles, ["zoned_date"])):
+    for profile in profiles:
+        _check_day_order(profile.day_orders, as_text)
+    if formats & {"iso_date", "local_date"} and (zoned := _first_cell(profiles, ["zoned_date"])):
         raise InputError(
             f"{zoned}, while other dates there have no time zone. Give all of them one, or none."
         )
     return known
+
+
+def _check_day_order(shown: dict[DayOrder, QuotedCell], as_text: str) -> None:
+    """Each file must show its own order, since two files seldom come from one program."""
+    if "day first" in shown and "month first" in shown:
+        raise InputError(f"{shown['day first']}, but {shown['month first']}. Write the dates in one way.")
+    settled = "day first" in shown or "month first" in shown
+    if unsure := shown.get("unknown") or (None if settled else shown.get("either")):
+        raise InputError(f"{unsure}. Say how dates are written, as in --date-format %d/%m/%Y{as_text}.")
 
 
 def _likely_type(counts: Counter[str], words: set[str]) -> CellType:
