@@ -174,6 +174,17 @@ def test_a_function_gets_the_spelling_that_it_knows(tmp_path, monkeypatch, looku
     assert open_tables([tmp_path / "t.csv"], expected=expected)[0].read()["job"].tolist() == [fitted]
 
 
+def test_an_imputer_before_catboost_gets_the_missing_values(tmp_path):
+    catboost = pytest.importorskip("catboost")
+    rows = pd.DataFrame({"n": 1, "job": ["a", np.nan, "a", "b"] * 15})
+    last = catboost.CatBoostRegressor(
+        9, verbose=0, allow_writing_files=False, thread_count=1, cat_features=[1]
+    )
+    model = make_pipeline(SimpleImputer(strategy="most_frequent"), last).fit(rows, [9, 9, 9, 0] * 15)
+    joblib.dump(model, path := tmp_path / "m.joblib")
+    np.testing.assert_allclose(outputs(path, rows, allow_pickle=True)[0][:, 0], model.predict(rows))
+
+
 def test_catboost_fitted_on_an_array(tmp_path):
     catboost = pytest.importorskip("catboost")
     model = catboost.CatBoostRegressor(iterations=5, verbose=0, allow_writing_files=False, thread_count=1)

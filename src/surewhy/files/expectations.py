@@ -129,19 +129,30 @@ def _level_lists(step: Any) -> LevelLists | None:
 
 
 def _input_names(step: Any) -> list[str] | None:
-    # Those of scikit-learn, CatBoost, XGBoost and LightGBM.
-    found = (getattr(step, name, None) for name in ("feature_names_in_", "feature_names_", "feature_names"))
-    names = (
-        step.feature_name() if hasattr(step, "num_feature") else next((n for n in found if n is not None), ())
-    )
-    return real_names(names)
+    if _is_lightgbm_booster(step):
+        return real_names(step.feature_name())
+    if _is_xgboost_booster(step):
+        return real_names(step.feature_names or ())
+    names = getattr(step, "feature_names_in_", getattr(step, "feature_names_", None))
+    return None if names is None else real_names(names)
 
 
 def _n_inputs(model: Any) -> int | None:
-    if count := getattr(model, "num_feature", getattr(model, "num_features", None)):
-        return count() if callable(count) else None
+    if _is_lightgbm_booster(model):
+        return model.num_feature()
+    if _is_xgboost_booster(model):
+        return model.num_features()
     # A CatBoost model that was loaded from a file counts 0.
-    return getattr(model, "n_features_in_", None) or len(getattr(model, "feature_names_", None) or ()) or None
+    names = getattr(model, "feature_names_", None)
+    return getattr(model, "n_features_in_", None) or (None if names is None else len(names))
+
+
+def _is_lightgbm_booster(step: Any) -> bool:
+    return hasattr(step, "model_to_string")
+
+
+def _is_xgboost_booster(step: Any) -> bool:
+    return hasattr(step, "inplace_predict")
 
 
 def _types(step: Any, names: Sequence[Any]) -> dict[Any, ColumnType]:
@@ -149,18 +160,22 @@ def _types(step: Any, names: Sequence[Any]) -> dict[Any, ColumnType]:
     if members := _members(step):
         return _merged(_types(one, names) for one in members)
     if hasattr(step, "steps"):
-        return _types(_first_to_look(step, names), names)
+        first = _first_to_look(step, names)
+        types = _types(first, names)
+        # Missing values are then an earlier step's to fill, and must not become texts for CatBoost's sake.
+        return (
+            types if first is step.steps[0][1] else {k: replace(one, knows=None) for k, one in types.items()}
+        )
     if hasattr(step, "transformers_"):
         return _merged(_types(one, _selected(one, chosen, names)) for _, one, chosen in step.transformers_)
     if len(getattr(step, "categories_", ())) == len(names) > 0:
         return dict(zip(names, map(ColumnType.of_levels, step.categories_), strict=True))
-    if hasattr(step, "get_booster") or hasattr(step, "inplace_predict"):
+    if hasattr(step, "get_booster") or _is_xgboost_booster(step):
         return _xgboost_types(step.get_booster() if hasattr(step, "get_booster") else step, names)
     if hasattr(step, "get_cat_feature_indices"):
         return _catboost_types(step, names)
-    # The last is a LightGBM booster's, whose Categorical columns are found from its level lists.
-    signs = ("scale_", "coef_", "coefs_", "feature_importances_", "pandas_categorical")
-    numeric = any(hasattr(step, fitted) for fitted in signs)
+    numeric = any(hasattr(step, fitted) for fitted in ("scale_", "coef_", "coefs_", "feature_importances_"))
+    numeric |= _is_lightgbm_booster(step)  # its level lists then show which columns are Categorical
     return dict.fromkeys(names, ColumnType("number")) if numeric else {}
 
 
