@@ -1,19 +1,26 @@
-"""Build the games that are not in the cache yet. It takes about ten minutes on one core."""
+"""Build the games that are not in the cache yet.
 
+python -m benchmarks.baseline.build_games [design|heldout|extra]
+"""
+
+import sys
 import warnings
 from functools import cache, partial
 
 import numpy as np
 import torch
+import transformers
+from scipy.special import expit, logit
 from skimage.segmentation import slic
-from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
+from sklearn.datasets import load_digits
+from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, RandomForestRegressor
 from sklearn.neural_network import MLPClassifier
+from torch import nn
 
 from benchmarks import datasets, networks
 from benchmarks.baseline.games import FOLDER, Game, all_masks
 
 TABULATED = datasets.DATA.parent / "games" / "games.npz"
-RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 MEAL = "The starters were lovely but nothing could save such a bland main course"
 
 
@@ -26,9 +33,6 @@ def table(name):
         triples = rows[:, rng.integers(d // 4, size=(12, 3))]
         score = rows @ weights + (triples > 0).all(axis=2) @ rng.normal(0, 3, 12)
         return rows, (score > np.median(score)).astype(int)
-    if name == "mnist":  # pooled to 14 by 14
-        pixels, digits = networks.mnist()
-        return torch.nn.functional.avg_pool2d(pixels, 2).flatten(1).numpy()[:2500], digits.numpy()[:2500] % 2
     rows, labels = datasets.TABLES[name]()
     return ((rows - rows.mean()) / rows.std().replace(0, 1)).to_numpy(float), labels.to_numpy()
 
@@ -45,6 +49,7 @@ def pair(data, seed):
 def fitted(data, kind):
     model = {
         "forest": RandomForestRegressor(40, max_depth=9, max_features="sqrt", random_state=0),
+        "extra": ExtraTreesRegressor(40, max_depth=9, max_features="sqrt", random_state=0),
         "boosted": GradientBoostingRegressor(n_estimators=80, max_depth=5, max_features=0.25, random_state=0),
         "network": MLPClassifier((48, 24), max_iter=40, learning_rate_init=3e-3, random_state=0),
     }[kind]
@@ -75,7 +80,7 @@ def trees(data, kind, seed):
 
     for member in np.ravel(model.estimators_):
         descend(member.tree_, 0, {})
-    return {"needs": np.array(needs, dtype=float), "leaves": np.array(leaves)}
+    return {"": {"needs": np.array(needs, dtype=float), "leaves": np.array(leaves)}}
 
 
 def network(data, seed):
@@ -83,102 +88,232 @@ def network(data, seed):
     model = fitted(data, "network")
     (w0, w1, w2), (b0, b1, b2) = model.coefs_, model.intercepts_
     first = {"w0": ((row - base)[:, None] * w0)[differing], "b0": base @ w0 + b0}
-    return first | {"w1": w1, "b1": b1, "w2": w2 * [0, 1], "b2": b2 * [0, 1], "column": 1}
+    arrays = first | {"w1": w1, "b1": b1, "w2": w2 * [0, 1], "b2": b2 * [0, 1], "column": 1}
+    if len(differing) <= 16:  # a long run would be less accurate than the estimates
+        arrays["table"] = Game("", truth=differing, **arrays)(all_masks(len(differing)))
+    return {"": arrays}
 
 
-@torch.inference_mode()
-def picture_table(model, picture, segments):
-    masks = torch.tensor(all_masks(segments.max() + 1))
-    column, where = model(picture[None]).argmax(), torch.tensor(segments).long()
+def on_both_scales(log_odds):
+    log_odds = np.asarray(log_odds, dtype=float)
+    return {"": {"table": expit(log_odds)}, "_logit": {"table": log_odds}}
+
+
+def class_log_odds(logits, column):
+    return logits[:, column] - logits.index_fill(1, torch.tensor(column), -torch.inf).logsumexp(1)
+
+
+def of_classifier(logits):
+    """The top class on both scales, and the runner-up, whose probability has a heavy tail."""
+    first, second = logits[-1].topk(2).indices.tolist()
+    runner_up = on_both_scales(class_log_odds(logits, second))[""]
+    return on_both_scales(class_log_odds(logits, first)) | {"_second": runner_up}
+
+
+def similarity(embeddings, to):
+    return {"": {"table": torch.cosine_similarity(embeddings, to).numpy()}}
+
+
+def over_segments(model, picture, segments):
+    masks, where = torch.tensor(all_masks(segments.max() + 1)), torch.tensor(segments).long()
     layout = torch.channels_last
-    batches = ((picture * part[:, None, where]).contiguous(memory_format=layout) for part in masks.split(128))
+    batches = ((picture * part[:, None, where]).contiguous(memory_format=layout) for part in masks.split(64))
     model.to(memory_format=layout)
-    return {"table": torch.cat([model(batch).softmax(1)[:, column] for batch in batches]).numpy()}
+    return torch.cat([model(batch) for batch in batches])
+
+
+@cache
+def digit_network():
+    """A small convolutional network for scikit-learn's digits of 8 by 8 pixels."""
+    torch.manual_seed(0)
+    pixels, digits = map(torch.tensor, load_digits(return_X_y=True))
+    pixels = pixels.float().reshape(-1, 1, 8, 8) / 16
+    layers = [
+        nn.Conv2d(1, 16, 3),
+        nn.ReLU(),
+        nn.Conv2d(16, 32, 3),
+        nn.ReLU(),
+        nn.Flatten(),
+        nn.Linear(512, 10),
+    ]
+    model = nn.Sequential(*layers)
+    optimiser = torch.optim.Adam(model.parameters(), 3e-3)
+    with torch.enable_grad():
+        for batch in torch.randint(1500, (400, 64)):
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(model(pixels[batch]), digits[batch]).backward()
+            optimiser.step()
+    return model, pixels[1500:]
 
 
 def digit(index):
-    picture = networks.mnist()[0][4000 + index]
-    band = np.digitize(np.arange(28), [10, 14, 18])
-    return picture_table(networks.digit_network(), picture, 4 * band[:, None] + band)
+    model, pictures = digit_network()
+    rows, columns = np.arange(8) // 2, np.digitize(np.arange(8), [3, 4, 5])
+    return of_classifier(over_segments(model, pictures[index], 4 * rows[:, None] + columns))
 
 
-def segmented(name):
-    picture = networks.photograph(name, 96)
-    options = (slic(picture, count, compactness=20, start_label=0) for count in range(12, 30))
-    segments = next(one for one in options if one.max() >= 12)
-    return networks.normalised(picture), np.minimum(segments, 12)
+def segmented(name, size=96, d=13):
+    picture = networks.photograph(name, size)
+    options = (slic(picture, count, compactness=20, start_label=0) for count in range(12, 40))
+    segments = next(one for one in options if one.max() >= d - 1)
+    return networks.normalised(picture), np.minimum(segments, d - 1)
 
 
 def photograph(name):
-    return picture_table(networks.resnet(), *segmented(name))
+    return {"": of_classifier(over_segments(networks.resnet(), *segmented(name)))[""]}
 
 
-@torch.inference_mode()
-def sentence(text, query=None):
-    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+def resnet50(name):
+    model = networks.Logits(
+        transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
+    )
+    return of_classifier(over_segments(model, *segmented(name, 64, 12)))
 
-    name = networks.SENTIMENT if query is None else RERANKER
-    tokenizer = AutoTokenizer.from_pretrained(name)
-    model, words = AutoModelForSequenceClassification.from_pretrained(name), np.array(text.split())
-    texts = [" ".join(words[mask]) for mask in all_masks(len(words))]
+
+def dino(name):
+    """How near the masked picture's embedding stays to the whole one's."""
+    model = transformers.AutoModel.from_pretrained("facebook/dinov2-small")
+    model.register_forward_hook(lambda module, inputs, output: output.pooler_output)
+    embeddings = over_segments(model, *segmented(name, 56, 12))
+    return similarity(embeddings, embeddings[-1:])
+
+
+def over_words(name, kind, text, read, form="{}", query=None):
+    """`read(model, tokens)` for each subset of the words, batched by length so that nothing is padded."""
+    tokenizer, words = transformers.AutoTokenizer.from_pretrained(name), np.array(text.split())
+    model = getattr(transformers, f"AutoModel{kind}").from_pretrained(name)
+    texts = [form.format(" ".join(words[mask])) for mask in all_masks(len(words))]
     encoded = tokenizer(texts) if query is None else tokenizer([query] * len(texts), texts)
-    lengths, outputs = np.array([len(ids) for ids in encoded["input_ids"]]), np.empty(len(texts), np.float32)
-    for length in np.unique(lengths):
-        for part in torch.tensor(np.flatnonzero(lengths == length)).split(128):
-            logits = model(
-                **{key: torch.tensor([ids[i] for i in part]) for key, ids in encoded.items()}
-            ).logits
-            outputs[part.numpy()] = logits.softmax(1)[:, 1] if query is None else logits[:, 0]
-    return {"table": outputs}
+    lengths = torch.tensor([len(ids) for ids in encoded["input_ids"]])
+    parts = [part for length in lengths.unique() for part in torch.where(lengths == length)[0].split(128)]
+    outputs = [
+        read(model, {key: torch.tensor([ids[i] for i in part]) for key, ids in encoded.items()})
+        for part in parts
+    ]
+    return torch.cat(outputs)[torch.cat(parts).argsort()]
 
 
-def recipes():
+def _logits(model, tokens):
+    return model(**tokens).logits
+
+
+def sentiment(text):
+    logits = over_words(networks.SENTIMENT, "ForSequenceClassification", text, _logits)
+    return {"": on_both_scales(class_log_odds(logits, 1))[""]}
+
+
+def relevance(text, query):
+    name = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    return on_both_scales(over_words(name, "ForSequenceClassification", text, _logits, query=query)[:, 0])
+
+
+def next_word(text):
+    def read(model, tokens):
+        return model(**tokens, logits_to_keep=1).logits[:, -1].clone()
+
+    return of_classifier(over_words("distilbert/distilgpt2", "ForCausalLM", text, read, "<|endoftext|>{}"))
+
+
+def meaning(text):
+    """How near the masked sentence's embedding stays to the whole one's."""
+
+    def read(model, tokens):
+        return model(**tokens).last_hidden_state.mean(1)
+
+    embeddings = over_words("sentence-transformers/all-MiniLM-L6-v2", "", text, read)
+    return similarity(embeddings, embeddings[-1:])
+
+
+def answer(text):
+    """The first token of an instruction-tuned model's reply."""
+
+    def read(model, tokens):
+        start = torch.zeros_like(tokens["input_ids"][:, :1])
+        return model(**tokens, decoder_input_ids=start).logits[:, 0]
+
+    return of_classifier(over_words("google/flan-t5-small", "ForSeq2SeqLM", text, read))
+
+
+def formula(kind, seed, d=16):
+    """Outputs with a heavy tail, or with an effect that few masks show."""
+    rng, masks = np.random.default_rng(seed), all_masks(d)
+    first, second = rng.normal(size=(2, d)) * rng.exponential(size=(2, d))
+    first, second = ((masks - 0.5) @ (2 * weights / np.linalg.norm(weights)) for weights in (first, second))
+    outputs = {
+        "lognormal": np.exp(1.5 * first),
+        "conjunction": np.tanh(first) + masks[:, :7].all(axis=1),
+        "step": (first > 0.8) + 0.1 * second,
+        "nearly_linear": first + 0.01 * np.tanh(2 * second + 1),
+        "ratio": (3 + first) / (0.1 + second - second.min()),
+        "maximum": (masks * rng.pareto(1.5, d)).max(axis=1),
+        "exception": np.abs(first) + 2 * (masks[:, :4].all(axis=1) & ~masks[:, 4:6].any(axis=1)),
+    }
+    return {"": {"table": outputs[kind]}}
+
+
+def tabulated(outputs):
+    return {"": {"table": outputs}}
+
+
+def design():
     if TABULATED.exists():
         for name, values in np.load(TABULATED).items():
-            yield f"tune_{name}", partial(dict, table=values)
-    for use, tables in {
-        "tune": ["cancer", "crime", "synthetic60"],
-        "test": ["german", "digits", "mnist"],
-    }.items():
-        for data in tables + ["synthetic50", "synthetic120", "synthetic200"] * (use == "test"):
-            yield f"{use}_forest_{data}", partial(trees, data, "forest", 1)
-            yield f"{use}_boosted_{data}", partial(trees, data, "boosted", 2)
-            yield f"{use}_network_{data}", partial(network, data, 3)
-    for index in range(5):
-        yield f"{'tune' if index < 2 else 'test'}_digit_{index}", partial(digit, index)
-    yield (
-        "test_text_meal",
-        partial(sentence, MEAL),
-    )
-    yield "test_image_motorcycle", partial(photograph, "motorcycle")
+            log_odds = logit(np.clip(values.astype(float), 1e-30, 1 - 1e-7))
+            yield name, partial(tabulated, values)
+            yield f"{name.replace('image', 'picture')}_logit", partial(tabulated, log_odds)
+            if name in ("image_rocket", "text_hotel"):  # few features: the others stay in place
+                yield f"{name.replace('image', 'picture')}_part", partial(tabulated, values[-(2**11) :])
+    for index in range(3):
+        yield f"picture_digit{index}", partial(digit, index)
     passage = "Bread rises because yeast turns sugar into gas that the dough then traps"
-    yield "test_text_relevance", partial(sentence, passage, "why does bread rise")
+    yield "text_relevance", partial(relevance, passage, "why does bread rise")
+    yield "text_gpt", partial(next_word, "After the long walk he was thirsty and drank a glass of")
+    for kind in ("lognormal", "conjunction", "step", "nearly_linear"):
+        for seed in range(2):
+            yield f"formula_{kind}{seed}", partial(formula, kind, seed)
+    for data in ("cancer", "digits", "crime", "synthetic60"):
+        yield f"forest_{data}", partial(trees, data, "forest", 1)
+        yield f"boosted_{data}", partial(trees, data, "boosted", 2)
+        yield f"network_{data}", partial(network, data, 3)
+
+
+def heldout():
+    """No architecture of a text or image model, no formula and no table here is among the design's."""
     yield (
-        "test_text_novel",
-        partial(sentence, "I never expected to enjoy this slow and strange little novel so much"),
+        "text_meaning0",
+        partial(meaning, "Our train was late again although the staff were very kind about it"),
     )
-    yield "test_image_cat", partial(photograph, "chelsea")
-    for use, seed, widths in (("trial", 11, (80, 160)), ("trial2", 21, (70, 140)), ("fresh", 31, (90, 180))):
-        for data in ("cancer", "crime", "digits", "mnist", "wine", *(f"synthetic{d}" for d in widths)):
-            yield f"{use}_forest_{data}", partial(trees, data, "forest", seed)
-            yield f"{use}_boosted_{data}", partial(trees, data, "boosted", seed + 1)
-        for data in ("crime", "wine"):
-            yield f"{use}_network_{data}", partial(network, data, seed + 2)
-    yield "trial_digit_5", partial(digit, 5)
-    yield "trial_text_phone", partial(sentence, "This phone is not cheap yet its battery never lets me down")
-    yield "trial_image_rocket", partial(photograph, "rocket")
-    for index in (6, 7):
-        yield f"fresh_digit_{index}", partial(digit, index)
     yield (
-        "fresh_text_train",
-        partial(sentence, "Our train was late again although the staff were kind about it"),
+        "text_meaning1",
+        partial(meaning, "The central bank raised interest rates to slow the rise in house prices"),
     )
-    yield "fresh_image_coffee", partial(photograph, "coffee")
+    yield "text_flan0", partial(answer, "Positive or negative? This phone is not cheap yet never fails me")
+    yield "text_flan1", partial(answer, "Anna lives in Rome and Tom in Paris. Where does Tom live?")
+    for name in ("coffee", "chelsea"):
+        yield f"picture_resnet50{name}", partial(resnet50, name)
+    yield "picture_dino", partial(dino, "astronaut")
+    for kind in ("ratio", "maximum", "exception"):
+        for seed in range(2):
+            yield f"formula_{kind}{seed}", partial(formula, kind, seed)
+    for data in ("wine", "german", "synthetic40", "synthetic120"):
+        yield f"forest_{data}", partial(trees, data, "extra", 31)
+        yield f"boosted_{data}", partial(trees, data, "boosted", 32)
+        yield f"network_{data}", partial(network, data, 33)
+
+
+def extra():
+    """For `timing`, and for the experiments on reliability."""
+    yield "text_meal", partial(sentiment, MEAL)
+    for name in ("motorcycle", "chelsea", "rocket", "coffee"):
+        yield f"image_{name}", partial(photograph, name)
 
 
 if __name__ == "__main__":
-    for name, recipe in recipes():
-        if not (FOLDER / f"{name}.npz").exists():
-            game = Game(name, **recipe())
-            game.save()
-            print(f"{name}: {game.d} features", flush=True)
+    for group in sys.argv[1:] or ["design", "heldout", "extra"]:
+        for name, recipe in {"design": design, "heldout": heldout, "extra": extra}[group]():
+            if not (FOLDER / f"{group}_{name}.npz").exists():
+                with torch.no_grad():
+                    for suffix, arrays in recipe().items():
+                        game = Game(f"{group}_{name}{suffix}", **arrays)
+                        game.save()
+                        print(f"{game.name}: {game.d} features", flush=True)

@@ -1,7 +1,7 @@
 """Models explained against one baseline, reduced to arrays so that a call costs almost nothing.
 
-`python -m benchmarks.baseline.build_games` makes them. The estimator was designed on those named "tune".
-Its intervals, but not its values, were then adjusted on "test" and "trial". "fresh" games shaped nothing.
+`python -m benchmarks.baseline.build_games` makes them. The estimator's parts and constants were chosen on
+those named "design". The "heldout" games shaped nothing.
 """
 
 from math import comb
@@ -39,17 +39,34 @@ class Game:
 
     @property
     def budgets(self):
-        return (128, 512) if self.d <= 32 else (4 * self.d, 16 * self.d)
+        return (128, 512, 1024) if self.d <= 32 else (4 * self.d, 8 * self.d, 16 * self.d)
+
+    @property
+    def family(self):
+        if "leaves" in self.arrays or "w0" in self.arrays:
+            return "trees, networks"
+        return "formulas" if "_formula_" in self.name else "text, images"
+
+    def limit(self, method):
+        return self.truth if method == "shapley" else self.lime_limit()
 
     def lime_limit(self):
-        """Of a tabulated game: each feature's mean effect under LIME's default kernel."""
-        masks, chance = all_masks(self.d), 1 / (1 + np.exp(-0.5 / (0.75**2 * self.d)))
-        weights = np.where(masks, chance, 1 - chance).prod(axis=1) * self.arrays["table"]
+        """Each feature's mean effect under LIME's default kernel."""
+        a, chance = self.arrays, 1 / (1 + np.exp(-0.5 / (0.75**2 * self.d)))
+        if "lime" in a:
+            return a["lime"]
+        if "leaves" in a:
+            chances = np.select([a["needs"] > 0, a["needs"] < 0], [chance, 1 - chance], 1)
+            return (a["leaves"] * chances.prod(axis=1)) @ (a["needs"] / chances)
+        if "table" not in a:
+            return _lime_by_long_run(self, chance)
+        masks = all_masks(self.d)
+        weights = np.where(masks, chance, 1 - chance).prod(axis=1) * a["table"]
         return np.array([weights @ (column - chance) for column in masks.T]) / (chance * (1 - chance))
 
     def save(self):
         FOLDER.mkdir(parents=True, exist_ok=True)
-        np.savez_compressed(FOLDER / self.name, truth=self.truth, **self.arrays)
+        np.savez(FOLDER / self.name, truth=self.truth, lime=self.lime_limit(), **self.arrays)
 
     def _solve(self):
         if "table" in self.arrays:
@@ -97,3 +114,12 @@ def _by_long_run(game, d, pairs=400_000):
     total = game(np.ones((1, d))) - game(np.zeros((1, d)))
     system = np.block([[gram, np.ones((d, 1))], [np.ones((1, d)), np.zeros((1, 1))]])
     return np.linalg.solve(system, np.append(moment, total))[:d]
+
+
+def _lime_by_long_run(game, chance, calls=2_000_000):
+    rng, gram, moment = np.random.default_rng(0), 0, 0
+    for _ in range(calls // 10_000):
+        masks = rng.random((10_000, game.d)) < chance
+        design = np.column_stack([masks - chance, np.ones(len(masks))])
+        gram, moment = gram + design.T @ design, moment + game(masks) @ design
+    return np.linalg.solve(gram, moment)[:-1]

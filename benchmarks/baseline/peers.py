@@ -42,16 +42,14 @@ def relative_error(values, truth):
     return float(np.sum((values - truth) ** 2) / np.sum(truth**2))
 
 
-def peer_errors(games):
-    """Mean errors by "game budget" and peer. Those not in the cache are measured."""
+def best_peer_error(game, budget):
+    """The least of the peers' mean errors. Those not in the cache are measured."""
     known = json.loads(ERRORS.read_text()) if ERRORS.exists() else {}
-    for game in games:
-        for budget in game.budgets:
-            if (key := f"{game.name} {budget}") not in known:
-                known[key] = {name: _mean_error(peer, game, budget) for name, peer in PEERS.items()}
-                ERRORS.write_text(json.dumps(known))
-                print(key, known[key], file=sys.stderr)
-    return known
+    if (key := f"{game.name} {budget}") not in known:
+        known[key] = {name: _mean_error(peer, game, budget) for name, peer in PEERS.items()}
+        ERRORS.write_text(json.dumps(known))
+        print(key, known[key], file=sys.stderr)
+    return min(known[key].values())
 
 
 def _mean_error(peer, game, budget):

@@ -28,7 +28,7 @@ from surewhy.models.adapters import adapt
 from surewhy.models.evaluator import Evaluator
 
 CALLS = CACHE / "baseline_equal_error_calls.json"
-GAMES = {"text": "test_text_meal", "image": "test_image_motorcycle"}
+GAMES = {"text": "extra_text_meal", "image": "extra_image_motorcycle"}
 WORDS = np.array(build_games.MEAL.split())
 BUDGET, SEEDS, BATCH = 256, 12, 32
 
@@ -193,7 +193,9 @@ def time_own_work():
     from transformers import pipeline
 
     for game in (
-        load_games("tune_text_film") + load_games("test_digit_2") + load_games("test_forest_synthetic120")
+        load_games("design_text_film")[:1]
+        + load_games("design_picture_digit2")[:1]
+        + load_games("heldout_forest_synthetic120")
     ):
         runs = [seconds(sw.explain, game, np.ones(game.d), sw.Array(0), budget=512, rng=s) for s in range(6)]
         print(f"{game.d} features, a model that costs nothing: {np.median(runs[1:]):.3f} s")
