@@ -18,6 +18,7 @@ from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import (
 from surewhy.errors import InputError
 
 # Under a narrower kernel nearly every feature is kept, so a mask's complement is a wasted call.
+# The default kernel is within this limit from six features on.
 _MOST_KEEP_PROBABILITY = 0.54
 _MOST_ALWAYS_ENUMERATED = 6  # features
 
@@ -56,6 +57,7 @@ class Lime(LimeOptions):
             slopes per standard deviation, and the model gets fractions and values outside the data's range.
         focused: For text, images and arrays, choose masks by a Gaussian process and fit LIME to that.
             Otherwise it is plain regression on random masks: more calls, but almost no other work.
+            docs/theory/one-baseline.md derives the first.
 
     >>> import surewhy as sw
     >>> rows = np.arange(200.0).reshape(100, 2)

@@ -16,7 +16,8 @@ class Shapley:
     """Interventional Shapley values, which sum to the prediction minus the base value.
 
     For a table they are taken against the whole background, and the intervals include the error of
-    not having sampled all of it. Small problems are enumerated.
+    not having sampled all of it. Small problems are enumerated. For one baseline,
+    docs/theory/one-baseline.md derives the estimate and its interval.
 
     Args:
         focused: With one baseline (text, images, arrays or a one-row background), choose each round's

@@ -1,7 +1,8 @@
 """Attributions against one baseline, for models whose calls are dear.
 
 The game (the output as a function of the mask) gets a Gaussian process prior. Attributions are linear in the
-game, so their posterior has a closed form, as in Bayesian quadrature.
+game, so their posterior has a closed form, as in Bayesian quadrature. docs/theory/one-baseline.md derives
+the estimate and its interval.
 
 A mask is written as signs, +1 for a kept feature, and is always evaluated with its complement. Half the
 difference of the two outputs is the game's *odd part*, which alone decides the Shapley values. Half their
@@ -9,7 +10,8 @@ sum is its *even part*.
 
 - `semivalues`: which average of marginal contributions is wanted.
 - `kernel` and `kernel_fitting`: the prior covariance, and its hyperparameters.
-- `process`: the posterior, the masks that would reduce its variance most, and calibrated errors.
+- `process`: the posterior, and the masks that would reduce its variance most.
+- `calibration`: the standard errors.
 - `game_model`: one output's game, as linear or as a blend of a plain and a warped process.
 - `active_learning`: the rounds of sampling, which `baseline_shapley` and `baseline_lime` complete.
 """

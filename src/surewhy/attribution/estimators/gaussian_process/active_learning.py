@@ -7,16 +7,15 @@ import numpy as np
 from surewhy.arrays import Bools, Floats
 from surewhy.attribution.estimators.coalitions import PairSampler
 from surewhy.attribution.estimators.estimator import Estimate, Problem
-from surewhy.attribution.estimators.gaussian_process.game_model import GameModel, model_game
-from surewhy.attribution.estimators.gaussian_process.process import PilotRegression
+from surewhy.attribution.estimators.gaussian_process.game_model import GameModel, LinearGame, model_game
 from surewhy.attribution.estimators.gaussian_process.semivalues import Semivalue
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.statistics.threads import one_thread
 
 _MOST_PAIRS = 2048  # in the process, whose cost grows with the cube; or three per feature
-_FIRST_SHARE, _ROUND_SHARE = 0.25, 0.19  # of the pairs planned
-_CANDIDATES = 1024
-_EXTRA_RATE = 0.15  # while the process learns, errors fall as n ** -(0.5 + this)
+_ROUNDS, _LEAST_ROUND = 5, 8  # equal rounds for the pairs planned, each of at least so many
+_CANDIDATES = 1024  # pairs to choose a round from
+_EXTRA_RATE = 0.57  # while the process learns, widths fall as n ** -(0.5 + this); `calibrate` fits it
 _MOST_ENUMERATED = 24  # features
 
 
@@ -36,7 +35,7 @@ class ActiveLearner:
         # (2, pairs, targets): for each mask and its complement, starting with the full one.
         self._outputs = np.stack([problem.prediction, problem.base_outputs[0]])[:, None]
         self._models: list[GameModel] = []
-        self._modelled = 0  # rows of `_signs`
+        self._modelled, self._n_later = 0, 0.0  # rows of `_signs`, and pairs drawn once it was full
         self._estimates: list[Estimate] = []  # of `_models`
         self._exact = np.zeros((d, len(problem.prediction)))
         self._add_to_exact(self._signs, self._outputs)
@@ -90,8 +89,8 @@ class ActiveLearner:
     def _next_masks(self, most: int, horizon: int) -> Bools:
         seen = len(self._signs) - 1
         planned, most = min(seen + horizon, self._capacity), min(most, self._capacity - seen)
-        step = max(int(planned * _ROUND_SHARE), 8) if seen else max(int(planned * _FIRST_SHARE), 12)
-        count = most if most < 1.3 * step else step
+        step = max(-(-planned // _ROUNDS), _LEAST_ROUND)
+        count = most if most < 1.3 * step else step  # a small remainder is not worth another fit
         models = self._fitted() if seen else []  # unfocused too, since each fit starts from the last
         if not (models and self._focused):
             return self._pairs.take(self._pairs.draw(count, self._semivalue.shares))
@@ -104,10 +103,10 @@ class ActiveLearner:
 
     def _fitted(self) -> list[GameModel]:
         if self._modelled < len(self._signs):
-            pilot, by_target = PilotRegression(self._signs), np.moveaxis(self._outputs, 2, 0)
+            by_target = np.moveaxis(self._outputs, 2, 0)
             earlier: list[GameModel | None] = [*self._models] or [None] * len(by_target)
             self._models = [
-                model_game(outputs, pilot, self._semivalue, model)
+                model_game(self._signs, outputs, self._semivalue, model)
                 for outputs, model in zip(by_target, earlier, strict=True)
             ]
             self._modelled, self._estimates = len(self._signs), []
@@ -115,16 +114,27 @@ class ActiveLearner:
 
     def _sampled_estimates(self) -> list[Estimate]:
         models = self._fitted()
-        self._estimates = self._estimates or [self._estimate_from(one, i) for i, one in enumerate(models)]
+        self._estimates = self._estimates or [
+            replace(self._estimate_from(one, i), shrinkage=self._shrinkage) for i, one in enumerate(models)
+        ]
         return self._estimates
 
     def _estimate_from(self, model: GameModel, target: int) -> Estimate:
-        return replace(model.estimate(self._seed), shrinkage=self._shrinkage)
+        return model.estimate(self._seed, np.zeros(self._pairs.d))
+
+    def _with_unseen(self, model: GameModel, first: Estimate, second: Estimate) -> Estimate:
+        """`second` comes from the pairs drawn once the process was full. It is no proof of a line either."""
+        if not isinstance(model, LinearGame):
+            return second
+        unseen = first.standard_error * len(self._signs) / (len(self._signs) + self._n_later)
+        errors, dof = np.hypot(unseen, second.standard_error), np.minimum(first.dof, second.dof)
+        return replace(second, standard_error=errors, dof=dof, shrinkage=first.shrinkage)
 
     def _shrinkage(self, more: Floats) -> Floats:
         """Faster than the square-root law while the process learns, and down to nothing at the last pair."""
         seen, pairs = len(self._signs), more / 2
         learnt = np.minimum(seen + pairs, max(self._capacity, seen)) / seen
         untaken = np.maximum(1 - more / self.exact_cost, 0)
-        by_feature = np.ones(self._pairs.d)
-        return np.outer(learnt**-_EXTRA_RATE * np.sqrt(untaken * seen / (seen + pairs)), by_feature)
+        return np.outer(
+            learnt**-_EXTRA_RATE * np.sqrt(untaken * seen / (seen + pairs)), np.ones(self._pairs.d)
+        )

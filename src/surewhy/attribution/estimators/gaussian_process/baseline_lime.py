@@ -9,16 +9,16 @@ from surewhy.attribution.estimators.estimator import Estimate, Estimator, Proble
 from surewhy.attribution.estimators.gaussian_process.active_learning import ActiveLearner
 from surewhy.attribution.estimators.gaussian_process.game_model import GameModel
 from surewhy.attribution.estimators.gaussian_process.kernel_fitting import invert
-from surewhy.attribution.estimators.gaussian_process.semivalues import Semivalue, lime_semivalue
+from surewhy.attribution.estimators.gaussian_process.semivalues import lime_semivalue
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.results.surrogates import Surrogate
 
-_MASKS = 1024
+_MASKS = 1024  # over which the surrogate's intercept and score are averaged
 
 
 class BaselineLime(ActiveLearner):
     def __init__(self, problem: Problem, active: Bools, chance: float, regression: Estimator) -> None:
-        self._chance, self._regression, self._regressed = chance, regression, 0
+        self._chance, self._regression = chance, regression
         self._moments = np.zeros((2, len(problem.prediction)))  # of the output less the prediction
         super().__init__(problem, active, True, lime_semivalue(int(active.sum()), chance))
 
@@ -29,7 +29,7 @@ class BaselineLime(ActiveLearner):
     def update(self, outputs: Floats) -> None:
         if self._regressing:
             self._regression.update(outputs)
-            self._regressed += len(outputs)
+            self._n_later += len(outputs) / 2
         else:
             super().update(outputs)
 
@@ -37,14 +37,32 @@ class BaselineLime(ActiveLearner):
         estimates = super().estimate()
         if self.exact_cost == 0:
             return [self._with_exact_fit(estimate, i) for i, estimate in enumerate(estimates)]
-        if self._regressed < self._regression.opening:
+        if 2 * self._n_later < self._regression.opening:
             return estimates
-        both = zip(estimates, self._regression.estimate(), strict=True)
-        return [replace(pool(first, second), surrogate=second.surrogate) for first, second in both]
+        for i, second in enumerate(self._regression.estimate()):
+            second = self._with_unseen(self._models[i], estimates[i], second)
+            # A process that saw nothing move has only guessed its scale, so it gets no vote.
+            pooled = pool(estimates[i], second) if np.ptp(self._outputs[:, :, i]) else second
+            estimates[i] = replace(pooled, surrogate=second.surrogate)
+        return estimates
 
     def _estimate_from(self, model: GameModel, target: int) -> Estimate:
-        estimate, outputs = super()._estimate_from(model, target), self._outputs[:, :, target]
-        return _with_even_part(estimate, model, self._signs, outputs, self._semivalue, self._seed)
+        """Beyond the odd part, LIME needs the even part's share of the slopes, and the fit's quality."""
+        kernel, signs, even = model.kernel, self._signs, self._outputs[:, :, target].mean(axis=0)
+        inverse = invert(kernel.even_among(signs))[0]
+        weights = inverse @ (even - even.mean())
+        loo_errors = (weights / inverse.diagonal())[1:]
+        shares = kernel.exponential_values(signs, self._semivalue.nodes, np.array([-0.5, 0.5]))
+        estimate = model.estimate(self._seed, loo_errors**2 @ (inverse @ shares)[1:] ** 2)
+        values = estimate.values + weights @ shares
+
+        masks = np.random.default_rng(self._seed).random((_MASKS, self._pairs.d)) < self._chance
+        near = 2.0 * masks - 1
+        even_near = (kernel.hyperbolic(near, signs)[1] + 1) @ weights + even.mean()
+        rest = model.predict(near) + even_near - masks @ values
+        misfit = rest.var() + np.mean(loo_errors**2) + model.misfit
+        fit = _surrogate(values, self._chance, rest.mean(), misfit, self._problem.prediction[target])
+        return replace(estimate, values=values, surrogate=fit)
 
     def _add_to_exact(self, signs: Floats, outputs: Floats) -> None:
         super()._add_to_exact(signs, outputs)
@@ -58,35 +76,6 @@ class BaselineLime(ActiveLearner):
         misfit = square - mean**2 - chance * (1 - chance) * values @ values
         intercept = prediction + mean - chance * values.sum()
         return replace(estimate, surrogate=_surrogate(values, chance, intercept, misfit, prediction))
-
-
-def _with_even_part(
-    estimate: Estimate, model: GameModel, signs: Floats, outputs: Floats, semivalue: Semivalue, seed: int
-) -> Estimate:
-    """Add what LIME needs beyond the odd part: the even part's share of the slopes, and the fit's quality.
-
-    `outputs` is (2, n), for each row of `signs` and its complement.
-    """
-    assert semivalue.chance is not None
-    kernel, even = model.kernel, outputs.mean(axis=0)
-    inverse = invert(kernel.even_among(signs))[0]
-    weights = inverse @ (even - even.mean())
-    misfit = np.mean((weights / inverse.diagonal())[1:] ** 2)
-    values = estimate.values + weights @ kernel.exponential_values(
-        signs, semivalue.nodes, np.array([-0.5, 0.5])
-    )
-    # That share is the node y times a sum of d pairwise terms, each known to about misfit / n.
-    n, d = signs.shape
-    variance = estimate.standard_error**2 + 2 * semivalue.nodes[1] ** 2 * d * misfit / n
-
-    masks = np.random.default_rng(seed).random((_MASKS, d)) < semivalue.chance
-    near = 2.0 * masks - 1
-    predicted = (
-        model.predict(near) + kernel.hyperbolic(near, signs)[1] @ weights + weights.sum() + even.mean()
-    )
-    rest = predicted - masks @ values
-    fit = _surrogate(values, semivalue.chance, rest.mean(), rest.var() + misfit + model.misfit, outputs[0, 0])
-    return replace(estimate, values=values, standard_error=np.sqrt(variance), surrogate=fit)
 
 
 def _surrogate(

@@ -8,12 +8,12 @@ from surewhy.arrays import Bools, Floats
 from surewhy.attribution.estimators.coalitions import PairSampler, apportion
 from surewhy.attribution.estimators.estimator import Estimate, Problem, pool
 from surewhy.attribution.estimators.gaussian_process.active_learning import ActiveLearner
-from surewhy.attribution.estimators.gaussian_process.game_model import GameModel
+from surewhy.attribution.estimators.gaussian_process.game_model import GameModel, LinearGame
 from surewhy.attribution.estimators.gaussian_process.semivalues import Semivalue, shapley_semivalue
 from surewhy.statistics.intervals import effective_dof, zero_sum_correlation
 from surewhy.statistics.threads import one_thread
 
-_LEAST_PAIRS = 128
+_LEAST_PAIRS = 128  # before the residuals' variance is known well enough to weigh by
 
 
 class BaselineShapley(ActiveLearner):
@@ -32,17 +32,23 @@ class BaselineShapley(ActiveLearner):
         if self._correction is None:
             super()._learn(signs, outputs)
         else:
+            self._n_later += len(signs)
             self._correction.update(signs > 0, (outputs[0] - outputs[1]) / 2)
 
     def _sampled_estimates(self) -> list[Estimate]:
         estimates = super()._sampled_estimates()
         if self._correction is not None and self._correction.is_ready:
-            estimates = [pool(*both) for both in zip(estimates, self._correction.estimate(), strict=True)]
+            estimates = list(map(self._pooled, self._models, estimates, self._correction.estimate()))
         # The sums are right but for quadrature and rounding.
         return [
             replace(one, values=one.values + (total - one.values.sum()) / len(one.values))
             for one, total in zip(estimates, self._problem.total, strict=True)
         ]
+
+    def _pooled(self, model: GameModel, first: Estimate, second: Estimate) -> Estimate:
+        second = self._with_unseen(model, first, second)
+        # A line's error only allows for departures not seen, so it must not outvote one that is.
+        return second if isinstance(model, LinearGame) else pool(first, second)
 
 
 class DifferenceEstimator:
@@ -67,18 +73,16 @@ class DifferenceEstimator:
 
     @property
     def is_ready(self) -> bool:
-        return self.drawn.sum() >= _LEAST_PAIRS and bool(
-            np.all(self.drawn >= np.minimum(self._population, 1))
-        )
+        every_stratum = np.all(self.drawn >= np.minimum(self._population, 1))
+        return bool(every_stratum and self.drawn.sum() >= _LEAST_PAIRS)
 
     def propose(self, count: int) -> Bools:
         lacking = np.maximum(self._plan(count) - self.drawn, 1e-9)
         return self._pairs.draw_by_stratum(apportion(count, lacking, self._pairs.left))
 
     def update(self, masks: Bools, odd: Floats) -> None:
-        d, signs, sizes = self._pairs.d, 2.0 * masks - 1, masks.sum(axis=1)
-        weights = np.where(masks, 1 / sizes[:, None], -1 / (d - sizes[:, None]))
-        weights *= self._semivalue.shares[sizes - 1, None]
+        signs, sizes = 2.0 * masks - 1, masks.sum(axis=1)
+        weights = self._semivalue.stratum_weights(signs)
         for i, model in enumerate(self._models):
             terms = weights * (odd[:, i] - model.predict(signs))[:, None]
             for sums, powers in zip(self._sums[:, i], (terms, terms**2, (terms**2) ** 2), strict=True):
@@ -98,12 +102,11 @@ class DifferenceEstimator:
         @one_thread()
         def shrinkage(more: Floats) -> Floats:
             later = np.array([np.maximum(self._plan(int(inputs) // 2), drawn) for inputs in more])
-            left = np.maximum(self._population / later - 1, 0) / np.maximum(
-                self._population / drawn - 1, 1e-300
-            )
+            now = np.maximum(self._population / drawn - 1, 1e-300)
+            left = np.maximum(self._population / later - 1, 0) / now
             return np.sqrt(left @ by_stratum / np.maximum(variance, 1e-300))
 
-        values = model.plain_values() + factors @ sums[0]
+        values = model.plain_values + factors @ sums[0]
         return Estimate(values, np.sqrt(variance), dof, lambda: zero_sum_correlation(variance), shrinkage)
 
     def _plan(self, more: int) -> Floats:

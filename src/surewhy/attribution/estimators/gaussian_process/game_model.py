@@ -1,7 +1,6 @@
 """A surrogate of one output's game, from the pairs seen so far."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -9,35 +8,30 @@ from scipy.special import expit, logit
 
 from surewhy.arrays import Floats, Ints
 from surewhy.attribution.estimators.estimator import Estimate
+from surewhy.attribution.estimators.gaussian_process import calibration
 from surewhy.attribution.estimators.gaussian_process.kernel import Kernel
-from surewhy.attribution.estimators.gaussian_process.kernel_fitting import invert
-from surewhy.attribution.estimators.gaussian_process.process import (
-    DOF,
-    GaussianProcess,
-    PilotRegression,
-    most_informative,
-    standard_errors,
-)
-from surewhy.attribution.estimators.gaussian_process.semivalues import Semivalue
+from surewhy.attribution.estimators.gaussian_process.kernel_fitting import least_squares
+from surewhy.attribution.estimators.gaussian_process.process import GaussianProcess, most_informative
+from surewhy.attribution.estimators.gaussian_process.semivalues import Semivalue, odd_and_even
 from surewhy.statistics.intervals import correlation_of
 
-_LINEAR = 1e10  # times the residual variance: what is left is rounding
-_LEAST_WARPED_WEIGHT = 0.08
-_EMPHASIS = 2.0  # how strongly sampling favours masks where the sigmoid is steep
-_REFERENCE = (4096, 24, 32_768)  # the fewest reference masks, the number per pair seen, and the most
+_ROUNDING = 1e-5  # of a float32 model, relative to its largest effect
+_LEAST_WARPED_WEIGHT = 0.08  # below it, the correction is not worth its cost
+_REFERENCE = (4096, 24, 32_768)  # masks to integrate over: the fewest, per pair seen, and the most
 _BLOCK_CELLS = 2**17
 # How far beyond the outputs seen each asymptote may lie, in units of their range. At 1, it hardly bends.
 _MARGINS = np.array(list(product((1e-4, 3e-3, 0.05, 1.0), repeat=2)))
-_SOFTENING = 0.6  # the log-odds are themselves uncertain
 
 
 class LinearGame:
     """A game whose odd part has been linear so far, as it is without interactions of three features."""
 
-    def __init__(self, slopes: Floats, pilot: PilotRegression, odd: Floats) -> None:
-        self._slopes, self._dof, d = slopes, max(pilot.residual_dof, 1), len(slopes)
+    def __init__(self, slopes: Floats, outputs: Floats) -> None:
+        self._slopes, self.plain_values, d, n = slopes, 2 * slopes, len(slopes), outputs.shape[1]
         self.kernel, self.misfit = Kernel(np.full(d, 1 / d), np.zeros(d), 1e-3), 0.0  # for the even part
-        self._error = 2 * np.abs(odd - pilot.signs @ slopes).max() + 1e-12 * np.abs(odd).max()
+        # Nothing bounds a departure from the line, so the largest effect stands in.
+        departure = 2 * np.abs(slopes).max() or np.ptp(outputs) or np.abs(outputs).max() or 1.0
+        self._error = calibration.unseen_error(departure, n)
 
     def predict(self, signs: Floats) -> Floats:
         return signs @ self._slopes
@@ -45,50 +39,52 @@ class LinearGame:
     def choose(self, signs: Floats, count: int, rng: np.random.Generator) -> Ints:
         return rng.choice(len(signs), count, replace=False)
 
-    def plain_values(self) -> Floats:
-        return 2 * self._slopes
-
-    def estimate(self, seed: int) -> Estimate:
-        d = len(self._slopes)
-        return Estimate(2 * self._slopes, np.full(d, self._error), self._dof, lambda: np.eye(d))
+    def estimate(self, seed: int, even_jackknife: Floats) -> Estimate:
+        errors = np.hypot(self._error, np.sqrt(calibration.WEIGHTS[1] * even_jackknife))
+        return Estimate(self.plain_values, errors, calibration.DOF, lambda: np.eye(len(errors)))
 
 
 class NonlinearGame:
     """A plain Gaussian process, blended with a warped one as far as that predicts better."""
 
     def __init__(
-        self, outputs: Floats, pilot: PilotRegression, semivalue: Semivalue, earlier: "NonlinearGame | None"
+        self, signs: Floats, outputs: Floats, semivalue: Semivalue, earlier: "NonlinearGame | None"
     ) -> None:
         self._range = np.ptp(outputs)
         scaled = (outputs - outputs.min()) / self._range
-        odd, even = (scaled[0] - scaled[1]) / 2, scaled.mean(axis=0)
         plain, warped = (earlier._plain, earlier._warped) if earlier else (None, None)
-        self._plain: GaussianProcess = GaussianProcess(pilot, odd, semivalue, plain, even)
-        self._warped: WarpedProcess = WarpedProcess(self._plain, scaled, pilot, warped)
-        self.kernel = self._plain.kernel
+        self._plain: GaussianProcess = GaussianProcess(signs, scaled, semivalue, plain, sparse=True)
+        self._warped: WarpedProcess = WarpedProcess(self._plain, scaled, warped)
+        self.kernel, self.plain_values = self._plain.kernel, self._range * self._plain.values
+        # Outputs of a few levels, such as labels, can be fitted perfectly by a boundary in the wrong place.
+        self._step = float(np.median(np.diff(np.unique(np.round(scaled / _ROUNDING))))) * _ROUNDING
         self.misfit = float(np.mean((self._range * self._plain.loo_errors[1:]) ** 2))
 
     def predict(self, signs: Floats) -> Floats:
         """The odd part, by the plain process, whose values are known exactly."""
         return self._range * _in_blocks(self._plain.predict, signs, len(self._plain.signs))
 
-    def plain_values(self) -> Floats:
-        return self._range * self._plain.values
-
     def choose(self, signs: Floats, count: int, rng: np.random.Generator) -> Ints:
-        emphasis = np.sqrt(1 + _EMPHASIS * self._warped.weight * self._warped.steepness(signs))
-        return most_informative(self._plain, signs, emphasis, count)
+        return most_informative(self._plain, signs, self._emphasis(signs), count)
 
-    def estimate(self, seed: int) -> Estimate:
+    def estimate(self, seed: int, even_jackknife: Floats) -> Estimate:
+        """`even_jackknife` is the jackknife variance of the even part's share of the values."""
         plain, warped = self._plain, self._warped
-        values, loo_errors, sampling_error = plain.values, plain.loo_errors, 0.0
+        values, loo_errors, integration = plain.values, plain.loo_errors, 0.0
         if warped.weight > _LEAST_WARPED_WEIGHT:
             first, second = warped.weight * self._corrections(seed)
             values, loo_errors = values + (first + second) / 2, warped.loo_errors
-            sampling_error = np.sqrt(np.mean((first - second) ** 2)) / 2
-        covariance = plain.covariance()
-        errors = np.hypot(standard_errors(plain, covariance, loo_errors), sampling_error)
-        return Estimate(self._range * values, self._range * errors, DOF, lambda: correlation_of(covariance))
+            integration = np.mean((first - second) ** 2) / 4
+        variances = calibration.variance_terms(plain, loo_errors, self._emphasis(plain.signs))
+        variances[1] += even_jackknife / self._range**2
+        is_perfect = np.abs(loo_errors[1:]).max() <= _ROUNDING
+        unseen = calibration.unseen_error(max(self._step, is_perfect * np.abs(values).max()), len(loo_errors))
+        terms = calibration.ErrorTerms(variances, calibration.overfitting(plain), integration + unseen**2)
+        errors, covariance = self._range * np.sqrt(terms.variance()), plain.covariance
+        return Estimate(self._range * values, errors, calibration.DOF, lambda: correlation_of(covariance))
+
+    def _emphasis(self, signs: Floats) -> Floats:
+        return 1 + self._warped.weight * self._warped.steepness(signs)
 
     def _corrections(self, seed: int) -> Floats:
         """Two estimates of the warped values less the plain ones, for which there is no closed form."""
@@ -101,7 +97,7 @@ class NonlinearGame:
         seen = gaps(plain.signs[1:]) @ semivalue.pair_weights(plain.signs[1:])
         fewest, per_pair, most = _REFERENCE
         count = min(max(fewest, per_pair * n), most)
-        if d <= np.log2(3 * count):
+        if d <= np.log2(3 * count):  # enumerating costs little more
             absent = (np.arange(1, 2 ** (d - 1))[:, None] >> np.arange(d)) & 1
             signs = 1 - 2 * absent.astype(np.float32)
             return np.tile(gaps(signs) @ semivalue.pair_weights(signs) - seen, (2, 1))
@@ -113,15 +109,13 @@ class NonlinearGame:
 GameModel = LinearGame | NonlinearGame
 
 
-def model_game(
-    outputs: Floats, pilot: PilotRegression, semivalue: Semivalue, earlier: GameModel | None
-) -> GameModel:
-    """`outputs` is (2, n): for each row of `pilot.signs`, and for its complement."""
-    odd = (outputs[0] - outputs[1]) / 2
-    slopes, linearity = pilot.fit(odd)
-    if linearity > _LINEAR or not odd.any():
-        return LinearGame(slopes, pilot, odd)
-    return NonlinearGame(outputs, pilot, semivalue, earlier if isinstance(earlier, NonlinearGame) else None)
+def model_game(signs: Floats, outputs: Floats, semivalue: Semivalue, earlier: GameModel | None) -> GameModel:
+    """`outputs` is (2, n): for each row of `signs`, and for its complement."""
+    odd = odd_and_even(outputs)[0]
+    slopes = least_squares(signs, odd)
+    if np.abs(odd - signs @ slopes).max() <= _ROUNDING * np.abs(odd).max():
+        return LinearGame(slopes, outputs)
+    return NonlinearGame(signs, outputs, semivalue, earlier if isinstance(earlier, NonlinearGame) else None)
 
 
 def _in_blocks(function: Callable[[Floats], Floats], signs: Floats, width: int) -> Floats:
@@ -129,72 +123,55 @@ def _in_blocks(function: Callable[[Floats], Floats], signs: Floats, width: int) 
     return np.concatenate([function(signs[start : start + step]) for start in range(0, len(signs), step)])
 
 
-@dataclass(frozen=True, eq=False)
-class _WarpedFit:
-    margins: Floats
-    odd_weights: Floats
-    even_weights: Floats
-    even_mean: float
-    weight: float
-    loo_errors: Floats
-
-
 class WarpedProcess:
     """A game as a sigmoid of a smoother one: probabilities saturate near 0 and 1, and log-odds do not.
 
-    `weight` is its stacking weight against the plain process.
+    `weight` is its stacking weight against the plain process, and `loo_errors` are those of the blend.
     `outputs` is (2, n), for each mask and its complement, scaled to run from 0 to 1.
     """
 
-    def __init__(
-        self, plain: GaussianProcess, outputs: Floats, pilot: PilotRegression, earlier: "WarpedProcess | None"
-    ) -> None:
+    def __init__(self, plain: GaussianProcess, outputs: Floats, earlier: "WarpedProcess | None") -> None:
         self._plain, self._outputs = plain, outputs
-        margins = self._best_fit(plain).margins if earlier is None else earlier._fit.margins
-        log_odds = _log_odds(outputs, margins)
+        margins = self._fit(plain) if earlier is None else earlier._margins
         self._process: GaussianProcess = GaussianProcess(
-            pilot, (log_odds[0] - log_odds[1]) / 2, plain.semivalue, earlier._process if earlier else None
+            plain.signs, _log_odds(outputs, margins), plain.semivalue, earlier._process if earlier else None
         )
-        self._fit: _WarpedFit = self._best_fit(self._process)
-        self.weight, self.loo_errors = self._fit.weight, self._fit.loo_errors  # the blend's errors
+        self._margins: Floats = self._fit(self._process)
 
     def predict(self, signs: Floats) -> Floats:
         """The odd part."""
-        return _odd_part(*self._latent(signs), self._fit.margins)
+        return _odd_part(*self._latent(signs), self._margins)
 
     def steepness(self, signs: Floats) -> Floats:
         """The squared slope of the sigmoid at each pair, relative to the average. Errors grow with it."""
         odd, even = self._latent(signs)
-        heights = expit(_SOFTENING * np.stack([even + odd, even - odd]))
+        heights = expit(np.stack([even + odd, even - odd]))
         squares = np.sum((heights * (1 - heights)) ** 2, axis=0) + 1e-300
         return squares / squares.mean()
 
     def _latent(self, signs: Floats) -> tuple[Floats, Floats]:
-        kernel, seen, fit = self._process.kernel, self._process.signs, self._fit
+        kernel, seen, (odd_weights, even_weights) = self._process.kernel, self._process.signs, self._weights
         sinh, cosh = kernel.hyperbolic(signs, seen)
-        odd = sinh @ fit.odd_weights.astype(sinh.dtype) + signs @ (kernel.linear * (fit.odd_weights @ seen))
-        return odd, cosh @ fit.even_weights.astype(cosh.dtype) + (fit.even_weights.sum() + fit.even_mean)
+        odd = sinh @ odd_weights.astype(sinh.dtype) + signs @ (kernel.linear * (odd_weights @ seen))
+        return odd, cosh @ even_weights.astype(cosh.dtype) + (even_weights.sum() + self._even_mean)
 
-    def _best_fit(self, process: GaussianProcess) -> _WarpedFit:
-        """Choose margins and weight by leave-one-out error. Pairs count by their influence on the values."""
-        even_inverse = invert(process.kernel.even_among(process.signs))[0]
-        margins = _MARGINS.T[:, :, None]
-        log_odds = _log_odds(self._outputs[:, None], margins)  # (2, margins, n)
-        odd, even = (log_odds[0] - log_odds[1]) / 2, (log_odds[0] + log_odds[1]) / 2
+    def _fit(self, process: GaussianProcess) -> Floats:
+        """Fit by leave-one-out error, weighted by influence on the values, and return the margins."""
+        margins, even_inverse = _MARGINS.T[:, :, None], process.even_inverse
+        odd, even = odd_and_even(_log_odds(self._outputs[:, None], margins))  # each (margins, n)
         means = even.mean(axis=1)
         odd_weights, even_weights = odd @ process.inverse, (even - means[:, None]) @ even_inverse
-        predicted = _odd_part(
-            odd - odd_weights / process.inverse.diagonal(),
-            even - even_weights / even_inverse.diagonal(),
-            margins,
-        )
+        odd_left_out = odd - odd_weights / process.inverse.diagonal()
+        predicted = _odd_part(odd_left_out, even - even_weights / even_inverse.diagonal(), margins)
         plain, importance = self._plain.loo_errors, np.sum(self._plain.influence**2, axis=1)
         importance[0] = 0  # the full mask is never missing
-        gains = plain - ((self._outputs[0] - self._outputs[1]) / 2 - predicted)
+        gains = plain - (self._plain.odd - predicted)
         weight = np.clip(gains @ (plain * importance) / (gains**2 @ importance + 1e-300), 0, 1)
         blended = plain - weight[:, None] * gains
         i = np.argmin(blended**2 @ importance)
-        return _WarpedFit(_MARGINS[i], odd_weights[i], even_weights[i], means[i], weight[i], blended[i])
+        self._weights, self._even_mean = (odd_weights[i], even_weights[i]), means[i]
+        self.weight, self.loo_errors = float(weight[i]), blended[i]
+        return _MARGINS[i]
 
 
 def _log_odds(outputs: Floats, margins: Floats) -> Floats:

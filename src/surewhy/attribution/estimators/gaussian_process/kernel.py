@@ -41,11 +41,11 @@ class Kernel:
         )
 
     def odd_among(self, signs: Floats) -> Floats:
-        return self._with_nugget(self.odd(signs, signs))
+        return self.with_nugget(self.odd(signs, signs))
 
     def even_among(self, signs: Floats) -> Floats:
         """The even part's covariance, with a constant for its unknown level."""
-        return self._with_nugget(self.hyperbolic(signs, signs)[1] + 1)
+        return self.with_nugget(self.hyperbolic(signs, signs)[1] + 1)
 
     def hyperbolic(self, signs: Floats, others: Floats) -> tuple[Floats, Floats]:
         """sinh(z) and cosh(z), over sinh(sum(b)). This is the costly step, done in the dtype of `signs`."""
@@ -90,7 +90,7 @@ class Kernel:
         np.put_along_axis(values, self.triples, 2 * semivalue.masses @ semivalue.nodes**2, axis=1)
         return values
 
-    def _with_nugget(self, covariance: Floats) -> Floats:
+    def with_nugget(self, covariance: Floats) -> Floats:
         covariance.flat[:: len(covariance) + 1] += self.nugget
         return covariance
 

@@ -1,8 +1,7 @@
 """Fit the kernel's hyperparameters by their posterior mode, and add strong three-way interactions."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -12,44 +11,49 @@ from scipy.optimize import minimize
 from surewhy.arrays import Floats, Ints
 from surewhy.attribution.estimators.gaussian_process.kernel import Kernel, products
 
-# Five parameters are shared: log sum(b), the power of a feature's importance that b follows, the same two
-# for a, and the log nugget. Each feature then has its own log factor on b, and another on a.
-_MEANS = np.array([np.log(3), 0.7, -1.0, 1.5, -5.0])
-_DEVIATIONS = np.array([0.7, 0.4, 2.0, 0.5, 2.0])
-_OWN_DEVIATIONS = (0.8, 1.0)
-_STEPS = np.array([0.25, 0.25, 1.0, 0.5, 1.5])  # near the posterior deviations, which speeds up the search
-_OWN_STEP = 0.7
-_LIMITS = [(-5.0, 5.5), (-6.0, 8.0), (-6.0, 6.0), (-4.0, 4.0), (-4.0, 3.5)]  # in steps from the mean
-_EVALUATIONS = 7  # per round; each round starts from the last, and a full search overfits
+# `python -m benchmarks.baseline.ablation constants` searches around the tuned constants of this file.
+# Normal priors on log sum(b), the power of a feature's importance that b follows, and the same two for a.
+_MEANS = np.array([np.log(3), 0.7, -1.0, 1.5])
+_DEVIATIONS = np.array([0.7, 0.4, 2.0, 0.5])
+_OWN_DEVIATION = 0.8  # of each feature's own log factor on b
+_NUGGET = 0.007
 _FLOOR = 0.45  # added to importances that average 1, so that a feature once thought small can recover
+_EVALUATIONS = 7  # per round; each round starts from the last
+_STEP = 0.6  # the search's unit, in prior deviations
+_LIMIT = 3 / _STEP  # three prior deviations, which keep the kernel matrix well conditioned
 
-_MOST_CANDIDATES = 1000  # interactions
+_SPARE_PAIRS = 4  # beyond one per feature, before residuals mean anything
+_MOST_CANDIDATES = 1000  # interactions; this and the next bound the cost
 _MOST_MEMBERS = 45  # features that a triple may hold
 _PAIR_EVIDENCE, _TRIPLE_EVIDENCE = 8.0, 3.0  # in squared standard errors
 
 
-@dataclass(frozen=True, eq=False)
-class FittedKernel:
-    kernel: Kernel
-    position: Floats  # in steps from the prior mean
+def fit_kernel(signs: Floats, parts: Floats, sizes: Floats, start: Floats | None) -> tuple[Kernel, Floats]:
+    """The kernel for the (2, n) odd and even `parts`, and its position in steps from the prior mean.
 
-    @property
-    def adaptation(self) -> float:
-        """How far the features' own parameters have moved to suit the data."""
-        return float(np.sum(self.position[len(_MEANS) :] ** 2))
-
-
-def fit_kernel(
-    signs: Floats, odd: Floats, importance: Floats, linearity: float, start: Floats | None
-) -> FittedKernel:
-    """`linearity` is a first guess at the ratio of linear to other variance."""
-    objective = _NegativeLogPosterior(signs, odd, importance, linearity)
-    start = np.zeros(5 + 2 * signs.shape[1]) if start is None else start
-    limits = _LIMITS + [(-6.0, 6.0)] * (len(start) - 5)
+    `sizes` are the absolute values so far, which stand for the features' importance.
+    """
+    objective = _NegativeLogPosterior(signs, parts, sizes)
+    start = np.zeros(len(objective.means)) if start is None else start
     with suppress(StopIteration):
-        minimize(objective, start, jac=True, method="L-BFGS-B", bounds=limits)
+        minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(-_LIMIT, _LIMIT)] * len(start))
     position = min(objective.evaluated, key=lambda point: point[0])[1]
-    return FittedKernel(objective.kernel(position), position)
+    return objective.kernel(position), position
+
+
+def _linearity(signs: Floats, odd: Floats) -> float:
+    """The log of the odd part's variance over that of the residuals of a linear fit."""
+    (n, d), residuals = signs.shape, odd - signs @ least_squares(signs, odd)
+    if n <= d + _SPARE_PAIRS or not residuals.any():
+        return -np.inf
+    return float(np.log(max(np.mean(odd**2) * (n - d) / (residuals @ residuals) - 1, 1e-9)))
+
+
+def least_squares(signs: Floats, odd: Floats) -> Floats:
+    """The slopes. With too few pairs they are shrunk, so that they do not look like a perfect fit."""
+    n, d = signs.shape
+    ridge = 1e-12 * n if n > d + _SPARE_PAIRS else 0.1 * d
+    return np.linalg.solve(signs.T @ signs + ridge * np.eye(d), odd @ signs)
 
 
 def invert(covariance: Floats) -> tuple[Floats, Floats]:
@@ -64,72 +68,72 @@ def invert(covariance: Floats) -> tuple[Floats, Floats]:
 
 
 class _NegativeLogPosterior:
-    """Minus the log posterior and its gradient, with the amplitude profiled out."""
+    """Minus the log posterior and its gradient, with each part's amplitude profiled out."""
 
-    def __init__(self, signs: Floats, odd: Floats, importance: Floats, linearity: float) -> None:
-        self.signs, self.odd, d = signs, odd, signs.shape[1]
+    def __init__(self, signs: Floats, parts: Floats, importance: Floats) -> None:
+        self.signs, self.parts, d = signs, (parts[0], parts[1] - parts[1].mean()), signs.shape[1]
+        # A part that is flat but for float32's rounding says nothing of the kernel.
+        sizes = np.abs(self.parts).max(axis=1)
+        self.informative = sizes > 1e-5 * sizes.max()
         self.importance = np.log(importance / (importance.mean() or 1) + _FLOOR)
-        self.means = np.append(_MEANS, np.zeros(2 * d))
-        self.means[2] = np.clip(np.log(max(linearity, 1e-9)), _MEANS[2], 9)
-        self.steps = np.append(_STEPS, _OWN_STEP * np.repeat(_OWN_DEVIATIONS, d))
-        self.precisions = (self.steps / np.append(_DEVIATIONS, np.repeat(_OWN_DEVIATIONS, d))) ** 2
+        self.means = np.append(_MEANS, np.zeros(d))
+        self.means[2] = np.clip(_linearity(signs, parts[0]), _MEANS[2], 9)  # more would be ill-conditioned
+        self.steps = _STEP * np.append(_DEVIATIONS, np.full(d, _OWN_DEVIATION))
         self.evaluated: list[tuple[float, Floats]] = []
 
     def kernel(self, position: Floats) -> Kernel:
         parameters = self.means + self.steps * position
-        own = parameters[5:].reshape(2, -1)
-        shares = np.exp(np.outer(parameters[[1, 3]], self.importance) + own)
+        shares = np.exp(np.outer(parameters[[1, 3]], self.importance))
+        shares[0] *= np.exp(parameters[4:])
         interaction, linear = shares * (np.exp(parameters[[0, 2]]) / shares.sum(axis=1))[:, None]
-        return Kernel(interaction, linear, float(np.exp(parameters[4])))
+        return Kernel(interaction, linear, _NUGGET)
 
     def __call__(self, position: Floats) -> tuple[float, Floats]:
-        signs, n, kernel = self.signs, len(self.signs), self.kernel(position)
-        sinh, cosh = kernel.hyperbolic(signs, signs)
-        covariance = sinh + (signs * kernel.linear) @ signs.T
-        covariance.flat[:: n + 1] += kernel.nugget
-        slope, factor = invert(covariance)
-        weights = slope @ self.odd
-        misfit = weights @ self.odd
-        value = n * np.log(misfit) / 2 + np.log(factor.diagonal()).sum() + self.precisions @ position**2 / 2
+        signs, (n, d), kernel = self.signs, self.signs.shape, self.kernel(position)
+        hyperbolic = kernel.hyperbolic(signs, signs)
+        value, by_b, by_a = _STEP**2 * position @ position / 2, np.zeros(d), np.zeros(d)
+        for is_even in np.flatnonzero(self.informative):
+            own, derivative, part = hyperbolic[is_even], hyperbolic[1 - is_even], self.parts[is_even]
+            covariance = own + (1 if is_even else (signs * kernel.linear) @ signs.T)
+            slope, factor = invert(kernel.with_nugget(covariance))
+            weights = slope @ part
+            value += n * np.log(weights @ part) / 2 + np.log(factor.diagonal()).sum()
+            # Twice the derivative by the covariance.
+            slope -= np.outer(weights, weights * n / (weights @ part))
+            by_b += (((slope * derivative) @ signs) * signs).sum(axis=0)
+            by_b -= np.vdot(slope, own) / np.tanh(kernel.interaction.sum())
+            by_a += 0 if is_even else ((slope @ signs) * signs).sum(axis=0)
         self.evaluated.append((value, position.copy()))
         if len(self.evaluated) >= _EVALUATIONS:
             raise StopIteration  # the search's own limit lets a line search run on
 
-        slope -= np.outer(weights, weights * (n / misfit))  # twice the derivative by the covariance
-        cosh *= slope
-        by_interaction = ((cosh @ signs) * signs).sum(axis=0) - np.vdot(slope, sinh) / np.tanh(
-            kernel.interaction.sum()
-        )
-        by_linear = ((slope @ signs) * signs).sum(axis=0)
-        shared, own = [], []
-        for values, derivative in ((kernel.interaction, by_interaction), (kernel.linear, by_linear)):
-            by_share = values * (derivative - derivative @ values / values.sum())
-            shared += [derivative @ values, by_share @ self.importance]
-            own.append(by_share)
-        gradient = np.concatenate([shared, [np.trace(slope) * kernel.nugget], *own]) / 2
-        return value, gradient * self.steps + self.precisions * position
+        shared, by_shares = [], []
+        for values, by_values in ((kernel.interaction, by_b), (kernel.linear, by_a)):
+            by_shares.append(values * (by_values - by_values @ values / values.sum()))
+            shared += [by_values @ values, by_shares[-1] @ self.importance]
+        gradient = np.concatenate([shared, by_shares[0]]) / 2
+        return value, gradient * self.steps + _STEP**2 * position
 
 
-def with_triples(kernel: Kernel, signs: Floats, odd: Floats, even: Floats, inverse: Floats) -> Kernel:
+def with_triples(kernel: Kernel, signs: Floats, parts: Floats, inverses: tuple[Floats, Floats]) -> Kernel:
     """Single out the few strong interactions of three features that a boosted model or a rule has.
 
     The kernel spreads its prior over all triples. A strong one also shows as three strong two-way
-    interactions in the even part, which comes free with every pair of masks. `inverse` is that of the odd
-    part's covariance under `kernel`.
+    interactions in the even part, which comes free with every pair of masks. `inverses` are those of the
+    two parts' covariances under `kernel`.
     """
-    strength = _pair_strength(kernel, signs, even - even.mean())
+    strength = _pair_strength(kernel, signs, parts[1] - parts[1].mean(), inverses[1])
     members = np.argsort(-strength.sum(axis=0))[:_MOST_MEMBERS]
-    triples = members[_all_triples(len(members))]
+    triples = np.array(list(combinations(members.tolist(), 3)))
     priority = strength[triples, np.roll(triples, 1, axis=1)].prod(axis=1)
     triples = triples[np.argsort(-priority)[:_MOST_CANDIDATES]]
-    # The further down the list, the more evidence it takes.
+    # The largest of k null terms has evidence of about 2 log k, so it takes more further down the list.
     needed = _TRIPLE_EVIDENCE + 2 * np.log(5 + np.arange(len(triples)))
-    chosen, variances = _select(products(signs, triples), odd, inverse, needed)
+    chosen, variances = _select(products(signs, triples), parts[0], inverses[0], needed)
     return replace(kernel, triples=triples[chosen], triple_variances=variances)
 
 
-def _pair_strength(kernel: Kernel, signs: Floats, even: Floats) -> Floats:
-    inverse = invert(kernel.even_among(signs))[0]
+def _pair_strength(kernel: Kernel, signs: Floats, even: Floats, inverse: Floats) -> Floats:
     strength = np.outer(kernel.interaction, kernel.interaction) / np.sinh(kernel.interaction.sum())
     pairs = np.column_stack(np.triu_indices(len(strength), 1))
     means = ((signs.T * (inverse @ even)) @ signs * strength)[tuple(pairs.T)]
@@ -164,8 +168,3 @@ def _select(terms: Floats, outputs: Floats, inverse: Floats, needed: Floats) -> 
         precision = np.maximum(precision - share * overlap**2, 1e-3)
         updates[j] = overlap * np.sqrt(share)
     return np.array(chosen, dtype=np.intp), np.array(variances)
-
-
-@cache
-def _all_triples(n: int) -> Ints:
-    return np.array(list(combinations(range(n), 3)))

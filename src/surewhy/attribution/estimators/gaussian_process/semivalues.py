@@ -33,6 +33,15 @@ class Semivalue:
     def pair_weights(self, signs: Floats) -> Floats:
         return self.mask_weights(signs) - self.mask_weights(-signs)
 
+    def stratum_weights(self, signs: Floats) -> Floats:
+        """`pair_weights` times the number of pairs of the same sizes, which alone can overflow."""
+        d, sizes = signs.shape[1], (signs > 0).sum(axis=1)
+        with np.errstate(divide="ignore"):
+            log_weights = np.log(self.by_size + self.by_size[::-1])
+        log_counts = _log_choose(d, sizes) - np.log(2) * (2 * sizes == d)
+        kept, absent = (np.exp(log_weights[others] + log_counts)[:, None] for others in (sizes - 1, sizes))
+        return np.where(signs > 0, kept, -absent)
+
     def white_noise_covariance(self) -> Floats:
         """Of the values, if the odd part were independent at every pair, with variance 1."""
         d, by_size = len(self.by_size), (self.by_size + self.by_size[::-1]) / 2
@@ -59,6 +68,11 @@ class Semivalue:
         weighted = centred.T * weights
         values = 2 * np.linalg.solve(weighted @ centred + weights.sum() / d, weighted @ odd)
         return values - values.mean()
+
+
+def odd_and_even(outputs: Floats) -> Floats:
+    """From the outputs for masks and for their complements, along the first axis."""
+    return np.stack([outputs[0] - outputs[1], outputs[0] + outputs[1]]) / 2
 
 
 @cache

@@ -1,0 +1,126 @@
+"""Refit the constants of the intervals to the true errors on the design games, and drop each term in turn.
+
+python -m benchmarks.baseline.calibrate [seeds] [--again]
+
+The runs are recorded once; --again records them afresh, as is needed after a change to the estimator.
+"""
+
+import argparse
+import pickle
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+from scipy import stats
+from scipy.optimize import brentq, minimize
+
+from benchmarks.baseline.accuracy import runs
+from benchmarks.baseline.games import load_games
+from benchmarks.datasets import CACHE
+from surewhy.attribution.estimators.gaussian_process import calibration
+from surewhy.attribution.estimators.gaussian_process.calibration import ErrorTerms
+
+RECORDS = CACHE / "baseline_records.pickle"
+# Games differ, so a mean of 95% would leave several under 90%.
+COVERAGE = 0.968
+NAMES = ("posterior", "jackknife", "bias", "adaptation", "pairs per feature")
+
+
+def record(seeds):
+    """Per run: the game, its family, the budget's place, the calls, the errors and their `ErrorTerms`."""
+    records, seen = [], []
+
+    def recording(*arguments):
+        seen.append(ErrorTerms(*arguments))
+        return seen[-1]
+
+    with patch.object(calibration, "ErrorTerms", recording):
+        for game in load_games("design"):
+            for method in ("shapley", "lime"):
+                truth = game.limit(method)
+                for place, budget in enumerate(game.budgets):
+                    for row in runs(game, method, budget, seeds, first_seed=0):
+                        terms = seen.pop()
+                        counted = np.abs(truth) > 1e-12
+                        # The terms are in units of the outputs' range, which the standard error gives away.
+                        variance = terms.variance()
+                        errors = ((row.values - truth) * np.sqrt(variance) / row.standard_error)[counted]
+                        terms = replace(terms, variances=terms.variances[:, counted])
+                        records.append((f"{game.name} {method}", game.family, place, budget, errors, terms))
+    return records
+
+
+class Errors:
+    """One entry per feature and run. Each game counts equally."""
+
+    def __init__(self, records):
+        games, families, places, budgets, errors, terms = zip(*records, strict=True)
+        counts = list(map(len, errors))
+        self.errors = np.abs(np.concatenate(errors))
+        self.family, self.place, self.budget = (np.repeat(x, counts) for x in (families, places, budgets))
+        self.names, self.game = np.unique(np.repeat(games, counts), return_inverse=True)
+        self.weights = 1 / np.bincount(self.game)[self.game] / len(self.names)
+        self.terms = ErrorTerms(
+            np.hstack([one.variances for one in terms]),
+            np.repeat([one.overfitting for one in terms], counts, axis=0),
+            np.repeat([one.other for one in terms], counts),
+        )
+
+    def spread(self, constants):
+        return np.sqrt(self.terms.variance(constants[:3], constants[3:]))
+
+    def loss(self, half_widths):
+        """The quantile loss of the log errors, which the true quantile makes least."""
+        gaps = np.log((self.errors + 1e-300) / half_widths)
+        return self.weights @ (0.05 * np.logaddexp(0, gaps / 0.05) / (1 - COVERAGE) + np.log(half_widths))
+
+    def coverage(self, half_widths, among=slice(None)):
+        return np.average((self.errors <= half_widths)[among], weights=self.weights[among])
+
+    def fit(self, used):
+        """The constants, with those not `used` at zero, and the degrees of freedom."""
+        start = np.log([0.4, 0.1, 0.1, 0.5, 1])
+        constants = np.exp(minimize(lambda x: self.loss(2.5 * self.spread(used * np.exp(x))), start).x) * used
+        ratios = self.errors / self.spread(constants)
+        dof = stats.t.fit(np.append(ratios, -ratios), 5, floc=0)[0]
+
+        def scaled(factor):
+            return constants * [factor, factor, factor, 1, 1]
+
+        def excess(factor):
+            half_widths = stats.t.ppf(0.975, dof) * self.spread(scaled(factor))
+            return self.coverage(half_widths, self.family == "text, images") - COVERAGE
+
+        return scaled(brentq(excess, 0.1, 10, xtol=1e-3)), dof
+
+    def report(self, label, constants, dof):
+        half_widths = stats.t.ppf(0.975, dof) * self.spread(constants)
+        by_game = np.bincount(self.game, self.errors <= half_widths) / np.bincount(self.game)
+        print(
+            f"{label}: weights {constants[:3].round(3)}, optimism {constants[3:].round(2)}, dof {dof:.1f}, "
+            f"loss {self.loss(half_widths):.3f}, under 90%: {(by_game < 0.9).sum()} of {len(by_game)}, "
+            f"least {by_game.min():.3f}"
+        )
+        for family in np.unique(self.family):
+            cells = [(self.family == family) & (self.place == place) for place in range(3)]
+            print(f"    {family:16}", *(f"{self.coverage(half_widths, cell):.3f}" for cell in cells))
+
+    def extra_rate(self, constants):
+        """How much faster than the square-root law the widths fall within a game, in the median."""
+        logs = np.log([self.budget, self.spread(constants)])
+        return -np.median([np.polyfit(*logs[:, self.game == i], 1)[0] for i in range(len(self.names))]) - 0.5
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", nargs="?", type=int, default=4)
+    parser.add_argument("--again", action="store_true")
+    arguments = parser.parse_args()
+    if arguments.again or not RECORDS.exists():
+        RECORDS.write_bytes(pickle.dumps(record(arguments.seeds)))
+    errors = Errors(pickle.loads(RECORDS.read_bytes()))
+    constants, dof = errors.fit(np.ones(5))
+    errors.report("all terms", constants, dof)
+    print(f"extra rate {errors.extra_rate(constants):.2f}")
+    for name, used in zip(NAMES, 1 - np.eye(5), strict=True):
+        errors.report(f"without {name}", *errors.fit(used))
