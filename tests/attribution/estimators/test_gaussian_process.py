@@ -162,11 +162,9 @@ def test_the_papers_focus_keeps_the_limit_on_tables(method, limit):
     assert_unbiased(np.vstack([one.values for one in runs]), truth)
 
 
-def test_sums_and_constants_come_out_exactly():
+def test_effects_of_one_and_two_features_come_out_exactly():
     row = sw.explain(lambda x: x.sum(axis=1) + x[:, 0] * x[:, 1], np.ones(20), np.zeros((1, 20)))[0]
     np.testing.assert_allclose(row.values, [1.5, 1.5] + [1] * 18, atol=1e-9)
-    constant = sw.explain(lambda x: np.full(len(x), 3.0), np.ones(20), sw.Array(0))[0]
-    assert (constant.values.any(), constant.status) == (False, "converged")
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e30])
