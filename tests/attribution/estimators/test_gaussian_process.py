@@ -134,7 +134,7 @@ def test_limes_fit_matches_weighted_least_squares():
 def test_sampling_residuals_past_the_process_covers(monkeypatch):
     monkeypatch.setattr(active_learning, "_MOST_PAIRS", 1)
     game = network(3, d=13)
-    rows = [run(game, budget=3000, rng=seed) for seed in range(40)]
+    rows = [run(game, budget=3000, rng=seed) for seed in range(70)]
     assert_covers([(row.low <= game.truth) & (game.truth <= row.high) for row in rows])
     assert rows[0].values.sum() == pytest.approx(game.truth.sum(), abs=1e-12)
 

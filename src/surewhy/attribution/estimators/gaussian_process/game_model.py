@@ -31,7 +31,7 @@ class LinearGame:
         self.kernel, self.misfit = Kernel(np.full(d, 1 / d), np.zeros(d), 1e-3), 0.0  # for the even part
         # Nothing bounds a departure from the line, so the largest effect stands in.
         departure = 2 * np.abs(slopes).max() or np.ptp(outputs) or np.abs(outputs).max() or 1.0
-        self._error = calibration.unseen_error(departure, n)
+        self._error = calibration.unseen_error(float(departure), n)
 
     def predict(self, signs: Floats) -> Floats:
         return signs @ self._slopes

@@ -91,7 +91,7 @@ class _NegativeLogPosterior:
     def __call__(self, position: Floats) -> tuple[float, Floats]:
         signs, (n, d), kernel = self.signs, self.signs.shape, self.kernel(position)
         hyperbolic = kernel.hyperbolic(signs, signs)
-        value, by_b, by_a = _STEP**2 * position @ position / 2, np.zeros(d), np.zeros(d)
+        value, by_b, by_a = float(_STEP**2 * position @ position / 2), np.zeros(d), np.zeros(d)
         for is_even in np.flatnonzero(self.informative):
             own, derivative, part = hyperbolic[is_even], hyperbolic[1 - is_even], self.parts[is_even]
             covariance = own + (1 if is_even else (signs * kernel.linear) @ signs.T)
