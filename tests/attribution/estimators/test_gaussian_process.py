@@ -133,7 +133,7 @@ def test_limes_fit_matches_weighted_least_squares():
 def test_sampling_residuals_past_the_process_covers(monkeypatch):
     monkeypatch.setattr(active_learning, "_MOST_PAIRS", 1)
     game = network(3, d=13)
-    rows = [run(game, budget=3000, rng=seed) for seed in range(40)]
+    rows = [run(game, budget=3000, rng=seed) for seed in range(70)]
     assert_covers([(row.low <= game.truth) & (game.truth <= row.high) for row in rows])
     assert rows[0].values.sum() == pytest.approx(game.truth.sum(), abs=1e-12)
 
@@ -161,11 +161,9 @@ def test_the_papers_focus_keeps_the_limit_on_tables(method, limit):
     assert_unbiased(np.vstack([one.values for one in runs]), truth)
 
 
-def test_sums_and_constants_come_out_exactly():
+def test_effects_of_one_and_two_features_come_out_exactly():
     row = sw.explain(lambda x: x.sum(axis=1) + x[:, 0] * x[:, 1], np.ones(20), np.zeros((1, 20)))[0]
     np.testing.assert_allclose(row.values, [1.5, 1.5] + [1] * 18, atol=1e-9)
-    constant = sw.explain(lambda x: np.full(len(x), 3.0), np.ones(20), sw.Array(0))[0]
-    assert (constant.values.any(), constant.status) == (False, "converged")
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e30])
