@@ -12,6 +12,7 @@ from surewhy.models.answers import Answer
 from surewhy.models.boosters import from_booster
 from surewhy.models.estimators import from_estimator
 from surewhy.models.model import Model, ancestry
+from surewhy.models.onnx_sessions import from_session
 from surewhy.models.probabilities import Probabilities
 from surewhy.models.statsmodels_results import from_statsmodels
 
@@ -26,6 +27,7 @@ def adapt(model: Any, batch_size: int | None = None) -> Model:
         adapted = (
             _from_network(model)
             or from_booster(model)
+            or from_session(model)
             or from_statsmodels(model)
             or from_estimator(model)
             or _from_function(model)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from surewhy.models.model import Model
+from surewhy.models.model import Model, ancestry
 from surewhy.models.named_columns import matching_labels, real_names
 
 # What each objective makes of the outputs. All the others predict the target itself.
@@ -29,7 +29,7 @@ def from_booster(model: Any) -> Model | None:
     if is_method := getattr(model, "__name__", None) == "predict":
         model = getattr(model, "__self__", None)
     # Told by name, so that no library is imported for other models.
-    ancestors = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(model).__mro__}
+    ancestors = ancestry(model)
     if ("lightgbm", "Booster") in ancestors:
         return _from_lightgbm(model)
     if ("xgboost", "Booster") in ancestors:
@@ -66,7 +66,11 @@ def _from_xgboost(booster: Any, every_round: bool) -> Model:
     multi_label = int(sizes.get("num_target", 1)) > 1
     width = int(sizes["num_target" if multi_label else "num_class"])
     used = {"boosting rounds": f"the best {rounds} of {booster.num_boosted_rounds()}"} if rounds else {}
-    return replace(_booster_model(function, scale, width, names), source=used)
+    return replace(
+        _booster_model(function, scale, width, names),
+        source=used,
+        multi_label=multi_label and scale != "prediction",
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ import pandas as pd
 
 from surewhy.arrays import AnyArray
 from surewhy.errors import InputError, require
-from surewhy.models.model import Model, is_distribution
+from surewhy.models.model import Model, ancestry, is_distribution
 from surewhy.models.named_columns import matching_labels
 from surewhy.models.onnx_graphs import OnnxGraph
 
@@ -129,10 +129,7 @@ class _TwoScores:
 
 def from_session(model: Any) -> Model | None:
     """None unless `model` is an `onnxruntime.InferenceSession`."""
-    if (type(model).__module__.partition(".")[0], type(model).__name__) != (
-        "onnxruntime",
-        "InferenceSession",
-    ):
+    if ("onnxruntime", "InferenceSession") not in ancestry(model):
         return None
     # A session has no public way to its graph.
     return from_onnx(model._model_bytes or str(model._model_path), "InferenceSession")[0]
@@ -190,7 +187,7 @@ def _interpreted(session: OnnxSession, graph: OnnxGraph, name: str) -> Model:
         given = labels.matrix(answers[-1:])
         if given.shape[1] > 1:  # labels that do not compete
             scale = "probability" if 0 <= seen.min() <= seen.max() <= 1 else scale
-            return Model(scores, name, scale, list(range(width)))
+            return Model(scores, name, scale, list(range(width)), multi_label=True)
         if classes is None and width > 1:
             if given[:, 0].tolist() != seen.argmax(axis=1).tolist():
                 return by_label  # a cluster's number, beside distances

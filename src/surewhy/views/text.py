@@ -61,6 +61,12 @@ UNMOVED = (
 )
 
 
+def unseen(detection_limit: float) -> str:
+    if detection_limit > 0.5:
+        return "Even an effect in half of the perturbations may have gone unseen."
+    return f"An effect in under {100 * detection_limit:.2g}% of the perturbations may have gone unseen."
+
+
 def caveats(row: Explanation) -> list[str]:
     """What a reader must know beside the numbers, one sentence each."""
     notes = _why_this_output(row)
@@ -75,9 +81,7 @@ def caveats(row: Explanation) -> list[str]:
     if row.unmoved:
         notes.append(UNMOVED)
     if row.detection_limit:
-        notes.append(
-            f"An effect in under 1 in {1 / row.detection_limit:,.0f} perturbations may have gone unseen."
-        )
+        notes.append(unseen(row.detection_limit))
     if row.noise:
         notes.append(f"The model's output is random (deviation {row.noise:.2g}); the intervals include that.")
     if row.n_clipped:

@@ -80,3 +80,8 @@ def test_samples_to_go_is_near_the_true_need(method):
     pilots = [widest(seed, 2000) for seed in range(15)]
     assert 1 / 1.5 < np.median([pilot.samples_to_go(within) for pilot in pilots]) / 14_000 < 1.5
     assert pilots[0].samples_to_go(10) == 0
+
+
+def test_a_text_that_nothing_moves_is_searched_for_a_while_and_never_called_exact():
+    (row,) = sw.explain(lambda texts: [0.3] * len(texts), " ".join(f"w{n}" for n in range(30)))
+    assert 500 < row.n_evaluations < 1_500 and row.half_width.all() and row.unmoved

@@ -14,7 +14,8 @@ DEFAULT_SHARE = 0.05  # of the row's largest absolute value
 _LOOKS = 5  # the order is tested after every round, so each test gets a share of the error rate
 _NOISE_SHARE = 0.7  # of the wanted half width, and so half of the variance
 _LEAST_DOUBT = 0.35  # so a feature that is out of the running keeps an eighth of its rate of sampling
-_SEARCH = 2**15  # model inputs spent on a table before a run that has seen nothing move may stop
+# Model inputs spent before a run that has seen nothing move may stop.
+_SEARCH_TABLE, _SEARCH_BASELINE = 2**15, 600
 _GROWTH = np.append(0, np.geomspace(0.1, 1e4, 31))
 
 
@@ -95,10 +96,11 @@ def assess(estimate: Estimate, stopping: StoppingRule, spent: int, exact_cost: f
     if stopping.letter is not None and (doubt := stopping.letter.doubts(estimate).max(initial=0)) > 1:
         # The samples gather on a few features, so these gain faster than the forecast for all says.
         to_go = max(to_go, int(spent * np.clip((doubt**2 - 1) / 4, 0.2, 1)), 1)
-    if estimate.detection_limit and not estimate.values.any():
+    if widest and not estimate.values.any():
         # Zeros have no largest value and no order, so only `within` can ask for more than the search.
         to_go = max(
-            _SEARCH - spent, 0 if stopping.within is None else inputs_needed(forecast, stopping.within)
+            (_SEARCH_TABLE if estimate.detection_limit else _SEARCH_BASELINE) - spent,
+            0 if stopping.within is None else inputs_needed(forecast, stopping.within),
         )
     return Assessment(estimate, half_widths, forecast, status, to_go)
 

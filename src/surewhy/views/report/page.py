@@ -24,6 +24,7 @@ from surewhy.views.report.applicants import list_applicants
 from surewhy.views.report.contents import FIRM, Contents
 from surewhy.views.report.findings import importance_chart, main_drivers, notices
 from surewhy.views.report.origins import at_hand, origins_at_hand
+from surewhy.views.text import unseen
 
 
 def report(
@@ -111,6 +112,7 @@ def report(
         picture=partial(figures.of_image, n_images=sum(bool(one.charted) for one in applicants)),
         details={**contents.origins.source, **(details or {})},
         firm=FIRM,
+        unseen=unseen,
     )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
