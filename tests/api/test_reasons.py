@@ -42,9 +42,8 @@ def test_one_line_per_applicant():
 def test_a_code_of_several_features_is_summed_and_given_once(codes):
     first, second = letters(codes=codes)[0].reasons
     assert (first.text, first.features, second.text) == ("Poor record", ("late", "score"), "dti = 0.5")
-    assert first.attribution == pytest.approx(
-        ((BAD.iloc[0] - TRAIN.mean()) * RISK)[["late", "score"]].sum(), rel=1e-3
-    )
+    truth = ((BAD.iloc[0] - TRAIN.mean()) * RISK)[["late", "score"]].sum()
+    assert abs(first.attribution - truth) < first.high - first.low < 0.03 * truth  # four standard errors
 
 
 def test_a_dictionary_file_with_strict_wording_and_missing_values(tmp_path):

@@ -128,6 +128,18 @@ def test_a_path_that_cannot_be_written_is_named(tmp_path, monkeypatch):
         storage.save((), tmp_path / "result")
 
 
+def test_a_file_of_format_version_two_opens(tmp_path):
+    why, letters, plans, audit = results = sw.load(Path(__file__).with_name("lending_v2.surewhy"))
+    assert {one.decision for one in (why.settings, letters, plans, audit)} == {sw.Decision(at_least=12)}
+    assert np.allclose(why.values, [[-10.5, -2.5], [10.5, 2.5]]) and why.to_frame()["id"].tolist()[::2] == [
+        "a",
+        "b",
+    ]
+    assert [letter.texts for letter in letters] == [("Too few stars", "years = 2"), ()]
+    assert plans[0].changes[0][0].bound == "at least"
+    assert "Too few stars" in sw.report(results, tmp_path / "r.html").read_text("utf-8")
+
+
 def test_every_other_kind_of_result_of_format_version_one_opens(tmp_path):
     plans, *audits, text, image, array = sw.load(Path(__file__).with_name("others_v1.surewhy"))
     assert (plans[0].status, len(audits), audits[0].verdict) == ("found", 6, "not_detected")

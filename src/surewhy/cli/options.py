@@ -108,7 +108,8 @@ inputs = section(
     "Inputs",
     option(
         "--background FILE",
-        "The rows that absent features are drawn from, such as the training rows. Default: DATA.",
+        "The rows that absent features are drawn from, such as the training rows. "
+        "Default: DATA, except in a batch job.",
         type=PATH,
     ),
     option(
