@@ -183,7 +183,7 @@ def test_threads_get_the_same_values_and_score_the_background_once(method):
 
 
 @pytest.mark.usefixtures("eager_switching")
-def test_threads_never_see_a_module_in_training_mode():
+def test_threads_never_see_a_torch_module_in_training_mode():
     import torch
 
     module = torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.Dropout(0.5), torch.nn.Linear(16, 1))
