@@ -85,3 +85,10 @@ def test_the_class_explained_is_the_one_that_predict_gives():
     model = Cautious().fit(TRAIN, np.array(list("abc"))[np.digitize(TRAIN["day"], [-0.5, 0.5])])
     targets = [row.target for row in sw.explain(model, TRAIN[:12], TRAIN)]
     assert targets == list(model.predict(TRAIN[:12])) != list(LogisticRegression.predict(model, TRAIN[:12]))
+
+
+def test_a_torch_tensor_may_come_from_another_network():
+    import torch
+
+    hidden = torch.ones(2, 3, requires_grad=True) * 2
+    assert np.allclose(sw.explain(lambda x: x.sum(dim=1), hidden, sw.Array(torch.zeros(3))).values, 2)

@@ -164,4 +164,5 @@ def _first_rows(inputs: Any, rebuilt: Any, n_inputs: int, model: Model) -> Any:
     ):
         return None
     rows = getattr(inputs, "iloc", inputs)[: batch_length(rebuilt)]
+    rows = rows.detach() if hasattr(rows, "detach") else rows  # only such a tensor can be copied
     return rows[list(rebuilt.columns)] if model.columns and hasattr(rows, "columns") else rows
