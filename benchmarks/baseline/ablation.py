@@ -1,8 +1,9 @@
 """The squared error on the design games without each part of the estimator, relative to that with it.
 
-python -m benchmarks.baseline.ablation [parts|constants|residuals] [seeds] [--games PREFIX]
+python -m benchmarks.baseline.ablation [parts|constants|nugget|residuals] [seeds] [--games PREFIX]
 
 `constants` halves and doubles each tuned constant instead: one step of a coordinate search.
+`nugget` holds the nugget at its prior median, at the large budget.
 `residuals` compares the full process with four times as many calls.
 """
 
@@ -22,7 +23,7 @@ from surewhy.attribution.estimators.gaussian_process import (
     process,
 )
 
-SHARED = ("log sum(b)", "power of b", "log sum(a)", "power of a")
+SHARED = ("log sum(b)", "power of b", "log sum(a)", "power of a", "log nugget")
 
 
 def entry(name, index, value):
@@ -41,6 +42,7 @@ def _at_random(process, signs, emphasis, count):
 
 NO_EMPHASIS = game_model.WarpedProcess, "steepness", lambda self, signs: np.ones(len(signs))
 NO_LINEARITY = kernel_fitting, "_linearity", lambda signs, odd: -np.inf
+FIXED_NUGGET = entry("_DEVIATIONS", 4, 1e-6)
 # The (module, name, value) settings that switch each part off.
 PARTS = {
     "focused sampling": [(game_model, "most_informative", _at_random)],
@@ -55,7 +57,7 @@ PARTS = {
     "pairs that lead to triples": [(kernel_fitting, "_PAIR_EVIDENCE", np.inf)],
 }
 TUNED = {
-    kernel_fitting: ("_NUGGET", "_OWN_DEVIATION", "_FLOOR", "_EVALUATIONS"),
+    kernel_fitting: ("_OWN_DEVIATION", "_FLOOR", "_EVALUATIONS"),
     active_learning: ("_ROUNDS", "_CANDIDATES"),
 }
 
@@ -118,6 +120,9 @@ def main(arguments):
         games = [game for game in games if game.d > 32]
         full, later = (errors(games, lambda game, calls=calls: [calls], 1) for calls in (4100, 16_400))
         return report("sampling the residuals", full.droplevel(2) / later.droplevel(2))
+    if arguments.what == "nugget":
+        narrow = [game for game in games if game.d <= 14]
+        return compare({"fitted nugget": [FIXED_NUGGET]}, narrow, lambda game: game.budgets[2:], seeds)
     variants = PARTS if arguments.what == "parts" else dict(constants())
     # Triples are sought only at larger budgets, and are there for boosted trees.
     triples = {label: settings for label, settings in variants.items() if "triples" in label}
@@ -132,7 +137,9 @@ def main(arguments):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", nargs="?", default="parts", choices=["parts", "constants", "residuals"])
+    parser.add_argument(
+        "what", nargs="?", default="parts", choices=["parts", "constants", "nugget", "residuals"]
+    )
     parser.add_argument("seeds", nargs="?", type=int, default=3)
     parser.add_argument("--games", default="design")
     main(parser.parse_args())

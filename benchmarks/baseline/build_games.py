@@ -1,6 +1,6 @@
 """Build the games that are not in the cache yet.
 
-python -m benchmarks.baseline.build_games [design|heldout|extra]
+python -m benchmarks.baseline.build_games [design|heldout|fresh|extra]
 """
 
 import sys
@@ -18,7 +18,7 @@ from sklearn.neural_network import MLPClassifier
 from torch import nn
 
 from benchmarks import datasets, networks
-from benchmarks.baseline.games import FOLDER, Game, all_masks
+from benchmarks.baseline.games import FOLDER, Game, all_masks, load_games
 
 TABULATED = datasets.DATA.parent / "games" / "games.npz"
 MEAL = "The starters were lovely but nothing could save such a bland main course"
@@ -244,15 +244,29 @@ def formula(kind, seed, d=16):
         "conjunction": np.tanh(first) + masks[:, :7].all(axis=1),
         "step": (first > 0.8) + 0.1 * second,
         "nearly_linear": first + 0.01 * np.tanh(2 * second + 1),
+        "square": first**2 + 0.3 * np.tanh(2 * second + 1),
+        "priority": rng.spawn(1)[0].normal(size=d)[masks.argmax(axis=1)],
         "ratio": (3 + first) / (0.1 + second - second.min()),
         "maximum": (masks * rng.pareto(1.5, d)).max(axis=1),
         "exception": np.abs(first) + 2 * (masks[:, :4].all(axis=1) & ~masks[:, 4:6].any(axis=1)),
+        "agreement": (first * second > 0) + 1.5 * (masks[:, :3].all(axis=1) & ~masks[:, 3:6].any(axis=1)),
+        "distance": np.hypot(first - 0.3, second),
+        "capped": np.clip(first, -0.5, 1) * (1 + masks[:, 0] * np.abs(second)),
     }
     return {"": {"table": outputs[kind]}}
 
 
 def tabulated(outputs):
     return {"": {"table": outputs}}
+
+
+def narrowed(name):
+    """A design game's first 12 features, so that a large budget sees a quarter of all masks."""
+    games = (game for game in load_games(f"design_{name}") if game.d > 12)
+    return {
+        game.name.removeprefix(f"design_{name}"): {"table": game.arrays["table"][-(2**12) :]}
+        for game in games
+    }
 
 
 def design():
@@ -268,7 +282,9 @@ def design():
     passage = "Bread rises because yeast turns sugar into gas that the dough then traps"
     yield "text_relevance", partial(relevance, passage, "why does bread rise")
     yield "text_gpt", partial(next_word, "After the long walk he was thirsty and drank a glass of")
-    for kind in ("lognormal", "conjunction", "step", "nearly_linear"):
+    for name in ("picture_digit0", "picture_digit1", "text_relevance"):
+        yield f"{name}_part", partial(narrowed, name)
+    for kind in ("lognormal", "conjunction", "step", "nearly_linear", "square", "priority"):
         for seed in range(2):
             yield f"formula_{kind}{seed}", partial(formula, kind, seed)
     for data in ("cancer", "digits", "crime", "synthetic60"):
@@ -301,6 +317,24 @@ def heldout():
         yield f"network_{data}", partial(network, data, 33)
 
 
+def fresh():
+    """New inputs and formulas, first run once the estimator and its constants were fixed."""
+    yield (
+        "text_meaning",
+        partial(meaning, "Heavy snow closed the mountain road before the rescue team could get through"),
+    )
+    yield "text_flan", partial(answer, "Is this spam? Claim your free prize now by calling this number")
+    yield (
+        "text_sentiment",
+        partial(sentiment, "A slow start hardly spoils this warm and oddly moving little story"),
+    )
+    yield "picture_resnet50", partial(resnet50, "rocket")
+    yield "picture_digit", partial(digit, 7)
+    for kind in ("agreement", "distance", "capped", "exception"):
+        for seed in (2, 3):
+            yield f"formula_{kind}{seed}", partial(formula, kind, seed)
+
+
 def extra():
     """For `timing`, and for the experiments on reliability."""
     yield "text_meal", partial(sentiment, MEAL)
@@ -309,8 +343,8 @@ def extra():
 
 
 if __name__ == "__main__":
-    for group in sys.argv[1:] or ["design", "heldout", "extra"]:
-        for name, recipe in {"design": design, "heldout": heldout, "extra": extra}[group]():
+    for group in sys.argv[1:] or ["design", "heldout", "fresh", "extra"]:
+        for name, recipe in {"design": design, "heldout": heldout, "fresh": fresh, "extra": extra}[group]():
             if not (FOLDER / f"{group}_{name}.npz").exists():
                 with torch.no_grad():
                     for suffix, arrays in recipe().items():

@@ -45,7 +45,9 @@ def record(seeds):
                         # The terms are in units of the outputs' range, which the standard error gives away.
                         variance = terms.variance()
                         errors = ((row.values - truth) * np.sqrt(variance) / row.standard_error)[counted]
-                        terms = replace(terms, variances=terms.variances[:, counted])
+                        terms = replace(
+                            terms, variances=terms.variances[:, counted], other=terms.other[counted]
+                        )
                         records.append((f"{game.name} {method}", game.family, place, budget, errors, terms))
     return records
 
@@ -63,7 +65,7 @@ class Errors:
         self.terms = ErrorTerms(
             np.hstack([one.variances for one in terms]),
             np.repeat([one.overfitting for one in terms], counts, axis=0),
-            np.repeat([one.other for one in terms], counts),
+            np.concatenate([one.other for one in terms]),
         )
 
     def spread(self, constants):

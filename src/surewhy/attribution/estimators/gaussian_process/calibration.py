@@ -9,16 +9,16 @@ from surewhy.attribution.estimators.gaussian_process.process import GaussianProc
 from surewhy.statistics.intervals import quantile
 
 # `python -m benchmarks.baseline.calibrate` fits these to the true errors on the design games.
-WEIGHTS = np.array([0.338, 0.126, 0.064])  # of the posterior variance, the jackknife and the squared bias
-OPTIMISM = np.array([0.67, 0.99])  # of the two signs of overfitting
-DOF = 7.5  # errors have about the tails of this Student t
+WEIGHTS = np.array([0.411, 0.071, 0.068])  # of the posterior variance, the jackknife and the squared bias
+OPTIMISM = np.array([0.83, 0.85])  # of the two signs of overfitting
+DOF = 7.0  # errors have about the tails of this Student t
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorTerms:
     variances: Floats  # (3, d), in the order of `WEIGHTS`
     overfitting: Floats  # (2,), from `overfitting`
-    other: float  # variance that needs no calibration
+    other: Floats  # (d,): variance that needs no calibration
 
     def variance(self, weights: Floats = WEIGHTS, optimism: Floats = OPTIMISM) -> Floats:
         return np.exp(self.overfitting @ optimism) * (weights @ self.variances) + self.other

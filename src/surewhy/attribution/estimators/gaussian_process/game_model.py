@@ -40,7 +40,7 @@ class LinearGame:
         return rng.choice(len(signs), count, replace=False)
 
     def estimate(self, seed: int, even_jackknife: Floats) -> Estimate:
-        errors = np.hypot(self._error, np.sqrt(calibration.WEIGHTS[1] * even_jackknife))
+        errors = np.hypot(self._error, np.sqrt(even_jackknife))
         return Estimate(self.plain_values, errors, calibration.DOF, lambda: np.eye(len(errors)))
 
 
@@ -76,10 +76,10 @@ class NonlinearGame:
             values, loo_errors = values + (first + second) / 2, warped.loo_errors
             integration = np.mean((first - second) ** 2) / 4
         variances = calibration.variance_terms(plain, loo_errors, self._emphasis(plain.signs))
-        variances[1] += even_jackknife / self._range**2
         is_perfect = np.abs(loo_errors[1:]).max() <= _ROUNDING
         unseen = calibration.unseen_error(max(self._step, is_perfect * np.abs(values).max()), len(loo_errors))
-        terms = calibration.ErrorTerms(variances, calibration.overfitting(plain), integration + unseen**2)
+        other = even_jackknife / self._range**2 + integration + unseen**2
+        terms = calibration.ErrorTerms(variances, calibration.overfitting(plain), other)
         errors, covariance = self._range * np.sqrt(terms.variance()), plain.covariance
         return Estimate(self._range * values, errors, calibration.DOF, lambda: correlation_of(covariance))
 

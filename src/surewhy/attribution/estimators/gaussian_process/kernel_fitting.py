@@ -12,11 +12,11 @@ from surewhy.arrays import Floats, Ints
 from surewhy.attribution.estimators.gaussian_process.kernel import Kernel, products
 
 # `python -m benchmarks.baseline.ablation constants` searches around the tuned constants of this file.
-# Normal priors on log sum(b), the power of a feature's importance that b follows, and the same two for a.
-_MEANS = np.array([np.log(3), 0.7, -1.0, 1.5])
-_DEVIATIONS = np.array([0.7, 0.4, 2.0, 0.5])
+# Normal priors on log sum(b), the power of a feature's importance that b follows, the same two for a, and
+# the log nugget.
+_MEANS = np.array([np.log(3), 0.7, -1.0, 1.5, -5.0])
+_DEVIATIONS = np.array([0.7, 0.4, 2.0, 0.5, 2.0])
 _OWN_DEVIATION = 0.8  # of each feature's own log factor on b
-_NUGGET = 0.007
 _FLOOR = 0.45  # added to importances that average 1, so that a feature once thought small can recover
 _EVALUATIONS = 7  # per round; each round starts from the last
 _STEP = 0.6  # the search's unit, in prior deviations
@@ -84,14 +84,15 @@ class _NegativeLogPosterior:
     def kernel(self, position: Floats) -> Kernel:
         parameters = self.means + self.steps * position
         shares = np.exp(np.outer(parameters[[1, 3]], self.importance))
-        shares[0] *= np.exp(parameters[4:])
+        shares[0] *= np.exp(parameters[5:])
         interaction, linear = shares * (np.exp(parameters[[0, 2]]) / shares.sum(axis=1))[:, None]
-        return Kernel(interaction, linear, _NUGGET)
+        return Kernel(interaction, linear, float(np.exp(parameters[4])))
 
     def __call__(self, position: Floats) -> tuple[float, Floats]:
         signs, (n, d), kernel = self.signs, self.signs.shape, self.kernel(position)
         hyperbolic = kernel.hyperbolic(signs, signs)
-        value, by_b, by_a = float(_STEP**2 * position @ position / 2), np.zeros(d), np.zeros(d)
+        value, by_nugget = float(_STEP**2 * position @ position / 2), 0.0
+        by_b, by_a = np.zeros((2, d))
         for is_even in np.flatnonzero(self.informative):
             own, derivative, part = hyperbolic[is_even], hyperbolic[1 - is_even], self.parts[is_even]
             covariance = own + (1 if is_even else (signs * kernel.linear) @ signs.T)
@@ -103,6 +104,7 @@ class _NegativeLogPosterior:
             by_b += (((slope * derivative) @ signs) * signs).sum(axis=0)
             by_b -= np.vdot(slope, own) / np.tanh(kernel.interaction.sum())
             by_a += 0 if is_even else ((slope @ signs) * signs).sum(axis=0)
+            by_nugget += np.trace(slope) * kernel.nugget
         self.evaluated.append((value, position.copy()))
         if len(self.evaluated) >= _EVALUATIONS:
             raise StopIteration  # the search's own limit lets a line search run on
@@ -111,7 +113,7 @@ class _NegativeLogPosterior:
         for values, by_values in ((kernel.interaction, by_b), (kernel.linear, by_a)):
             by_shares.append(values * (by_values - by_values @ values / values.sum()))
             shared += [by_values @ values, by_shares[-1] @ self.importance]
-        gradient = np.concatenate([shared, by_shares[0]]) / 2
+        gradient = np.concatenate([shared, [by_nugget], by_shares[0]]) / 2
         return value, gradient * self.steps + _STEP**2 * position
 
 
