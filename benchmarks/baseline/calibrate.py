@@ -21,8 +21,8 @@ from surewhy.attribution.estimators.gaussian_process import calibration
 from surewhy.attribution.estimators.gaussian_process.calibration import ErrorTerms
 
 RECORDS = CACHE / "baseline_records.pickle"
-# Games differ, so a mean of 95% would leave several under 90%.
-COVERAGE = 0.968
+# New model families cover two or three points less than those fitted, and games differ.
+COVERAGE = 0.975
 NAMES = ("posterior", "jackknife", "bias", "adaptation", "pairs per feature")
 
 

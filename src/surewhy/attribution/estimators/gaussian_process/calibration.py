@@ -9,8 +9,8 @@ from surewhy.attribution.estimators.gaussian_process.process import GaussianProc
 from surewhy.statistics.intervals import quantile
 
 # `python -m benchmarks.baseline.calibrate` fits these to the true errors on the design games.
-WEIGHTS = np.array([0.411, 0.071, 0.068])  # of the posterior variance, the jackknife and the squared bias
-OPTIMISM = np.array([0.83, 0.85])  # of the two signs of overfitting
+WEIGHTS = np.array([0.446, 0.084, 0.082])  # of the posterior variance, the jackknife and the squared bias
+OPTIMISM = np.array([0.85, 0.88])  # of the two signs of overfitting
 DOF = 7.0  # errors have about the tails of this Student t
 
 
