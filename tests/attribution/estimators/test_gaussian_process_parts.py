@@ -114,7 +114,7 @@ def test_the_standard_error_is_the_documented_formula(monkeypatch):
     bias = (errors * [comb(d, size) / np.sum(sizes == size) - 1 for size in sizes]) @ own
     terms = [np.full(d, np.mean(posterior * amplitude)), errors**2 @ squares, bias**2]
     first, second = calibration.OPTIMISM
-    factor = np.exp(first * min(np.sum(process.position[4:] ** 2) / n, 1) + second * np.sqrt(d / n))
+    factor = np.exp(first * min(np.sum(process.position[-d:] ** 2) / n, 1) + second * np.sqrt(d / n))
     variance = factor * calibration.WEIGHTS @ terms + calibration.unseen_error(model._step, n) ** 2
     assert np.ptp(emphasis) > 1 and min(*calibration.WEIGHTS, first, second) > 0
     np.testing.assert_allclose(row.standard_error, model._range * np.sqrt(variance), rtol=1e-6)
