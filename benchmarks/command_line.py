@@ -65,7 +65,7 @@ def overhead():
     booster = LGBMClassifier(verbose=-1, n_estimators=30, n_jobs=1).fit(rows, labels)
     booster.booster_.save_model("lightgbm.txt")
     rows.to_csv("rows.csv", index=False)
-    explain, inside = sw.explain, []
+    explain, inside = sw.Explainer.explain_quietly, []
 
     def timed_explain(*arguments, **keywords):
         begun = time.perf_counter()
@@ -73,27 +73,27 @@ def overhead():
         inside.append(time.perf_counter() - begun)
         return result
 
-    sw.explain = timed_explain
+    sw.Explainer.explain_quietly = timed_explain
     jobs = {"pipeline.skops": (*saved_pipeline(), GERMAN), "lightgbm.txt": (booster, rows, "rows.csv")}
     for file, (model, frame, data) in jobs.items():
         command("explain", file, data, "--rows", "0-5", "--out", "warm.csv")
-        library = seconds(lambda m=model, f=frame: explain(m, f, f))
+        library = seconds(lambda m=model, f=frame: sw.explain(m, f, f))
         whole = seconds(lambda f=file, d=data: command("explain", f, d, "--out", "out.csv"))
         print(
             f"{file}, 1,000 rows: library {library:.2f} s, command {whole:.2f} s, of which "
             f"{whole - inside[-1]:.2f} s ({(whole - inside[-1]) / library:.1%}) is outside the library"
         )
-    sw.explain = explain
+    sw.Explainer.explain_quietly = explain
 
 
 def report():
     saved_pipeline()
     for rows in ("0-49", "0-999"):
-        words = ["report", "pipeline.skops", GERMAN, "--sensitive", "Gender", "--rows", rows]
+        words = ["report", "pipeline.skops", GERMAN, "--favourable=1", "--sensitive=Gender", "--rows", rows]
         spent = seconds(lambda w=words: command(*w, "--out", "report.html", "--out", "all.surewhy"))
         print(f"surewhy report, rows {rows}: {spent:.1f} s, {Path('report.html').stat().st_size:,} bytes")
-    explanations, plans, audit = sw.load("all.surewhy")
-    spent = seconds(lambda: sw.report([*[explanations, plans] * 10, audit], "large.html"))
+    *by_row, audit = sw.load("all.surewhy")
+    spent = seconds(lambda: sw.report([*by_row * 10, audit], "large.html"))
     print(
         f"sw.report, those 1,000 rows ten times: {spent:.1f} s, {Path('large.html').stat().st_size:,} bytes"
     )
