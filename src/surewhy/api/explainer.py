@@ -113,7 +113,7 @@ class Explainer:
             masker = type(choose_masker(self.masker, inputs)).__name__
         evaluator = Evaluator(scored.model if scored else guarded.model)
         request = Request(bound, evaluator, scored, chosen, own_predictions(bound, self.model))
-        result = explain_all(request, masker)
+        result = explain_all(replace(request, reserved=0 if scored else guarded.n_inputs), masker)
         ids = RowIds.of(inputs, len(bound), of_table=isinstance(bound, BoundTable))
         return replace(result, n_rescored=result.n_rescored + guarded.n_inputs).named(ids)
 
@@ -135,7 +135,10 @@ class Explainer:
         ):
             check_background(result, bound, checker)
         scored = None if outputs is None else ScoredBackground(checker.model, outputs)
-        refined = explain_all(Request(bound, Evaluator(checker.model), scored, chosen), made.masker, earlier)
+        request = Request(
+            bound, Evaluator(checker.model), scored, chosen, reserved=0 if scored else result.n_rescored
+        )
+        refined = explain_all(request, made.masker, earlier)
         refined = replace(refined, n_rescored=result.n_rescored + checker.n_inputs)
         return _warned(presented_like(result, refined))
 

@@ -63,6 +63,7 @@ class Request:
     scored: ScoredBackground | None  # tables only
     options: ExplainOptions
     predicted: Sequence[Any] | None = None  # each input's label, by the model's own `predict`
+    reserved: int = 0  # of each input's budget, for the guard's calls where there is no background to share
 
     @property
     def link(self) -> str:

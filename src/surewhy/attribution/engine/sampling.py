@@ -91,6 +91,9 @@ class _Sampling:
         self.estimator = request.options.method.start(self.problem)
         self.kind = "baseline" if request.bound.background is None else "table"
         self.cap = request.options.budget or spent + max(_DEFAULT_CAP[self.kind], 8 * self.estimator.opening)
+        if request.options.budget:  # the reserve gives way to the least that makes an estimate
+            least = spent + int(min(self.estimator.least, self.estimator.exact_cost))
+            self.cap = max(self.cap - request.reserved, min(self.cap, least))
         self.rounds: list[tuple[int, int, int, int]] = []
         self.outputs: list[Floats] = []
         self.sampled = 0
