@@ -13,8 +13,14 @@ from scipy.sparse import issparse
 from surewhy.arrays import Floats, Ints
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.perturbations import Perturbations
-from surewhy.errors import InputError, ModelOutputError
-from surewhy.models.evaluator import Evaluator, batch_length, raised_by_model, stack_outputs, widen
+from surewhy.errors import InputError
+from surewhy.models.evaluator import (
+    Evaluator,
+    batch_length,
+    model_failed,
+    stack_outputs,
+    widen,
+)
 from surewhy.models.model import Model
 
 _ROWS = 6
@@ -37,7 +43,7 @@ def guard(model: Model, bound: BoundMasker, inputs: Any) -> Guarded:
         _Trial(evaluator, bound, inputs).run()
     except Exception as error:
         # The work itself meets this failure again, and knows which input it belongs to.
-        if not (raised_by_model(error) or isinstance(error, ModelOutputError)):
+        if not model_failed(error):
             raise
     return Guarded(evaluator.model, evaluator.n_inputs)
 
@@ -77,7 +83,7 @@ class _Trial:
             with warnings.catch_warnings(action="ignore"):
                 self._as_given()
         except Exception as error:
-            if not (raised_by_model(error) or isinstance(error, ModelOutputError)):
+            if not model_failed(error):
                 raise
         return bool(self.seen)
 

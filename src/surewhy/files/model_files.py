@@ -13,11 +13,11 @@ from typing import Any
 import pandas as pd
 
 from surewhy.arrays import Floats
-from surewhy.errors import InputError, ModelOutputError, listing, require
+from surewhy.errors import InputError, listing, require
 from surewhy.files.expectations import ColumnType, Expected, expected_by
 from surewhy.files.paths import existing_file, reading
 from surewhy.models.adapters import adapt
-from surewhy.models.evaluator import Evaluator, raised_by_model
+from surewhy.models.evaluator import Evaluator, model_failed
 from surewhy.models.model import Model
 from surewhy.models.onnx_sessions import from_onnx, stored_name
 
@@ -68,7 +68,7 @@ def _try_rows(model: Any, rows: pd.DataFrame) -> Floats | None:
         with warnings.catch_warnings(action="ignore"):  # the run itself repeats any that matter
             return Evaluator(adapt(model))(rows)
     except Exception as error:
-        if not (isinstance(error, ModelOutputError) or raised_by_model(error)):
+        if not model_failed(error):
             raise
         return None
 

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from surewhy.arguments import OUTPUT_CELLS, check_limit
-from surewhy.arrays import AnyArray, Floats
+from surewhy.arrays import AnyArray, Floats, Ints
 from surewhy.errors import ModelOutputError
 from surewhy.models.model import Model, as_numpy, is_distribution
 from surewhy.tables.schema import Schema
@@ -187,6 +187,11 @@ def raised_by_model(error: Exception) -> bool:
     return _FROM_THE_MODEL in getattr(error, "__notes__", ()) and not isinstance(error, MemoryError)
 
 
+def model_failed(error: Exception) -> bool:
+    """Whether the model refused its inputs, or gave an answer that cannot be used."""
+    return raised_by_model(error) or isinstance(error, ModelOutputError)
+
+
 def stack_outputs(parts: list[Floats]) -> Floats:
     """The outputs of several calls. A model that returns labels gains a column with each new one."""
     if len(parts) == 1:
@@ -214,3 +219,8 @@ def _in_order_of(batch: Any, returned: Any) -> Any:
     return (
         returned.loc[batch.index] if shuffled and len(returned) == len(batch) and not was_reset else returned
     )
+
+
+def take_columns(outputs: Floats, columns: Ints) -> Floats:
+    """A label that the model had not yet shown has a column of zeros."""
+    return widen(outputs, columns.max() + 1)[:, columns]

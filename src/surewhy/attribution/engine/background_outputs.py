@@ -10,7 +10,7 @@ from surewhy.attribution.engine.links import apply_link, variance_of
 from surewhy.attribution.maskers.sparse import SparseTable
 from surewhy.attribution.maskers.table import Donors
 from surewhy.caching import Cache
-from surewhy.models.evaluator import Evaluator, widen
+from surewhy.models.evaluator import Evaluator, take_columns, widen
 from surewhy.models.model import Model
 from surewhy.statistics.repeated_outputs import COARSE_REPEATS, is_coarse, worth_repeating
 from surewhy.tables.schema import Schema
@@ -42,10 +42,10 @@ class ScoredBackground:
 
     def for_targets(self, columns: Ints, link: str) -> TargetOutputs:
         def select() -> TargetOutputs:
-            raw = widen(self.outputs, columns.max() + 1)[:, columns]
+            raw = take_columns(self.outputs, columns)
             if self.repeated is None:
                 return TargetOutputs(raw, apply_link(link, raw))
-            first, again = (widen(one, columns.max() + 1)[:, columns] for one in self.repeated)
+            first, again = (take_columns(one, columns) for one in self.repeated)
             return TargetOutputs(raw, apply_link(link, raw), variance_of(link, first, again, raw))
 
         return self._by_targets.get((link, *columns.tolist()), select)

@@ -15,7 +15,7 @@ from surewhy.attribution.maskers.sparse import BoundSparse
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.errors import InputError
-from surewhy.models.evaluator import Evaluator, widen
+from surewhy.models.evaluator import Evaluator, take_columns
 from surewhy.models.model import likeliest_class, target_columns
 from surewhy.results.explanations import Explanations, Journal
 from surewhy.results.provenance import answers_of
@@ -111,22 +111,26 @@ def check_background(result: Explanations, bound: BoundTable | BoundSparse, eval
     codes, link = bound.donors.codes[rows], result.settings.link
     outputs = evaluator.on_rows(bound.schema, codes)
     for journal in {one.columns.tobytes(): one for one in result.journals}.values():
-        before, now = _targets(result.background_outputs[rows], journal), _targets(outputs, journal)
+        before, now = (
+            take_columns(result.background_outputs[rows], journal.columns),
+            take_columns(outputs, journal.columns),
+        )
         if _suspect(before, now, now, codes, journal, link) and _suspect(
-            before, now, _targets(evaluator.on_rows(bound.schema, codes), journal), codes, journal, link
+            before,
+            now,
+            take_columns(evaluator.on_rows(bound.schema, codes), journal.columns),
+            codes,
+            journal,
+            link,
         ):
             raise _another_model(before, now)
-
-
-def _targets(outputs: Floats, journal: Journal) -> Floats:
-    return widen(outputs, journal.columns.max() + 1)[:, journal.columns]
 
 
 def ask_targets(perturbations: Perturbations, journal: Journal, width: int = 1) -> MaskTask[Floats]:
     """The targets' outputs. They come in parts, since a mask or an answer may hold `width` numbers."""
     step, parts = max(_ASKED_CELLS // width, 1), [journal.outputs[:0]]
     for start in range(0, len(perturbations), step):
-        parts.append(_targets((yield perturbations[start : start + step]), journal))
+        parts.append(take_columns((yield perturbations[start : start + step]), journal.columns))
     return np.concatenate(parts)
 
 
