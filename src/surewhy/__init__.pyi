@@ -20,6 +20,7 @@ from .decision import Decision as Decision
 from .errors import InputError as InputError
 from .errors import ModelOutputError as ModelOutputError
 from .errors import PrecisionWarning as PrecisionWarning
+from .errors import RemoteError as RemoteError
 from .models.answers import Answer as Answer
 from .models.probabilities import Probabilities as Probabilities
 from .recourse.constraints import Constraints as Constraints

@@ -16,6 +16,27 @@ class ModelOutputError(InputError):
     """The model returned something that cannot be explained."""
 
 
+class RemoteError(RuntimeError):
+    """A remote model gave no answer.
+
+    `status` is the HTTP status, if there was one. A `transient` failure may pass, after `retry_after` seconds
+    where the server says so. `of_the_input` means that the model works, and refused these inputs.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        *,
+        transient: bool = False,
+        retry_after: float | None = None,
+        of_the_input: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.status, self.transient, self.retry_after = status, transient, retry_after
+        self.of_the_input = of_the_input
+
+
 class PrecisionWarning(UserWarning):
     """The budget ran out before the requested precision was reached."""
 

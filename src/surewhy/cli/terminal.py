@@ -2,7 +2,7 @@
 
 import click
 
-from surewhy.errors import InputError
+from surewhy.errors import InputError, RemoteError
 
 
 def show(text: object = "") -> None:
@@ -16,7 +16,7 @@ def note(text: str) -> None:
 def short_message(error: Exception) -> str:
     from surewhy.files.paths import gist
 
-    if isinstance(error, InputError | ModuleNotFoundError):
+    if isinstance(error, InputError | RemoteError | ModuleNotFoundError):
         return _inert(str(error))
     if isinstance(error, OSError) and error.strerror:
         return _inert(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from surewhy.arguments import OUTPUT_CELLS, check_limit
 from surewhy.arrays import AnyArray, Floats, Ints
-from surewhy.errors import ModelOutputError
+from surewhy.errors import ModelOutputError, RemoteError
 from surewhy.models.model import Model, as_numpy, is_distribution
 from surewhy.tables.schema import Schema
 
@@ -183,7 +183,9 @@ def batch_capacity(input_bytes: int) -> int:
 
 
 def raised_by_model(error: Exception) -> bool:
-    """Whether the model refused its inputs, as against a fault of ours or a lack of memory."""
+    """Whether the model refused its inputs, as against a fault of ours, a lack of memory or an outage."""
+    if isinstance(error, RemoteError):
+        return error.of_the_input
     return _FROM_THE_MODEL in getattr(error, "__notes__", ()) and not isinstance(error, MemoryError)
 
 
