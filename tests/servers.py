@@ -55,7 +55,7 @@ def serving(answer):
                 self.end_headers()
                 self.wfile.write(content)
 
-        do_CONNECT = do_POST
+        do_GET = do_POST
 
         def log_message(self, *_):
             pass

@@ -17,12 +17,14 @@ from .attribution.maskers.text import Text as Text
 from .batching.run import batch as batch
 from .batching.shards import Shards as Shards
 from .decision import Decision as Decision
+from .errors import CallLimitError as CallLimitError
 from .errors import InputError as InputError
 from .errors import ModelOutputError as ModelOutputError
 from .errors import PrecisionWarning as PrecisionWarning
 from .errors import RemoteError as RemoteError
 from .models.answers import Answer as Answer
 from .models.probabilities import Probabilities as Probabilities
+from .models.remote.remote import Remote as Remote
 from .recourse.constraints import Constraints as Constraints
 from .recourse.gradient.objectives import GradientSearch as GradientSearch
 from .results.storage import load as load

@@ -37,6 +37,10 @@ class RemoteError(RuntimeError):
         self.of_the_input = of_the_input
 
 
+class CallLimitError(RemoteError):
+    """A remote model has had its `max_calls`. The answers bought so far are kept."""
+
+
 class PrecisionWarning(UserWarning):
     """The budget ran out before the requested precision was reached."""
 

@@ -38,7 +38,7 @@ class Guarded:
 
 def guard(model: Model, bound: BoundMasker, inputs: Any) -> Guarded:
     """Refuse a model that answers differently for a rebuilt input, in another place or among other rows."""
-    evaluator = Evaluator(model)
+    evaluator = Evaluator(model, tests_batches=True)
     try:
         _Trial(evaluator, bound, inputs).run()
     except Exception as error:

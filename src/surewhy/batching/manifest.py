@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -14,7 +13,7 @@ from surewhy.arrays import Floats
 from surewhy.attribution.maskers.table import BoundTable, Table
 from surewhy.batching.rows import BLOCK_ROWS, RowSource
 from surewhy.errors import InputError
-from surewhy.models.evaluator import Evaluator
+from surewhy.models.evaluator import Evaluator, model_failed
 from surewhy.statistics.repeated_outputs import differ, model_changed
 from surewhy.tables.encoding import encode
 
@@ -79,9 +78,12 @@ def probe_model(explainer: Explainer, rows: RowSource) -> tuple[Floats, Floats]:
     mixes = np.where(rng.random(known.shape) < 0.5, known, data[rng.integers(len(data), size=_PROBES)])
     inputs, outputs = [known], [evaluator.on_rows(schema, known)]
     for codes in (data, mixes):
-        with suppress(Exception):  # a row that makes the model fail is dealt with in its shard
+        try:
             outputs.append(evaluator.on_rows(schema, codes)[:, : outputs[0].shape[1]])
             inputs.append(codes)
+        except Exception as error:
+            if not model_failed(error):  # a row that makes the model fail is dealt with in its shard
+                raise
     return np.concatenate(inputs), np.concatenate(outputs)
 
 

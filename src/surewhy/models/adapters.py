@@ -14,6 +14,8 @@ from surewhy.models.estimators import from_estimator
 from surewhy.models.model import Model, ancestry
 from surewhy.models.onnx_sessions import from_session
 from surewhy.models.probabilities import Probabilities
+from surewhy.models.remote.endpoint import is_url
+from surewhy.models.remote.remote import Remote
 from surewhy.models.statsmodels_results import from_statsmodels
 
 _PLAIN = (type(None), bool, int, float, str, dict, type, np.ndarray)
@@ -39,6 +41,8 @@ def adapt(model: Any, batch_size: int | None = None) -> Model:
 def _from_network(model: Any) -> Model | None:
     if isinstance(model, Probabilities):
         return model.applied_to(adapt(model.model))
+    if isinstance(model, Remote):
+        return model.applied_to(adapt(model.model))
     if isinstance(model, Answer):
         return model.adapted()
     ancestors = ancestry(model)
@@ -59,6 +63,8 @@ def _from_network(model: Any) -> Model | None:
 
 
 def _from_function(model: Any) -> Model:
+    if is_url(model):
+        raise TypeError("model is a URL. Give surewhy.Remote(url).")
     if not callable(model):
         raise TypeError(
             f"model must be a fitted estimator or a function of a batch, not {type(model).__name__}."

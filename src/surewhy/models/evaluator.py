@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -18,6 +19,9 @@ _BATCH_BYTES, _MOST_INPUTS = 2**24, 2**16
 _FIRST_CALL = 1_024  # inputs, before the number of outputs is known
 _FIRST_TIMED_CALL = 16  # rows, before the model's speed is known
 _FROM_THE_MODEL = "The model raised this on a batch that surewhy sent it."
+# Whose call is under way. A `Remote` reads it to tell a deliberate repeat from a question asked before, also
+# from inside a user's own wrapper.
+CALLER: "ContextVar[Evaluator | None]" = ContextVar("caller", default=None)
 
 
 class Decoder(Protocol):
@@ -33,11 +37,12 @@ class Evaluator:
     """Calls a model for one request, and counts the inputs from zero.
 
     `model` takes in what the calls reveal: the number of outputs, and the labels of a model that returns
-    them. `stop_at` is the `time.time()` after which optional rows are left out.
+    them. `stop_at` is the `time.time()` after which optional rows are left out. With `tests_batches`, a
+    `Remote` does not split a batch for speed's sake.
     """
 
-    def __init__(self, model: Model, stop_at: float = math.inf) -> None:
-        self.model, self.stop_at, self.n_inputs = model, stop_at, 0
+    def __init__(self, model: Model, stop_at: float = math.inf, tests_batches: bool = False) -> None:
+        self.model, self.stop_at, self.n_inputs, self.tests_batches = model, stop_at, 0, tests_batches
         self._seconds_per_row = math.inf
 
     @property
@@ -115,35 +120,26 @@ class Evaluator:
         return np.concatenate([self._call(function, rows[i : i + step]) for i in range(0, size, step)])
 
     def _call(self, function: Callable[[Any], Any], batch: Any) -> AnyArray:
-        size = batch_length(batch)
+        size, outer = batch_length(batch), CALLER.set(self)
         try:
             returned = function(batch)
         except Exception as error:
             error.add_note(_FROM_THE_MODEL)
             raise
-        try:
-            outputs = as_numpy(_in_order_of(batch, returned))
-        except ValueError:
-            outputs = np.empty(())
-        if size == 1 and outputs.ndim == 0 and outputs.dtype.kind in "biuf":
-            outputs = outputs.reshape(1)  # squeezed by the model
-        if outputs.ndim not in (1, 2) or len(outputs) != size or outputs.size == 0:
-            shape = f" of shape {outputs.shape}" if outputs.ndim else ""
-            raise ModelOutputError(
-                f"The model returned {type(returned).__name__}{shape} for a batch of {size}. "
-                f"It must return shape ({size},) or ({size}, outputs); wrap it in a function that does."
-            )
+        finally:
+            CALLER.reset(outer)
+        outputs = one_line_each(batch, size, returned)
         if (
             self.model.classes is None
             and self.model.n_outputs is None
             and _names_its_classes(returned, outputs)
         ):
             self.model = replace(self.model, classes=list(returned.columns))
-        return outputs.reshape(size, -1)
+        return outputs
 
     def _numbers(self, outputs: AnyArray) -> Floats:
         model = self.model
-        if model.returns_labels or (outputs.shape[1] == 1 and isinstance(outputs[0, 0], str)):
+        if model.returns_labels or _are_labels(outputs, model):
             self.expect_labels(outputs[:, 0].tolist())
             return np.column_stack([outputs[:, 0] == one for one in self.model.classes or ()]).astype(float)
         try:
@@ -165,6 +161,31 @@ class Evaluator:
             # A binary classifier that scores only its second class.
             return np.hstack([1 - numbers if model.scale == "probability" else -numbers, numbers])
         return numbers
+
+
+def one_line_each(batch: Any, size: int, returned: Any) -> AnyArray:
+    """What a model returned for a batch of `size` inputs, as (size, outputs)."""
+    try:
+        outputs = as_numpy(_in_order_of(batch, returned))
+    except ValueError:
+        outputs = np.empty(())
+    if size == 1 and outputs.ndim == 0 and outputs.dtype.kind in "biuf":
+        outputs = outputs.reshape(1)  # squeezed by the model
+    if outputs.ndim not in (1, 2) or len(outputs) != size or outputs.size == 0:
+        shape = f" of shape {outputs.shape}" if outputs.ndim else ""
+        raise ModelOutputError(
+            f"The model returned {type(returned).__name__}{shape} for a batch of {size}. "
+            f"It must return shape ({size},) or ({size}, outputs); wrap it in a function that does."
+        )
+    return outputs.reshape(size, -1)
+
+
+def _are_labels(outputs: AnyArray, model: Model) -> bool:
+    """Texts are. So are integers that name classes, unless they read as the second one's probability too."""
+    if outputs.shape[1] > 1 or isinstance(outputs[0, 0], str):
+        return outputs.shape[1] == 1
+    numbered = model.scale == "probability" and outputs.dtype.kind in "iu" and model.classes != [0, 1]
+    return numbered and set(outputs[:, 0].tolist()) <= set(model.classes or ())
 
 
 def _names_its_classes(returned: Any, outputs: AnyArray) -> bool:

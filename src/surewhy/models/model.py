@@ -17,6 +17,10 @@ _EVIDENCE = 32  # rows that show whether outputs sum to one
 _UNNAMED_SCALES = ("output", "raw output")
 
 
+class Lineage:
+    """What a `Model` shares with those derived from it: one object for each call of `adapt`."""
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Build it with `adapt`, and call it through an `Evaluator`."""
@@ -43,6 +47,9 @@ class Model:
     # A classifier of several outputs: the columns of each one's classes, which compete only with each other.
     columns_by_output: tuple[range, ...] = ()
     output_names: list[str] | None = None  # what each column is of, where that is not simply its class
+    is_remote: bool = False  # its calls are slow or paid for
+    max_background: int | None = None  # the most rows of a background to score; None for all
+    lineage: Lineage = field(default_factory=Lineage)
 
     @property
     def is_numeric(self) -> bool:

@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from surewhy.arrays import Floats
 from surewhy.audit.sample import Sample, TargetScorer
+from surewhy.models.evaluator import model_failed
 from surewhy.statistics.centres import cluster_centres, snapped
 from surewhy.tables.schema import Schema
 
@@ -43,6 +44,8 @@ def open_context(
         try:
             return Context(name, schema, perturbed, score(schema, perturbed))
         except Exception as error:  # a model may refuse an input with any error
+            if not model_failed(error):
+                raise
             note = (
                 f"The {name!r} rows hold only values seen in the table: others gave {type(error).__name__}."
             )

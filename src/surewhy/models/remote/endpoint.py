@@ -6,10 +6,13 @@ import time
 import weakref
 from collections.abc import Mapping
 from contextlib import closing
+from decimal import Decimal
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
+
+import numpy as np
 
 from surewhy.arguments import check_between
 from surewhy.caching import Cache
@@ -31,6 +34,21 @@ _REMEDIES = {
 
 def is_url(source: object) -> bool:
     return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
+
+
+def as_json(body: Any) -> bytes:
+    """With arrays, tensors and images as nested lists, and dates in ISO 8601."""
+    return json.dumps(body, separators=(",", ":"), default=_plain).encode()
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return float(value)
+    if hasattr(value, "tolist") or hasattr(value, "__array_interface__"):
+        return (value if hasattr(value, "tolist") else np.asarray(value)).tolist()
+    raise RemoteError(f"JSON cannot hold a {type(value).__name__}. Give an encode that converts it.")
 
 
 class Endpoint:
@@ -62,12 +80,17 @@ class Endpoint:
         return f"Endpoint({self.name!r})"
 
     def post(self, body: Any) -> Any:
-        """One try. `body` is bytes, or anything that `json.dumps` takes."""
+        """One try. `body` is bytes, or anything that `as_json` takes."""
+        return self._send("POST", body if isinstance(body, bytes) else as_json(body))
+
+    def get(self) -> Any:
+        return self._send("GET", b"")
+
+    def _send(self, method: str, content: bytes) -> Any:
         import httpx2
 
-        content = body if isinstance(body, bytes) else json.dumps(body, separators=(",", ":")).encode()
         try:
-            response, text = self._exchange(content)
+            response, text = self._exchange(method, content)
         except httpx2.RequestError as error:
             failure = self._unreached(error)
         else:
@@ -78,14 +101,14 @@ class Endpoint:
         """Something that the server said, fit for a message."""
         return " ".join(self._credentials.hidden_in(text).split())[:_LONGEST_QUOTE]
 
-    def _exchange(self, content: bytes) -> tuple[Any, str]:
+    def _exchange(self, method: str, content: bytes) -> tuple[Any, str]:
         import httpx2
 
         url, own = self._credentials.read()
         headers = httpx2.Headers({"Content-Type": "application/json", "User-Agent": "surewhy"})
         headers.update(own)
         limits = {"timeout": httpx2.Timeout(self._timeout).as_dict()}
-        request = httpx2.Request("POST", url, headers=headers, content=content, extensions=limits)
+        request = httpx2.Request(method, url, headers=headers, content=content, extensions=limits)
         deadline, parts = time.monotonic() + self._timeout, []
         with closing(self._pool.get(None, self._open_pool).handle_request(request)) as response:
             for part in response.iter_bytes():
