@@ -43,7 +43,11 @@ def test_a_code_of_several_features_is_summed_and_given_once(codes):
     first, second = letters(codes=codes)[0].reasons
     assert (first.text, first.features, second.text) == ("Poor record", ("late", "score"), "dti = 0.5")
     truth = ((BAD.iloc[0] - TRAIN.mean()) * RISK)[["late", "score"]].sum()
-    assert abs(first.attribution - truth) < first.high - first.low < 0.03 * truth  # four standard errors
+    assert first.low == first.high == pytest.approx(truth)
+    sampled = letters(model=lambda rows: MODEL.predict_proba(rows), codes=codes)[0].reasons[0]
+    assert (
+        abs(sampled.attribution - truth) < sampled.high - sampled.low < 0.03 * truth
+    )  # four standard errors
 
 
 def test_a_dictionary_file_with_strict_wording_and_missing_values(tmp_path):
@@ -181,7 +185,7 @@ def test_a_prepared_explainer_gives_the_same_letters_without_rescoring():
     model.batches.clear()
     prepared = explainer.reasons(NEW, reference="approved")
     assert model.n_inputs == len(NEW) + sum(one.explanation.n_evaluations for one in prepared if one.adverse)
-    pd.testing.assert_frame_equal(prepared.to_frame(), letters(NEW, reference="approved").to_frame())
+    pd.testing.assert_frame_equal(prepared.to_frame(), letters(NEW, model, reference="approved").to_frame())
 
 
 def test_polars_and_a_range_with_two_ends():

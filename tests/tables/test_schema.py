@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 from polars.testing import assert_frame_equal as assert_polars_equal
 
 from surewhy.tables.encoding import encode
+from surewhy.tables.feature_rows import row_key
 from surewhy.tables.schema import resolve_groups
 
 
@@ -95,7 +96,7 @@ def test_row_key_ignores_the_container_and_the_rest_of_the_batch():
     keys = []
     for frame, first in [(pd.DataFrame, 0), (pd.DataFrame, 1), (pl.DataFrame, 0)]:
         schema, _, codes = encode(frame(reference), frame(rows)[first:])
-        keys.append([schema.row_key(row) for row in codes])
+        keys.append([row_key(schema.columns, row) for row in codes])
     assert keys[0] == keys[2]
     assert keys[0][0] != keys[0][1] == keys[1][0]
 

@@ -10,10 +10,12 @@ from typing import Any, TypedDict, Unpack
 from surewhy.arguments import Seed, check_between, check_choice, check_count
 from surewhy.arrays import Floats
 from surewhy.attribution.engine.background_outputs import BackgroundScorer, ScoredBackground
+from surewhy.attribution.engine.exact import read_for
+from surewhy.attribution.engine.read_model import ReadModel
 from surewhy.attribution.engine.refining import earlier_rows, presented_like, recorded_method
 from surewhy.attribution.engine.repeats import check_background
 from surewhy.attribution.engine.request import ExplainOptions, Request
-from surewhy.attribution.engine.run import explain_all, own_predictions, warn_of_missed_precision
+from surewhy.attribution.engine.run import explain_all, warn_of_missed_precision
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.guard import Guarded, guard
 from surewhy.attribution.letters import LetterOptions, LetterWriter
@@ -112,7 +114,9 @@ class Explainer:
         else:
             masker = type(choose_masker(self.masker, inputs)).__name__
         evaluator = Evaluator(scored.model if scored else guarded.model)
-        request = Request(bound, evaluator, scored, chosen, own_predictions(bound, self.model))
+        request = Request(
+            bound, evaluator, scored, chosen, asks_predict=True, read=self._read(bound, scored, chosen)
+        )
         result = explain_all(replace(request, reserved=0 if scored else guarded.n_inputs), masker)
         ids = RowIds.of(inputs, len(bound), of_table=isinstance(bound, BoundTable))
         return replace(result, n_rescored=result.n_rescored + guarded.n_inputs).named(ids)
@@ -136,7 +140,12 @@ class Explainer:
             check_background(result, bound, checker)
         scored = None if outputs is None else ScoredBackground(checker.model, outputs)
         request = Request(
-            bound, Evaluator(checker.model), scored, chosen, reserved=0 if scored else result.n_rescored
+            bound,
+            Evaluator(checker.model),
+            scored,
+            chosen,
+            reserved=0 if scored else result.n_rescored,
+            read=self._read(bound, scored, chosen),
         )
         refined = explain_all(request, made.masker, earlier)
         refined = replace(refined, n_rescored=result.n_rescored + checker.n_inputs)
@@ -160,7 +169,7 @@ class Explainer:
         letters = self.reasons_quietly(
             inputs, LetterOptions.checked(k, reference, codes, strict, protected), given, **options
         )
-        warn_of_missed_precision(sum(not letter.settled for letter in letters), len(letters))
+        warn_of_missed_precision(letters.n_unsettled, len(letters))
         return letters
 
     def reasons_quietly(
@@ -262,6 +271,13 @@ class Explainer:
         form += bound.schema.form if isinstance(bound, BoundTable) else ()
         return self._guarded.get(form, partial(guard, self.model, bound, inputs))
 
+    def _read(
+        self, bound: BoundMasker, scored: ScoredBackground | None, chosen: ExplainOptions
+    ) -> ReadModel | None:
+        if scored is None or not isinstance(bound, BoundTable):
+            return None
+        return read_for(chosen.method, scored, bound, self._keeper(bound.donors.table, bound.schema))
+
     def _table(self) -> PreparedTable:
         if not isinstance(self.masker, PreparedTable):
             raise TypeError("Reasons and plans need a dense table. Give the training rows as the masker.")
@@ -287,5 +303,5 @@ class Explainer:
 
 
 def _warned(result: Explanations) -> Explanations:
-    warn_of_missed_precision(sum(row.status == "budget_exhausted" for row in result), len(result))
+    warn_of_missed_precision(result.statuses().get("budget_exhausted", 0), len(result))
     return result

@@ -1,6 +1,6 @@
 """Find each adverse row's principal reasons: its strongest pushes towards that outcome."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -10,21 +10,26 @@ import numpy as np
 from surewhy.arguments import check_choice, check_count
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.engine.background_outputs import ScoredBackground
+from surewhy.attribution.engine.exact import read_for
 from surewhy.attribution.engine.links import LINKS, apply_link
 from surewhy.attribution.engine.request import ExplainOptions, Request
 from surewhy.attribution.engine.run import explain_all
 from surewhy.attribution.engine.stopping import LetterGoal
 from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.maskers.table import BoundTable, Donors
+from surewhy.attribution.reading.answers import Answers
 from surewhy.caching import Kept
 from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.models.decision_rule import DecisionRule, rule_of_decision, score_name
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.model import Model, as_numpy, few_classes, target_label
-from surewhy.results.explanation import Explanation
+from surewhy.results.exact_rows import ExactRows
 from surewhy.results.explanations import Explanations
+from surewhy.results.lazy_rows import Interleaved, take
+from surewhy.results.letter import Letter, LetterRows
 from surewhy.results.provenance import Fingerprint, versions
+from surewhy.results.ranking import RankedReasons
 from surewhy.results.reason_codes import (
     GivenCodes,
     ReasonCode,
@@ -33,8 +38,9 @@ from surewhy.results.reason_codes import (
     read_codes,
     with_feature_names,
 )
-from surewhy.results.reasons import Letter, Reasons
+from surewhy.results.reasons import Reasons
 from surewhy.results.rows import RowIds
+from surewhy.tables.feature_rows import FeatureRows
 
 REFERENCES = ("all", "approved", "cutoff")
 _EVIDENCE = 1_000  # rows from which a model's own cut-off is read
@@ -75,46 +81,36 @@ class LetterWriter:
             )
             self.rule = self.rule.following(predicted, scored.outputs[some], scored.model)
 
-    def write(self, ids: RowIds, wanted: LetterOptions, options: ExplainOptions) -> Reasons:
+    def write(
+        self, ids: RowIds, wanted: LetterOptions, options: ExplainOptions, answers: Answers | None = None
+    ) -> Reasons:
         bound, rule, names = self.bound, self.rule, self.bound.donors.names
         wanted = replace(wanted, codes=with_feature_names(wanted.codes, bound.schema.names))
         if wanted.strict:
             check_all_worded(wanted.codes, names)
         protected = tuple(names[j] for j in bound.donors.positions(wanted.protected, "protected"))
-        link = options.link or self._kept(("link", rule.column), self._additive_link)
-        options = replace(options, method=Shapley(), link=link, decision=None, top=None)
-        outputs = self.evaluator.on_rows(bound.schema, bound.rows)
-        model, scores = self.evaluator.model, rule.scores(outputs)
-        predicted = self.evaluator.predict_rows(bound.schema, bound.rows) if rule.predict else None
-        by_score = rule.by_score(outputs)
-        adverse = ~(by_score if predicted is None else rule.by_label(predicted))
-        # A good score explains no denial. Where `predict` overrules one, that decision itself is explained.
-        overruled = self._overruled(outputs)
-        harms = np.where(overruled, 0, np.where(rule.must_rise(outputs) != rule.complement, -1, 1))
-        letters = [
-            Letter(
-                ids.values[i] if ids.values else i,
-                float(scores[i]),
-                bool(adverse[i]),
-                (),
-                bound.values(i),
-                None if predicted is None else predicted[i],
-            )
-            for i in range(len(bound))
-        ]
-        # An applicant who beats the average in every way has reasons only beside those who were approved.
-        for reference in dict.fromkeys([wanted.reference, "cutoff"]):
-            unexplained = adverse & [not letter.reasons for letter in letters]
-            if reference != wanted.reference and not (unexplained.any() and self._approved().any()):
-                break
-            for harm in np.unique(harms[unexplained]).tolist():
-                rows = np.flatnonzero(unexplained & (harms == harm))
-                for i, row in zip(rows, self._explain(rows, harm, reference, wanted, options), strict=True):
-                    letters[i] = _with_reasons(letters[i], row, harm or 1, wanted, protected, reference)
-        shared = Fingerprint.of_rows(model, bound.schema, self.data, self.scored.outputs[: _EVIDENCE // 2])
-        own = Fingerprint.of_rows(model, bound.schema, bound.rows, outputs)
+        wanted, link = (
+            replace(wanted, protected=protected),
+            options.link or self._kept(("link", rule.column), self._additive_link),
+        )
+        method = options.method if isinstance(options.method, Shapley) else Shapley()
+        options = replace(options, method=method, link=link, decision=None, top=None)
+        read = read_for(method, self.scored, bound, self._kept)
+        # Rows that are sampled share one request, so that they fill the model's batches and the workers.
+        answers = answers or Answers(
+            bound, self.scored.model, read.reader if read and read.adds_up_on(link) else None
+        )
+        parts: list[tuple[Ints, Sequence[Letter]]] = []
+        for rows, block in answers.blocks():
+            if not parts:
+                own = Fingerprint.of_rows(block.evaluator.model, bound.schema, bound.rows, block.outputs)
+            named = ids.values[rows] or range(len(bound))[rows]
+            parts += [
+                (places + rows.start, part) for places, part in self._letters(block, named, wanted, options)
+            ]
+        model = answers.evaluator.model
         return Reasons(
-            rows=tuple(letters),
+            rows=Interleaved.of(parts, len(bound)),
             decision=self.decision,
             score_name=score_name(model, rule),
             cutoff=None if model.returns_labels or rule.whole_labels else rule.cutoff,
@@ -129,12 +125,52 @@ class LetterWriter:
             confidence=options.confidence,
             seed=options.rng,
             versions=versions(model, bound.schema),
-            fingerprint=shared + own,
+            fingerprint=self.scored.fingerprint(bound.schema, bound.donors) + own,
             index_names=ids.names,
         )
 
+    def _letters(
+        self, answers: Answers, ids: Sequence[Any], wanted: LetterOptions, options: ExplainOptions
+    ) -> Iterator[tuple[Ints, Sequence[Letter]]]:
+        """In parts, each after the numbers of its rows. A later letter replaces an earlier one."""
+        rule, outputs = self.rule, answers.outputs
+        labels = answers.labels if rule.predict else None
+        scores, adverse = (
+            rule.scores(outputs),
+            ~(rule.by_score(outputs) if labels is None else rule.by_label(labels)),
+        )
+
+        def unexplained(rows: Ints, inputs: FeatureRows) -> LetterRows:
+            outcomes = () if labels is None else tuple(labels[rows].tolist())
+            return LetterRows(take(ids, rows), scores[rows], adverse[rows], outcomes, inputs)
+
+        if len(rows := np.flatnonzero(~adverse)):
+            yield rows, unexplained(rows, answers.bound.inputs.take(rows))
+        # A good score explains no denial. Where `predict` overrules one, that decision itself is explained.
+        harms = np.where(
+            self._overruled(outputs), 0, np.where(rule.must_rise(outputs) != rule.complement, -1, 1)
+        )
+        lacking = adverse.copy()
+        # An applicant who beats the average in every way has reasons only beside those who were approved.
+        for reference in dict.fromkeys([wanted.reference, "cutoff"]):
+            if reference != wanted.reference and not (lacking.any() and self._approved().any()):
+                break
+            for harm in sorted(set(harms[lacking].tolist())):
+                rows = np.flatnonzero(lacking & (harms == harm))
+                by_row = self._explain(answers, rows, harm, reference, wanted, options).by_row
+                inputs = by_row.inputs if isinstance(by_row, ExactRows) else answers.bound.inputs.take(rows)
+                letters = replace(unexplained(rows, inputs), explanations=by_row, reference=reference)
+                found, lacking[rows] = _with_reasons(letters, harm or 1, wanted)
+                yield rows, found
+
     def _explain(
-        self, rows: Ints, harm: int, reference: str, wanted: LetterOptions, options: ExplainOptions
+        self,
+        answers: Answers,
+        rows: Ints,
+        harm: int,
+        reference: str,
+        wanted: LetterOptions,
+        options: ExplainOptions,
     ) -> Explanations:
         """`harm` is the sign of adverse attributions, or 0 to explain whether the outcome is adverse."""
         key = (self.decision, reference) if harm == 0 or reference != "all" else None
@@ -146,8 +182,12 @@ class LetterWriter:
             wanted.k, harm or 1, assign_codes(wanted.codes, donors.names)[0], options.confidence
         )
         options = replace(options, letter=goal, target=target, link=options.link if harm else "identity")
-        bound = BoundTable(self.bound.schema, donors, self.bound.rows[rows])
-        return explain_all(Request(bound, Evaluator(scored.model), scored, options), "Table")
+        bound = BoundTable(self.bound.schema, donors, answers.bound.rows[rows])
+        read = read_for(options.method, scored, bound, self._kept) if harm else None
+        known = answers.among(rows, bound) if read and answers.reader else None
+        return explain_all(
+            Request(bound, Evaluator(scored.model), scored, options, read=read, answers=known), "Table"
+        )
 
     def _reference(self, reference: str, of_decision: bool) -> tuple[Donors, ScoredBackground]:
         donors, scored = self.bound.donors, self.scored
@@ -215,31 +255,41 @@ def _is_adverse(predict: Callable[[Any], Any], rule: DecisionRule, batch: Any) -
     return ~rule.by_label(as_numpy(predict(batch)).ravel().astype(object))
 
 
-def _with_reasons(
-    letter: Letter,
-    row: Explanation,
-    sign: int,
-    wanted: LetterOptions,
-    protected: tuple[str, ...],
-    reference: str,
-) -> Letter:
-    reasons = row.ranked_reasons(wanted.k, sign, wanted.codes, for_letter=True)
-    for reason in reasons if wanted.strict else ():
-        if reason.text == row.conditions[row.feature_names.index(reason.feature)]:
+def _with_reasons(letters: LetterRows, sign: int, wanted: LetterOptions) -> tuple[Sequence[Letter], Bools]:
+    """Also which of them have none."""
+    letters, by_row = replace(letters, codes=wanted.codes, protected=wanted.protected), letters.explanations
+    if isinstance(by_row, ExactRows):
+        values, reason_of = by_row.values[:, 0], assign_codes(wanted.codes, by_row.inputs.names)[0]
+        ranking = RankedReasons.of(
+            values, np.zeros_like(values), None, reason_of, wanted.k, sign, by_row.kinds[0].confidence
+        )
+        parts = [replace(letters, ranking=ranking)]
+    else:
+        parts = [
+            replace(
+                letters[i : i + 1],
+                ranking=row.ranking(wanted.k, sign, wanted.codes, for_letter=True),
+                settled=row.status != "budget_exhausted",
+            )
+            for i, (row,) in enumerate(by_row)
+        ]
+    for part in parts if wanted.strict else ():
+        _check_missing_worded(part)
+    lacking = np.concatenate([part.ranking.strongest[:, 0] < 0 for part in parts if part.ranking])
+    return parts[0] if isinstance(by_row, ExactRows) else tuple(part[0] for part in parts), lacking
+
+
+def _check_missing_worded(letters: LetterRows) -> None:
+    assert letters.ranking is not None
+    names, unworded = (
+        letters.inputs.names,
+        {name for code in letters.codes if not code.missing for name in code.features},
+    )
+    for row, features in enumerate(letters.ranking.strongest.tolist()):
+        for j in (
+            j for j in features if j >= 0 and names[j] in unworded and letters.inputs.is_missing(row, j)
+        ):
             raise InputError(
-                f"strict: a missing {reason.feature!r} is a reason, and its code has no wording for that. "
+                f"strict: a missing {names[j]!r} is a reason, and its code has no wording for that. "
                 "Give it one under missing."
             )
-    reason_of = assign_codes(wanted.codes, row.feature_names)[0]
-    marginal = row.pushes(sign, reason_of, for_letter=True).marginal(wanted.k)[reason_of]
-    return replace(
-        letter,
-        reasons=tuple(
-            replace(one, protected=tuple(name for name in one.features if name in protected))
-            for one in reasons
-        ),
-        reference=reference,
-        explanation=row,
-        settled=row.status != "budget_exhausted",
-        marginal=tuple(row.feature_names[j] for j in np.flatnonzero(marginal)),
-    )

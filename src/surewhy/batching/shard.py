@@ -125,7 +125,7 @@ def _merged(parts: list[tuple[Explanations, Reasons | None]]) -> tuple[Explanati
     result = replace(
         result,
         by_row=tuple(row for part, _ in parts for row in part.by_row),
-        journals=tuple(journal.emptied() for part, _ in parts for journal in part.journals),
+        journals=tuple(journal.emptied() for part, _ in parts for journal in part.all_journals()),
         background_outputs=None,
     )
     return result, letters and replace(letters, rows=tuple(row for _, part in parts for row in part or ()))

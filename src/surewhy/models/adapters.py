@@ -34,7 +34,7 @@ def adapt(model: Any, batch_size: int | None = None) -> Model:
             or from_estimator(model)
             or _from_function(model)
         )
-        model = replace(adapted, libraries=frozenset(_libraries(model)))
+        model = replace(adapted, libraries=frozenset(_libraries(model)), given=model)
     return model if batch_size is None else replace(model, batch_size=check_count("batch_size", batch_size))
 
 

@@ -52,7 +52,7 @@ def _from_lightgbm(booster: Any) -> Model:
 
 
 def _lightgbm_outputs(booster: Any, names: list[str] | None, rows: Any) -> Any:
-    return booster.predict(_in_fitted_order(rows, names))
+    return booster.predict(in_fitted_order(rows, names))
 
 
 def _from_xgboost(booster: Any, every_round: bool) -> Model:
@@ -85,7 +85,7 @@ class _XGBoostOutputs:
         from scipy.special import softmax
         from xgboost import DMatrix
 
-        rows = _in_fitted_order(rows, self.names)
+        rows = in_fitted_order(rows, self.names)
         options = {"iteration_range": (0, self.rounds), "validate_features": False}
         if self.linear:  # it cannot predict in place
             outputs = self.booster.predict(DMatrix(rows), output_margin=self.gives_labels, **options)
@@ -119,7 +119,7 @@ def _booster_model(function: Any, scale: str, width: int, names: list[str] | Non
     )
 
 
-def _in_fitted_order(rows: Any, names: list[str] | None) -> Any:
+def in_fitted_order(rows: Any, names: list[str] | None) -> Any:
     if names is None or not hasattr(rows, "columns"):
         return rows
     labels = matching_labels(rows, names, lambda label: label.replace(" ", "_"))  # as LightGBM stores them

@@ -36,6 +36,11 @@ def from_statsmodels(model: Any) -> Model | None:
     return Model(function, name, "prediction", columns=columns, is_regressor=True)
 
 
+def design_of(results: Any) -> Callable[[Any], Floats]:
+    """From a batch to the matrix that the coefficients multiply. A formula's is not offered."""
+    return _array_inputs(results.model)[1]
+
+
 def _predict(results: Any, inputs: Callable[[Any], Any], batch: Any) -> Any:
     answer = results.predict(exog=inputs(batch))
     return np.asarray(getattr(answer, "predicted_values", answer))  # as a hazard regression holds them

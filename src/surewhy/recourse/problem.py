@@ -21,6 +21,7 @@ from surewhy.recourse.constraints import rule_name
 from surewhy.recourse.limits import Limits
 from surewhy.results.provenance import Fingerprint
 from surewhy.tables.encoding import Reference
+from surewhy.tables.feature_rows import row_key
 
 _Result = TypeVar("_Result")
 
@@ -209,7 +210,7 @@ class RecourseProblem:
         return Fingerprint.of_rows(self.evaluator.model, self.schema, self.sample, self.sample_outputs)
 
     def rng(self, row: Floats, purpose: Purpose) -> np.random.Generator:
-        return np.random.default_rng([self.seed, self.schema.row_key(row), purpose])
+        return np.random.default_rng([self.seed, row_key(self.schema.columns, row), purpose])
 
     def _timely_outputs(self) -> Floats:
         """Outputs for as much of the sample as a quarter of the time allows."""

@@ -10,44 +10,23 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
-from surewhy.arrays import Bools, Floats, Ints
+from surewhy.arrays import Bools, Floats
 from surewhy.decision import Decision, check_decision
 from surewhy.errors import InputError, unknown
+from surewhy.formatting import counted
 from surewhy.results.layouts import Layout, SparseLayout
+from surewhy.results.ranking import RankedReasons, Reason, Wording
 from surewhy.results.reason_codes import ReasonCode, assign_codes, read_codes, with_feature_names
 from surewhy.results.record import Frame, Record, frame, view
 from surewhy.results.storage import stored
 from surewhy.results.surrogates import Posterior, Surrogate
 from surewhy.statistics.intervals import inputs_needed, student_draws
-from surewhy.statistics.ranks import Pushes, TopStatus, letter_margins
+from surewhy.statistics.ranks import TopStatus
 
 SamplingStatus: TypeAlias = Literal["exact", "converged", "budget_spent", "budget_exhausted"]
+Route: TypeAlias = Literal["calls", "trees", "coefficients"]
 _UNMOVED, _ARTEFACT = 0.005, 0.1  # of the output
 Direction: TypeAlias = Literal["against", "for"]
-
-
-@stored
-@dataclass(frozen=True)
-class Reason:
-    feature: str  # the strongest of `features`
-    text: str  # the user's wording, or else the feature and its value
-    attribution: float  # summed over all the features that the wording covers
-    low: float
-    high: float
-    rank: int  # one more than the number of reasons known to be stronger, so tied reasons share it
-    tied_with: tuple[str, ...]  # reasons that cannot be told from this one, listed or not, by their feature
-    certain: bool  # its interval excludes zero
-    features: tuple[str, ...] = ()  # those under this wording that push this way, strongest first
-    code: str | None = None
-    protected: tuple[str, ...] = ()  # those of `features` that were named as protected
-    outcome: str = ""  # what it is a reason for, where no direction was given
-
-    def __str__(self) -> str:
-        notes = [f"for {self.outcome}"] if self.outcome else []
-        notes += [f"tied with {', '.join(self.tied_with)}"] if self.tied_with else []
-        notes += [] if self.certain else ["may have no effect"]
-        notes += [f"PROTECTED: {', '.join(self.protected)}"] if self.protected else []
-        return f"{self.rank}. {self.text}" + (f" ({'; '.join(notes)})" if notes else "")
 
 
 @dataclass(frozen=True)
@@ -98,6 +77,7 @@ class Explanation(Record):
     decision: Decision | None = None
     # An effect confined to a smaller share of the perturbations had over a 5% chance of going wholly unseen.
     detection_limit: float = 0.0
+    route: Route = "calls"  # what the values come from: the model's answers, or its own trees or coefficients
 
     @property
     def unmoved(self) -> bool:
@@ -107,6 +87,15 @@ class Explanation(Record):
         scale = size if size <= 1 else min(size, float(np.abs(self.values).sum()))
         has_baseline = not isinstance(self.layout, SparseLayout | None)
         return has_baseline and len(self.values) > 0 and total <= _UNMOVED * scale
+
+    @property
+    def source(self) -> str:
+        """What the values rest on, in words."""
+        return (
+            counted(self.n_evaluations, "model input")
+            if self.route == "calls"
+            else f"read from the model's {self.route}"
+        )
 
     @property
     def unsure(self) -> Bools:
@@ -157,57 +146,35 @@ class Explanation(Record):
         `wording` maps a feature's name to its text, and features with one text are one reason. It needs a
         direction or a decision, since a text such as "income too low" is true of one direction only.
         """
-        k, decision, codes = (
-            check_count("k", k),
-            check_decision(decision) or self.decision,
-            with_feature_names(read_codes(wording, "wording"), self.feature_names),
+        k, decision = check_count("k", k), check_decision(decision) or self.decision
+        codes = checked_wording(wording, self.feature_names, direction, decision)
+        sign, outcome = self.aim(direction, decision)
+        words = Wording(
+            self.feature_names,
+            codes,
+            lambda _, j: self.conditions[j],
+            lambda _, j: self.layout is None and self.feature_values[j] is None,
         )
-        for feature in (name for code in codes for name in code.features if name not in self.feature_names):
-            raise unknown("wording", feature, self.feature_names)
-        check_direction(direction, decision, bool(codes))
+        (found,) = self.ranking(k, sign, codes).reasons(words, range(1))
+        return [replace(one, outcome=outcome, certain=one.certain and not self._artefacts) for one in found]
+
+    def aim(self, direction: Direction | None, decision: Decision | None) -> tuple[int, str]:
+        """The sign of the attributions that `reasons` lists, or 0, and the outcome if neither names it."""
         if direction is not None:
-            return self.ranked_reasons(k, 1 if direction == "for" else -1, codes)
+            return 1 if direction == "for" else -1, ""
         if decision is not None:
             standing = self.standing(decision)
-            return self.ranked_reasons(k, standing.harm, codes) if standing.adverse else []
-        sign, outcome = self.own_outcome
-        return [replace(reason, outcome=outcome) for reason in self.ranked_reasons(k, sign, codes)]
+            return standing.harm * standing.adverse, ""
+        return self.own_outcome
 
-    def ranked_reasons(
+    def ranking(
         self, k: int, sign: int, codes: Sequence[ReasonCode], for_letter: bool = False
-    ) -> list[Reason]:
-        """A letter lists only what surely pushes this way, by wider margins than the intervals."""
-        effects, (reason_of, used) = self.effects[0], assign_codes(codes, self.feature_names)
-        shown = self.pushes(sign, reason_of, for_letter=False)
-        pushes = self.pushes(sign, reason_of, for_letter) if for_letter else shown
-        members: dict[int, list[int]] = {}
-        for j in np.argsort(-sign * effects, kind="stable").tolist():
-            members.setdefault(int(reason_of[j]), []).append(j)
-
-        def reason(i: int) -> Reason:
-            j, code, tied = members[i][0], used[i], pushes.tied(i)
-            size, half = float(sign * pushes.sizes[i]), float(shown.margins[i])
-            # "Income too low" is false of an income that is not known.
-            is_missing = self.layout is None and self.feature_values[j] is None
-            return Reason(
-                feature=self.feature_names[j],
-                text=(code and (code.missing if is_missing else code.text)) or self.conditions[j],
-                attribution=size,
-                low=size - half,
-                high=size + half,
-                rank=1 + int(np.count_nonzero((pushes.sizes > pushes.sizes[i]) & ~tied)),
-                tied_with=tuple(self.feature_names[members[o][0]] for o in members if tied[o] and o != i),
-                certain=abs(size) > half and not self._artefacts,
-                features=tuple(self.feature_names[j] for j in members[i] if sign * effects[j] > 0),
-                code=code.code if code else None,
-            )
-
-        return list(map(reason, pushes.leading(k, for_letter)))
-
-    def pushes(self, sign: int, reason_of: Ints, for_letter: bool) -> Pushes:
-        effects, half_widths = self.effects
-        margins = letter_margins(half_widths, self.confidence) if for_letter else half_widths
-        return Pushes(sign * effects, margins, self.correlation, reason_of)
+    ) -> RankedReasons:
+        (effects, half_widths), reason_of = self.effects, assign_codes(codes, self.feature_names)[0]
+        confidence = self.confidence if for_letter else None
+        return RankedReasons.of(
+            effects[None], half_widths[None], self.correlation, reason_of, k, sign, confidence
+        )
 
     @property
     def effects(self) -> tuple[Floats, Floats]:
@@ -306,3 +273,16 @@ def check_direction(direction: Direction | None, decision: Decision | None, word
             "wording needs to know which way its texts point. Give a decision (on the command line, "
             "--favourable or --adverse), or a direction: against or for the target."
         )
+
+
+def checked_wording(
+    wording: Mapping[str, Any] | None,
+    names: Sequence[str],
+    direction: Direction | None,
+    decision: Decision | None,
+) -> tuple[ReasonCode, ...]:
+    codes = with_feature_names(read_codes(wording, "wording"), names)
+    for feature in (name for code in codes for name in code.features if name not in names):
+        raise unknown("wording", feature, names)
+    check_direction(direction, decision, bool(codes))
+    return codes

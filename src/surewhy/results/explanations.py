@@ -1,7 +1,8 @@
 """The result of `explain`: one explanation per input, and what `refine` needs to continue it."""
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from surewhy.arrays import Floats, Ints
 from surewhy.decision import Decision
 from surewhy.errors import InputError, unknown
+from surewhy.results.exact_rows import ExactRows
 from surewhy.results.explanation import Explanation
 from surewhy.results.provenance import Fingerprint
 from surewhy.results.record import Frame, frame, view
@@ -34,6 +36,12 @@ class Journal:
     jitter: Floats | float = (
         0.0  # the same variance as repeats show it. Unless averaged, it widens the intervals
     )
+
+    @classmethod
+    def of_exact(cls, key: int) -> "Journal":
+        """There is nothing to continue, so it only says which input it was."""
+        nothing = np.empty((0, 0))
+        return cls(key, np.empty(0, np.intp), nothing, None, np.empty(0), np.empty((0, 4), np.int64), nothing)
 
     def emptied(self) -> "Journal":
         return replace(self, rounds=self.rounds[:0].copy(), outputs=self.outputs[:0].copy())
@@ -67,9 +75,9 @@ class Explanations(LabelledRows[Explanation]):
     With several targets, indexing and the arrays show the first; `for_target` picks another.
     """
 
-    by_row: tuple[tuple[Explanation, ...], ...]  # rows, then targets
+    by_row: Sequence[tuple[Explanation, ...]]  # rows, then targets
     settings: Settings
-    journals: tuple[Journal, ...]
+    journals: tuple[Journal, ...]  # none for `ExactRows`
     background_outputs: Floats | None  # tables: (background rows, outputs), before the link
     labels: tuple[str, ...] = ()  # what views call the rows; by default their numbers
     fingerprint: Fingerprint | None = None
@@ -103,6 +111,8 @@ class Explanations(LabelledRows[Explanation]):
 
     @property
     def feature_names(self) -> tuple[str, ...]:
+        if isinstance(self.by_row, ExactRows):
+            return self.by_row.inputs.names
         if len({row.feature_names for row in self}) != 1:
             raise InputError(
                 "The rows have different features. Read e[i].feature_names, or use e.to_frame()."
@@ -112,19 +122,35 @@ class Explanations(LabelledRows[Explanation]):
     @property
     def targets(self) -> tuple[Any, ...]:
         """Every target explained for some row."""
-        return tuple(dict.fromkeys(one.target for row in self.by_row for one in row))
+        return tuple(dict.fromkeys(one.target for row, _ in self._kinds() for one in row))
+
+    @property
+    def route(self) -> str:
+        """What the values come from: "calls", or the model's own "trees" or "coefficients"."""
+        return " and ".join(sorted({row[0].route for row, _ in self._kinds()}))
+
+    def statuses(self) -> dict[str, int]:
+        """How many rows ended with each status."""
+        counts: Counter[str] = Counter()
+        for row, count in self._kinds():
+            counts[row[0].status] += count
+        return dict(counts)
 
     @property
     def n_evaluations(self) -> int:
         """The model inputs behind the result: each row's own, and the one pass over a background."""
         shared = 0 if self.background_outputs is None else len(self.background_outputs)
-        return shared + self.n_rescored + sum(row.n_evaluations for row in self)
+        return shared + self.n_rescored + sum(count * row[0].n_evaluations for row, count in self._kinds())
 
     def for_target(self, target: Any) -> "Explanations":
         """The same result with `target` in front."""
-        shared = [t for t in self.targets if all(any(one.target == t for one in row) for row in self.by_row)]
+        shared = [
+            t for t in self.targets if all(any(one.target == t for one in row) for row, _ in self._kinds())
+        ]
         if target not in shared:
             raise unknown("target", target, shared)
+        if isinstance(self.by_row, ExactRows):
+            return replace(self, by_row=self.by_row.with_first(target))
         ordered = tuple(tuple(sorted(row, key=lambda one: one.target != target)) for row in self.by_row)
         return replace(self, by_row=ordered)
 
@@ -149,7 +175,22 @@ class Explanations(LabelledRows[Explanation]):
         """A `shap.Explanation` of all rows, for shap's plots. With several targets it holds the first."""
         return view("shap_export").shap_rows(list(self))
 
+    def all_journals(self) -> tuple[Journal, ...]:
+        if not isinstance(self.by_row, ExactRows):
+            return self.journals
+        return tuple(Journal.of_exact(self.by_row.inputs.key(row)) for row in range(len(self)))
+
+    def _kinds(self) -> Iterable[tuple[tuple[Explanation, ...], int]]:
+        """Rows that stand for others in all but their features and predictions, and for how many."""
+        if not isinstance(rows := self.by_row, ExactRows):
+            return ((row, 1) for row in rows)
+        counts = Counter(zip(*rows.kind_of.T.tolist(), strict=True))
+        return ((tuple(rows.kinds[kind] for kind in kinds), count) for kinds, count in counts.items())
+
     def _matrix(self, field: str) -> Floats:
+        if isinstance(self.by_row, ExactRows):
+            values = self.by_row.values[:, 0]
+            return np.zeros_like(values) if field == "standard_error" else values.copy()
         if len({len(row.values) for row in self}) > 1:
             raise InputError(f"The rows have different features. Read e[i].{field}, or use e.to_frame().")
         return np.array([getattr(row, field) for row in self])

@@ -1,64 +1,28 @@
 """Applicants' principal reasons, and the reasons that tables of attributions mark."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from surewhy.arguments import check_count
 from surewhy.arrays import Bools
 from surewhy.decision import Decision
-from surewhy.results.explanation import Direction, Explanation, Reason, check_direction
+from surewhy.results.explanation import Direction, Explanation, check_direction
 from surewhy.results.explanations import Explanations
+from surewhy.results.lazy_rows import Interleaved, take
+from surewhy.results.letter import Letter, LetterRows
 from surewhy.results.provenance import Fingerprint
+from surewhy.results.ranking import Reason
 from surewhy.results.reason_codes import ReasonCode, read_codes
-from surewhy.results.record import Frame, Record, frame, view
+from surewhy.results.record import Frame, frame, view
 from surewhy.results.rows import RowIds, Rows, id_text
 from surewhy.results.storage import stored
 
-
-@stored
-@dataclass(frozen=True, eq=False, repr=False)
-class Letter(Record):
-    """One applicant's outcome, and the principal reasons for it if it is adverse."""
-
-    id: Any
-    score: float
-    adverse: bool
-    reasons: tuple[Reason, ...]
-    values: tuple[Any, ...]  # the applicant's own, by feature
-    outcome: Any = None  # the class that the model's own `predict` gives, where that decides
-    reference: str | None = None  # the applicants that the reasons compare this one with
-    explanation: Explanation | None = None  # the attributions behind the reasons
-    settled: bool = True  # False if the budget ran out before the reasons and their order were known
-    marginal: tuple[str, ...] = ()  # features that lie, within their error, at 1% of the strongest reason
-
-    @property
-    def name(self) -> str:
-        """Its id as text."""
-        return id_text(self.id)
-
-    @property
-    def features(self) -> tuple[str, ...]:
-        """Each reason's strongest feature."""
-        return tuple(reason.feature for reason in self.reasons)
-
-    @property
-    def texts(self) -> tuple[str, ...]:
-        return tuple(reason.text for reason in self.reasons)
-
-    @property
-    def protected(self) -> tuple[str, ...]:
-        """The protected features among the reasons."""
-        return tuple(name for reason in self.reasons for name in reason.protected)
-
-    @property
-    def tied(self) -> tuple[str, ...]:
-        """The features whose place, on the list or off it, a tie may have decided."""
-        pairs = ((reason.feature, *reason.tied_with) for reason in self.reasons if reason.tied_with)
-        return tuple(dict.fromkeys(name for names in (*pairs, self.marginal) for name in names))
+_Summary = TypeVar("_Summary")
 
 
 @stored
@@ -66,7 +30,7 @@ class Letter(Record):
 class Reasons(Rows[Letter]):
     """The result of `surewhy.reasons`: `r[i]` is a `Letter`, and a selection is another `Reasons`."""
 
-    rows: tuple[Letter, ...]
+    rows: Sequence[Letter]
     decision: Decision
     score_name: str  # what a letter's `score` is, in words
     cutoff: float | None  # the score at which the outcome turns, stated or read off the model's `predict`
@@ -91,20 +55,53 @@ class Reasons(Rows[Letter]):
         return self.rows[place]
 
     def _at(self, places: Sequence[int]) -> Self:
-        return replace(self, rows=tuple(self.rows[i] for i in places))
+        return replace(self, rows=take(self.rows, places))
 
     @property
     def row_ids(self) -> RowIds:
-        return RowIds(tuple(row.id for row in self.rows), self.index_names)
+        return RowIds(tuple(self._each("id", "ids")), self.index_names)
 
     @property
     def adverse(self) -> Bools:
-        return np.array([row.adverse for row in self.rows], dtype=bool)
+        return np.array(self._each("adverse", "adverse"), dtype=bool)
+
+    @property
+    def n_unsettled(self) -> int:
+        parts = self.rows.parts if isinstance(self.rows, Interleaved) else [self.rows]
+        return sum(
+            not letter.settled for part in parts if not isinstance(part, LetterRows) for letter in part
+        )
+
+    def summarised(self, summary: Callable[[Letter], _Summary]) -> list[_Summary]:
+        """For each letter. It is quick, but `summary` may not read `values` or `explanation`."""
+        return self._by_part(
+            lambda part: list(
+                map(summary, part.briefs(range(len(part))) if isinstance(part, LetterRows) else part)
+            )
+        )
+
+    def _each(self, field: str, array: str) -> list[Any]:
+        return self._by_part(
+            lambda part: (
+                getattr(part, array)
+                if isinstance(part, LetterRows)
+                else [getattr(letter, field) for letter in part]
+            )
+        )
+
+    def _by_part(self, entries: Callable[[Sequence[Letter]], Sequence[Any]]) -> list[Any]:
+        rows = self.rows
+        return (
+            rows.gather(list(map(entries, rows.parts)))
+            if isinstance(rows, Interleaved)
+            else list(entries(rows))
+        )
 
     def to_columns(self) -> dict[str, list[Any]]:
         """The contents of `to_frame`, by column."""
         names = letter_columns(self.k, self.codes)
-        return self.row_ids.columns() | {name: [_cell(row, name) for row in self.rows] for name in names}
+        lines = self.summarised(partial(_line, self.k, any(one.code for one in self.codes)))
+        return self.row_ids.columns() | {name: [line[j] for line in lines] for j, name in enumerate(names)}
 
     def to_frame(self) -> Frame:
         """A pandas frame with one line per applicant."""
@@ -123,17 +120,19 @@ def letter_columns(k: int, codes: Sequence[ReasonCode]) -> list[str]:
     return ["score", "decision", *numbered, "protected", "tied", "reference", "settled"]
 
 
-def _cell(letter: Letter, column: str) -> Any:
-    part, _, place = column.partition("_")
-    if place:
-        reasons = letter.reasons[int(place) - 1 :]
-        return getattr(reasons[0], "text" if part == "reason" else part) if reasons else None
-    if column == "decision":
-        return "adverse" if letter.adverse else "favourable"
+def _line(k: int, has_codes: bool, letter: Letter) -> tuple[Any, ...]:
+    """In the order of `letter_columns`."""
+    width = 2 + has_codes
+    cells = [cell for one in letter.reasons for cell in (one.text, one.feature, one.code)[:width]]
+    notes = (letter.protected, letter.tied) if cells or letter.marginal else ((), ())
     return (
-        (", ".join(getattr(letter, column)) or None)
-        if column in ("protected", "tied")
-        else getattr(letter, column)
+        letter.score,
+        "adverse" if letter.adverse else "favourable",
+        *cells,
+        *[None] * (k * width - len(cells)),
+        *[", ".join(names) or None for names in notes],
+        letter.reference,
+        letter.settled,
     )
 
 

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, overload
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
 
 from surewhy.arrays import AnyArray
 from surewhy.errors import InputError, listing, warn
 from surewhy.formatting import counted, printable
+from surewhy.results.lazy_rows import take
 from surewhy.results.record import Record
 from surewhy.tables.columns import is_missing
 
@@ -37,7 +38,10 @@ class RowIds:
         texts = [str(level if name is None else name) for level, name in enumerate(names)]
         if len(set(texts)) < len(texts):
             texts = list(map(str, range(len(texts))))
-        values = tuple(map(_plain, [ids] if isinstance(ids, str) else ids))
+        values = tuple(
+            [ids] if isinstance(ids, str) else cast(Any, ids).tolist() if hasattr(ids, "get_loc") else ids
+        )
+        values = values if set(map(type, values)) <= {int, str} else tuple(map(_plain, values))
         return cls(values, () if list(names) == [None] else tuple(texts))
 
     @classmethod
@@ -58,7 +62,7 @@ class RowIds:
         return cls() if counts_from_zero and index.name is None else cls.given(index)
 
     def at(self, places: Iterable[int]) -> Self:
-        return replace(self, values=tuple(self.values[i] for i in places)) if self.values else self
+        return replace(self, values=tuple(map(self.values.__getitem__, places))) if self.values else self
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -186,7 +190,7 @@ class LabelledRows(Rows[_Row]):
         needs_ids = not (self.labels or isinstance(places, range))
         whole = self.named(RowIds(tuple(range(len(self))))) if needs_ids else self
         fields = {name: getattr(whole, name) for name in (*self._PER_ROW, "labels", "ids")}
-        picked = {name: tuple(cells[i] for i in places) for name, cells in fields.items() if cells}
+        picked = {name: take(cells, places) for name, cells in fields.items() if cells}
         return replace(whole, **picked)  # type: ignore[type-var]
 
     def _id_columns(self, places: Sequence[int]) -> dict[str, list[Any]]:

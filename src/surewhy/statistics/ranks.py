@@ -1,6 +1,6 @@
 """Which estimates can be told apart, whether the largest k are known, and how alike two rankings are."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from scipy.stats import rankdata
@@ -26,76 +26,86 @@ class Pushes:
     """Features' pushes in one direction, summed within reasons, and which of them can be told apart.
 
     `reason_of` gives each feature's reason. Reasons are numbered in the fixed order that breaks ties.
+    Without a correlation, `pushes` and `margins` may have a line for each of many rows, and so do results.
     """
 
     def __init__(self, pushes: Floats, margins: Floats, correlation: Floats | None, reason_of: Ints) -> None:
-        self.reason_of, self.sizes = reason_of, np.bincount(reason_of, pushes)
-        self._covariance = None
+        order, counts = np.argsort(reason_of, kind="stable"), np.bincount(reason_of)
+        starts = counts.cumsum() - counts
+        self.reason_of, self.sizes = reason_of, np.add.reduceat(pushes[..., order], starts, axis=-1)
+        self._rows, self._covariance = tuple(map(np.arange, pushes.shape[:-1])), None
         if correlation is None:
-            self.margins = np.sqrt(np.bincount(reason_of, margins**2))
+            self.margins = np.sqrt(np.add.reduceat(margins[..., order] ** 2, starts, axis=-1))
         else:
-            weights = (reason_of == np.arange(len(self.sizes))[:, None]) * margins
+            weights = (reason_of == np.arange(len(counts))[:, None]) * margins.ravel()
             self._covariance = weights @ correlation @ weights.T
-            self.margins = np.sqrt(np.maximum(np.diag(self._covariance), 0))
-        largest = float(np.abs(self.sizes).max(initial=0))
+            self.margins = np.sqrt(np.maximum(np.diag(self._covariance), 0)).reshape(self.sizes.shape)
+        largest = np.abs(self.sizes).max(axis=-1, initial=0, keepdims=True)
         self._rounding = 1e-12 * largest
         # Where next to nothing pushes this way, sampling must still end.
-        self.resolution = TIE_SHARE * max(float(self.sizes.max(initial=0)), _LEAST_LEAD * largest)
+        self.resolution = TIE_SHARE * np.maximum(
+            self.sizes.max(axis=-1, initial=0, keepdims=True), _LEAST_LEAD * largest
+        )
 
-    def gap_margins(self, reason: int) -> Floats:
+    def of(self, by_reason: Floats, reason: Any) -> Floats:
+        """Each row's entry for its `reason`, as a column."""
+        return by_reason[(*self._rows, reason, None)]
+
+    def gap_margins(self, reason: Any) -> Floats:
         together = 0 if self._covariance is None else 2 * self._covariance[reason]
-        return np.sqrt(np.maximum(self.margins[reason] ** 2 + self.margins**2 - together, 0)) + self._rounding
+        return (
+            np.sqrt(np.maximum(self.of(self.margins, reason) ** 2 + self.margins**2 - together, 0))
+            + self._rounding
+        )
 
-    def leading(self, k: int, principal_only: bool) -> list[int]:
-        """Up to k reasons, strongest first. Of those that are shown to be all but equal, the first wins.
+    def leading(self, k: int, principal_only: bool) -> Ints:
+        """k reasons, strongest first, and -1 for none. Of those shown to be all but equal, the first wins.
 
         A principal reason surely pushes this way, and by more than `resolution`.
         """
         remaining = self.sizes > self._rounding + np.maximum(self.margins, self.resolution) * principal_only
-        listed: list[int] = []
-        while remaining.any() and len(listed) < k:
-            best = int(np.where(remaining, self.sizes, -np.inf).argmax())
+        listed = np.full((*self.sizes.shape[:-1], min(k, self.sizes.shape[-1])), -1)
+        for place in range(min(k, remaining.sum(axis=-1).max(initial=0))):
+            best = np.where(remaining, self.sizes, -np.inf).argmax(axis=-1)
             margins = self.gap_margins(best)
-            equal = (
-                remaining
-                & (self.sizes[best] - self.sizes <= margins)
-                & (margins <= 2 * self.resolution + self._rounding)
+            equal = (self.of(self.sizes, best) - self.sizes <= margins) & (
+                margins <= 2 * self.resolution + self._rounding
             )
-            listed.append(int(equal.argmax()))
-            remaining[listed[-1]] = False
+            first = (remaining & equal).argmax(axis=-1)
+            listed[..., place] = np.where(remaining.any(axis=-1), first, -1)
+            remaining[(*self._rows, first)] = False
         return listed
 
-    def tied(self, reason: int) -> Bools:
+    def tied(self, reason: Any) -> Bools:
         """Those that push the same way and cannot be told from this one, or differ by under TIE_SHARE."""
-        within = np.maximum(self.gap_margins(reason), TIE_SHARE * np.maximum(self.sizes, self.sizes[reason]))
-        return (np.abs(self.sizes - self.sizes[reason]) <= within) & (self.sizes > self._rounding)
+        own = self.of(self.sizes, reason)
+        within = np.maximum(self.gap_margins(reason), TIE_SHARE * np.maximum(self.sizes, own))
+        return (np.abs(self.sizes - own) <= within) & (self.sizes > self._rounding)
 
-    def marginal(self, k: int) -> Bools:
+    def marginal(self, listed: Ints) -> Bools:
         """Those that have a place on the list, but may or may not be strong enough to be principal."""
-        close = np.abs(self.sizes - self.resolution) <= self.margins
-        return close & self._contend(k, self.leading(k, principal_only=True))
+        return (np.abs(self.sizes - self.resolution) <= self.margins) & self._contend(listed)
 
     def doubts(self, k: int) -> Floats:
-        """Per reason, the factor by which its margin must shrink before the list and its order are settled.
+        """Per reason of one row, the factor by which its margin must shrink to settle the list and its order.
 
         That is so once every gap exceeds its margin, or has a margin below `resolution`, which is a tie.
         """
         listed = self.leading(k, principal_only=True)
-        least = max(self.resolution, 1e-300)
+        least = np.maximum(self.resolution, 1e-300)
         doubts = (
-            self.margins
-            / np.maximum(np.abs(self.sizes - self.resolution), least / 3)
-            * self._contend(k, listed)
+            self.margins / np.maximum(np.abs(self.sizes - self.resolution), least / 3) * self._contend(listed)
         )
-        for reason in listed:
+        for reason in listed[listed >= 0].tolist():
             against = self.gap_margins(reason) / np.maximum(np.abs(self.sizes - self.sizes[reason]), least)
             against[reason] = 0
             doubts = np.maximum(doubts, against)
             doubts[reason] = max(doubts[reason], against.max())
         return doubts
 
-    def _contend(self, k: int, listed: list[int]) -> Bools:
-        return np.isin(np.arange(len(self.sizes)), listed) | (len(listed) < k)
+    def _contend(self, listed: Ints) -> Bools:
+        """Those that are listed, or all of them where the list has room."""
+        return ((listed[..., None] == np.arange(self.sizes.shape[-1])) | (listed[..., None] < 0)).any(axis=-2)
 
 
 def letter_margins(half_widths: Floats, confidence: float) -> Floats:

@@ -46,18 +46,24 @@ class Column:
         """A category's levels as numbers, NaN for those that are none. Booleans count as 0 and 1."""
         return on_number_line(self.levels)
 
+    @cached_property
+    def _midpoints(self) -> Floats:
+        return (self.stamps[1:] + self.stamps[:-1]) / 2
+
     def numbers(self, codes: Floats) -> Floats:
         return self.level_numbers[codes.astype(np.intp)] if self.kind == "category" else codes
 
     def level_indices(self, codes: Floats) -> Ints:
         if self.kind == "category":
             return codes.astype(np.intp)
-        nearest = np.searchsorted((self.stamps[1:] + self.stamps[:-1]) / 2, codes)
+        nearest = self._midpoints.searchsorted(codes)
         return np.where(np.isnan(codes), len(self.levels) - 1, nearest)
 
     def value(self, code: float) -> Any:
         """The Python value behind a code; None if it is missing."""
-        if self.kind != "number":
+        if self.kind == "category":
+            return self.levels[int(code)]
+        if self.kind == "ordered":
             return self.levels[self.level_indices(np.array([code]))[0]]
         if code != code:
             return None
@@ -65,6 +71,17 @@ class Column:
 
     def text(self, code: float) -> str:
         return as_written(self.value(code))
+
+    def equal_to(self, code: float) -> str:
+        value = self.value(code)
+        return f"{self.name} is missing" if value is None else f"{self.name} = {as_written(value)}"
+
+    def between(self, low: float, high: float) -> str:
+        if low == -np.inf:
+            return f"{self.name} <= {self.text(high)}"
+        if high == np.inf:
+            return f"{self.name} > {self.text(low)}"
+        return f"{self.text(low)} < {self.name} <= {self.text(high)}"
 
 
 def same_codes(first: Floats, second: Floats) -> Bools:

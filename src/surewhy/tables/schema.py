@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from hashlib import blake2b
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -94,16 +93,6 @@ class Schema:
         for _ in range(2):  # multiply and shift, as in SplitMix64
             bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
         return (bits ^ (bits >> np.uint64(31))).sum(axis=1)
-
-    def row_key(self, codes: Floats) -> int:
-        """A hash of one row's content: the same in every container, batch and process."""
-        numbers = np.where(np.isnan(codes), np.nan, codes)
-        texts = []
-        for j, column in enumerate(self.columns):
-            if column.kind == "category":  # a new level's code depends on the rest of the batch
-                numbers[j] = 0
-                texts.append(column.text(codes[j]))
-        return int.from_bytes(blake2b(numbers.tobytes() + ascii(texts).encode(), digest_size=8).digest())
 
 
 def _checksum(text: str) -> int:

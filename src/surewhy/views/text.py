@@ -11,7 +11,8 @@ from surewhy.formatting import counted, decimals, level, number, printable, shor
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
-from surewhy.results.reasons import Letter, Reasons
+from surewhy.results.letter import Letter
+from surewhy.results.reasons import Reasons
 from surewhy.results.record import Record
 from surewhy.results.recourse import Counterfactuals, Recourse
 
@@ -42,7 +43,7 @@ def _explanation(row: Explanation) -> str:
     number_width = len(f"{largest:+.{digits}f}")
     lines = [
         headline(row),
-        f"{row.method}, {row.status.replace('_', ' ')}, {row.n_evaluations:,} model inputs"
+        f"{row.method}, {row.status.replace('_', ' ')}, {row.source}"
         + ("" if row.status == "exact" else f", {level(row.confidence)}"),
     ]
     for label, j in zip(labels, shown, strict=True):

@@ -1,6 +1,7 @@
 """The model's outputs on a table's background, which every explanation against it shares."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from surewhy.attribution.maskers.table import Donors
 from surewhy.caching import Cache
 from surewhy.models.evaluator import Evaluator, take_columns, widen
 from surewhy.models.model import Model
+from surewhy.results.provenance import Fingerprint
 from surewhy.statistics.repeated_outputs import COARSE_REPEATS, is_coarse, worth_repeating
 from surewhy.tables.schema import Schema
 
 _MOST_KEPT = 64
 _SPOT_CHECKS = 32
+_WITNESSES = 500  # rows in a result's fingerprint
 _REPEATS = 16  # of background rows, to learn whether the model is random
 
 
@@ -36,6 +39,13 @@ class ScoredBackground:
     outputs: Floats  # (rows, outputs), before the link
     repeated: tuple[Floats, Floats] | None = None  # both outputs of the rows that were scored twice
     _by_targets: Cache[TargetOutputs] = field(default_factory=lambda: Cache(_MOST_KEPT))
+    _fingerprints: Cache[Fingerprint] = field(default_factory=lambda: Cache(1))
+
+    def fingerprint(self, schema: Schema, donors: Donors) -> Fingerprint:
+        return self._fingerprints.get(
+            schema.names,
+            partial(Fingerprint.of_rows, self.model, schema, donors.codes, self.outputs[:_WITNESSES]),
+        )
 
     def among(self, rows: Ints) -> "ScoredBackground":
         return ScoredBackground(self.model, self.outputs[rows], self.repeated)

@@ -21,12 +21,12 @@ def earlier_rows(result: Explanations, bound: BoundMasker) -> list[Finished]:
         raise InputError(
             f"inputs has {len(bound)} rows but the result has {len(result)}. Pass the same inputs."
         )
-    for row, journal in enumerate(result.journals):
+    for row, journal in enumerate(journals := result.all_journals()):
         if journal.key != bound.instance(row).key:
             raise InputError(
                 f"Row {row} of inputs is not the one that the result explains. Pass the same inputs."
             )
-    return list(zip(result.by_row, result.journals, strict=True))
+    return list(zip(result.by_row, journals, strict=True))
 
 
 def recorded_method(settings: Settings, offered: Method) -> Method:

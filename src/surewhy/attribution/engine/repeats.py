@@ -9,14 +9,13 @@ import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.attribution.engine.links import apply_link, variance_of
-from surewhy.attribution.engine.request import MaskTask, Request
+from surewhy.attribution.engine.request import MaskTask, Request, targets_and_outcomes
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.maskers.sparse import BoundSparse
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator, take_columns
-from surewhy.models.model import likeliest_class, target_columns
 from surewhy.results.explanations import Explanations, Journal
 from surewhy.results.provenance import answers_of
 from surewhy.statistics.repeated_outputs import COARSE_REPEATS, evenly, model_changed, worth_repeating
@@ -30,19 +29,14 @@ _CHECKS, _NOISY_CHECKS = 16, 2_048
 
 def open_input(request: Request, instance: Instance, row: int) -> MaskTask[tuple[Journal, int]]:
     """Returns an empty journal and the model inputs spent on it."""
-    background, options = request.scored, request.options
+    background = request.scored
     keep = np.zeros((2 + (background is None), len(instance.names)), dtype=bool)
     keep[:2] = True
     outputs = yield Perturbations(keep, None if background is None else np.zeros(2, int))
     model = request.evaluator.model
-    columns = target_columns(
-        model, options.decision if options.target is None else options.target, outputs[:1]
-    )[0]
-    outcome = likeliest_class(model, outputs[0], columns[0])
-    if request.predicted is not None and request.predicted[row] in (model.classes or range(outputs.shape[1])):
-        outcome = request.predicted[row]
-        if options.target is None and options.decision is None and outputs.shape[1] > 2 and len(columns) == 1:
-            columns = target_columns(model, outcome, outputs[:1])[0]  # `predict` may overrule the scores
+    (columns,), (outcome,) = targets_and_outcomes(
+        request, outputs[:1], request.predicted and [request.predicted[row]]
+    )
     first, again, baseline = np.split(outputs[:, columns], [1, 2])
     shared = None if background is None else background.for_targets(columns, request.link)
     jitter = variance_of(request.link, first, again, baseline if shared is None else shared.raw)
@@ -110,7 +104,7 @@ def check_background(result: Explanations, bound: BoundTable | BoundSparse, eval
     rows = evenly(len(result.background_outputs), min(len(result.background_outputs), _NOISY_CHECKS))
     codes, link = bound.donors.codes[rows], result.settings.link
     outputs = evaluator.on_rows(bound.schema, codes)
-    for journal in {one.columns.tobytes(): one for one in result.journals}.values():
+    for journal in {one.columns.tobytes(): one for one in result.journals if len(one.columns)}.values():
         before, now = (
             take_columns(result.background_outputs[rows], journal.columns),
             take_columns(outputs, journal.columns),

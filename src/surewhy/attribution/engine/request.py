@@ -2,20 +2,28 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
 
+import numpy as np
+
 from surewhy.arguments import check_between, check_choice, check_count, seed_from
+from surewhy.arrays import Floats, Ints
 from surewhy.attribution.engine.background_outputs import ScoredBackground
 from surewhy.attribution.engine.links import LINKS
+from surewhy.attribution.engine.read_model import ReadModel
 from surewhy.attribution.engine.stopping import StoppingRule
 from surewhy.attribution.estimators.choice import choose_method
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.perturbations import Perturbations
+from surewhy.attribution.reading.answers import Answers
+from surewhy.attribution.reading.control import Controls
 from surewhy.decision import Decision, check_decision
 from surewhy.errors import unknown
 from surewhy.models.evaluator import Evaluator
+from surewhy.models.model import is_distribution, likeliest_class, target_columns
 from surewhy.models.scheduler import Task, run_tasks
 
 _Result = TypeVar("_Result")
@@ -64,10 +72,44 @@ class Request:
     options: ExplainOptions
     predicted: Sequence[Any] | None = None  # each input's label, by the model's own `predict`
     reserved: int = 0  # of each input's budget, for the guard's calls where there is no background to share
+    asks_predict: bool = False  # for `predicted`
+    read: ReadModel | None = None  # tables, where the method may use the model's trees or coefficients
+    answers: Answers | None = None  # what the caller has asked the model about these rows already
+    controls: Controls | None = None
 
     @property
     def link(self) -> str:
         return self.options.link or "identity"
+
+
+def targets_and_outcomes(request: Request, outputs: Floats, labels: Any) -> tuple[Ints, list[Any]]:
+    """From some inputs' outputs and `predict`'s labels, the columns to explain and each input's class."""
+    model, options = request.evaluator.model, request.options
+    columns = target_columns(model, options.decision if options.target is None else options.target, outputs)
+    if model.multi_label or model.columns_by_output or not is_distribution(outputs):
+        outcomes = (
+            [None] * len(outputs)
+            if model.is_numeric
+            else list(map(partial(likeliest_class, model), outputs, columns[:, 0]))
+        )
+    else:  # the largest output alone tells the class
+        _, examples, like = np.unique(outputs.argmax(axis=1), return_index=True, return_inverse=True)
+        classes = [likeliest_class(model, outputs[row], columns[row, 0]) for row in examples]
+        outcomes = list(map(classes.__getitem__, like.tolist()))
+    known = set(model.classes or range(outputs.shape[1]))
+    for row, label in enumerate(() if labels is None else labels):
+        if label in known:
+            # `predict` may overrule the scores.
+            if (
+                label != outcomes[row]
+                and options.target is None
+                and options.decision is None
+                and outputs.shape[1] > 2
+                and columns.shape[1] == 1
+            ):
+                columns[row] = target_columns(model, label, outputs[row, None])[0]
+            outcomes[row] = label
+    return columns, outcomes
 
 
 def run_masked(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from surewhy.arrays import Floats
+from surewhy.attribution.engine.exact import Solved, read_rows
 from surewhy.attribution.engine.request import Request, run_masked
 from surewhy.attribution.engine.sampling import Finished, explain_input
 from surewhy.attribution.engine.shared_noise import with_shared_noise
@@ -15,22 +16,31 @@ from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.attribution.perturbations import Perturbations
+from surewhy.attribution.reading.control import Controls
 from surewhy.errors import PrecisionWarning, warn
 from surewhy.models.evaluator import Evaluator, batch_capacity
 from surewhy.models.model import Model
+from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations, Journal, Settings
 from surewhy.results.provenance import Fingerprint, versions
 from surewhy.workers import map_rows
 
 _MOST_JOURNAL_BYTES = 2**28
-_WITNESSES = 500  # rows of the background, and of the inputs, in a result's fingerprint
+_WITNESSES = 500  # inputs in a result's fingerprint
 
 
 def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | None = None) -> Explanations:
     """`masker` is the name to record. `earlier` holds each row's result so far, to continue from."""
-    sampled = _for_method(request)
-    finished = with_shared_noise(sampled, _sample_rows(sampled, earlier))
-    by_row, journals = zip(*finished, strict=True)
+    solved = None if earlier else read_rows(request)
+    by_row: Sequence[tuple[Explanation, ...]]
+    journals: tuple[Journal, ...]
+    if solved is not None and solved.holds.all():
+        by_row, journals, answers = solved.rows, (), solved.answers
+    else:
+        by_row, journals = zip(
+            *(_sample(request, earlier) if solved is None else _sample_rest(request, solved)), strict=True
+        )
+        answers = np.array([one.answer for one in journals]) if solved is None else solved.answers
     model, bound, options = request.evaluator.model, request.bound, request.options
     settings = Settings(
         method=options.method.name,
@@ -52,9 +62,34 @@ def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | Non
         journals,
         outputs,
         (),
-        _fingerprint(request, journals),
-        len(repeated[0]) if repeated else 0,
+        _fingerprint(request, journals, answers),
+        (len(repeated[0]) if repeated else 0) + (request.read.n_inputs if request.read and solved else 0),
     )
+
+
+def _sample(request: Request, earlier: Sequence[Finished] | None) -> list[Finished]:
+    request, bound = _for_method(request), request.bound
+    if request.asks_predict:
+        request = replace(request, predicted=own_predictions(bound, request.evaluator.model))
+    if request.read is not None and isinstance(bound, BoundTable):
+        request = replace(
+            request,
+            controls=Controls.of(request.read.reader, bound, request.read.n_outputs),
+            read=None,
+            answers=None,
+        )
+    return with_shared_noise(request, _sample_rows(request, earlier))
+
+
+def _sample_rest(request: Request, solved: Solved) -> list[Finished]:
+    """The rows for which the model and its reading differ."""
+    bound = request.bound
+    assert isinstance(bound, BoundTable)
+    sampled = iter(_sample(replace(request, bound=bound.among(np.flatnonzero(~solved.holds))), None))
+    return [
+        (solved.rows[row], Journal.of_exact(bound.inputs.key(row))) if holds else next(sampled)
+        for row, holds in enumerate(solved.holds.tolist())
+    ]
 
 
 def _for_method(request: Request) -> Request:
@@ -104,16 +139,13 @@ def inputs_fingerprint(bound: BoundMasker, model: Model, answers: Floats) -> Fin
     return Fingerprint(rows, answers, model.returns_labels, model.source)
 
 
-def _fingerprint(request: Request, journals: Sequence[Journal]) -> Fingerprint:
-    model, bound, answers = request.evaluator.model, request.bound, np.array([one.answer for one in journals])
+def _fingerprint(request: Request, journals: Sequence[Journal], answers: Floats) -> Fingerprint:
+    model, bound = request.evaluator.model, request.bound
     if not isinstance(bound, BoundTable) or request.scored is None:  # an image would be segmented again
         return Fingerprint(
             np.array([one.key for one in journals], np.uint64), answers, model.returns_labels, model.source
         )
-    outputs = request.scored.outputs[:_WITNESSES]
-    return Fingerprint.of_rows(model, bound.schema, bound.donors.table.codes, outputs) + inputs_fingerprint(
-        bound, model, answers
-    )
+    return request.scored.fingerprint(bound.schema, bound.donors) + inputs_fingerprint(bound, model, answers)
 
 
 def options_of(method: Method) -> dict[str, Any]:

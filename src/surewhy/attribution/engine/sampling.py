@@ -44,16 +44,16 @@ def explain_input(request: Request, row: int, earlier: Finished | None) -> MaskT
         journal, spent = earlier[1], earlier[0][0].n_evaluations
         if earlier[0][0].status == "exact":
             return tuple(_with_top(one, request.options.top) for one in earlier[0]), journal
-    sampling = _Sampling(request, instance, journal, spent)
+    sampling = _Sampling(request, instance, row, journal, spent)
     if sampling.replay():
         yield from sampling.check_model()
     else:
-        sampling = _Sampling(request, instance, journal, spent) if len(journal.rounds) else sampling
+        sampling = _Sampling(request, instance, row, journal, spent) if len(journal.rounds) else sampling
         yield from sampling.prepare() if earlier is None else sampling.check_model()
     yield from sampling.run()
     if sampling.must_average():
         journal = yield from for_averaging(request, instance, sampling.journal)
-        sampling = _Sampling(request, instance, journal, sampling.spent + len(journal.repeats) - 1)
+        sampling = _Sampling(request, instance, row, journal, sampling.spent + len(journal.repeats) - 1)
         yield from sampling.run()
     return sampling.finish(row)
 
@@ -66,7 +66,7 @@ def _with_top(exact: Explanation, top: int | None) -> Explanation:
 class _Sampling:
     """One input's estimator, with its budget and the record of rounds that `refine` replays."""
 
-    def __init__(self, request: Request, instance: Instance, journal: Journal, spent: int) -> None:
+    def __init__(self, request: Request, instance: Instance, row: int, journal: Journal, spent: int) -> None:
         self.request, self.instance, self.journal, self.spent = request, instance, journal, spent
         self.options = request.options
         if request.scored is not None:
@@ -87,6 +87,7 @@ class _Sampling:
             n_repeats=len(journal.repeats),
             shared=base.shared if instance.background is None and self._weights is None else {},
             priorities=self.options.letter.priorities if self.options.letter else None,
+            control=request.controls.for_input(row, journal.columns) if request.controls else None,
         )
         self.estimator = request.options.method.start(self.problem)
         self.kind = "baseline" if request.bound.background is None else "table"

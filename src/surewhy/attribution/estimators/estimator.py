@@ -10,6 +10,7 @@ import numpy as np
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.background import Background
 from surewhy.attribution.perturbations import Perturbations
+from surewhy.attribution.reading.control import Control
 from surewhy.results.surrogates import Posterior, Surrogate
 from surewhy.statistics.intervals import correlation_of
 from surewhy.tables.columns import same_codes
@@ -33,6 +34,7 @@ class Problem:
     # From the first target's estimate so far, how much each feature's variance matters to the goal, from 0
     # to 1. It is a pure function. An estimator that can aim its samples at single features may follow it.
     priorities: "Callable[[Estimate], Floats] | None" = None
+    control: Control | None = None  # tables, where the model's additive score has been read
 
     def cached(self, key: str, build: Callable[[], _Value]) -> _Value:
         """A value in `shared`. It must pickle, never change, and not depend on the input.

@@ -22,15 +22,19 @@ class Shapley:
     Args:
         focused: With one baseline (text, images, arrays or a one-row background), choose each round's
             masks by how much they will reduce the error. Otherwise they are drawn at random.
+        read: With a table, use the model's own trees or coefficients where they can be read, as
+            docs/exact.md describes. Otherwise the values rest on the model's answers alone.
     """
 
     name: ClassVar[str] = "shapley"
     additive: ClassVar[bool] = True
 
     focused: bool = True
+    read: bool = True
 
     def __post_init__(self) -> None:
         check_choice("focused", self.focused, (False, True))
+        check_choice("read", self.read, (False, True))
 
     def start(self, problem: Problem) -> Estimator:
         if (active := modelled_features(problem, _FEWEST_MODELLED)) is None:

@@ -20,8 +20,8 @@ from surewhy.attribution.perturbations import Perturbations
 from surewhy.caching import Cache
 from surewhy.errors import InputError
 from surewhy.models.model import Model
-from surewhy.tables.columns import Column
 from surewhy.tables.encoding import EncodedTable, Reference
+from surewhy.tables.feature_rows import FeatureRows
 from surewhy.tables.schema import Features, Groups, Schema
 
 _BLOCK_BYTES = 2**18  # filling takes several passes, which are quicker inside the cache
@@ -152,19 +152,22 @@ class BoundTable:
     def __init__(self, schema: Schema, donors: Donors, rows: Floats) -> None:
         self.schema, self.donors, self.rows = schema, donors, rows
         self.background, self.key, self.input_bytes = donors.background, donors.key, schema.row_bytes
-        self._row_codes = donors.feature_codes(rows)
+        self.inputs = FeatureRows(schema.columns, donors.names, donors.members, rows)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def instance(self, row: int) -> Instance:
         return Instance(
-            self.donors.names, self.values(row), self.schema.row_key(self.rows[row]), self._row_codes[row]
+            self.donors.names, self.inputs.values(row), self.inputs.key(row), self._row_codes[row]
         )
 
-    def values(self, row: int) -> tuple[Any, ...]:
-        cells = [c.value(code) for c, code in zip(self.schema.columns, self.rows[row].tolist(), strict=True)]
-        return tuple(cells[m[0]] if len(m) == 1 else tuple(cells[j] for j in m) for m in self.donors.members)
+    def among(self, rows: Ints | slice) -> "BoundTable":
+        return BoundTable(self.schema, self.donors, self.rows[rows])
+
+    @cached_property
+    def _row_codes(self) -> Floats:
+        return self.donors.feature_codes(self.rows)
 
     def render(self, parts: Sequence[tuple[int, Perturbations]]) -> Any:
         codes = np.empty((sum(len(part) for _, part in parts), len(self.donors.of_column)))
@@ -178,19 +181,7 @@ class BoundTable:
         return (self._continuous_schema if shifted else self.schema).decode(codes)
 
     def conditions(self, row: int, bounds: tuple[Floats, Floats] | None) -> tuple[str, ...]:
-        columns, cells = self.schema.columns, self.rows[row].tolist()
-        described = []
-        for feature, members in enumerate(self.donors.members):
-            if bounds is not None and bounds[0][feature] < bounds[1][feature]:
-                described.append(_range(columns[members[0]], bounds[0][feature], bounds[1][feature]))
-            elif len(members) == 1:
-                described.append(_equality(columns[members[0]], cells[members[0]]))
-            else:
-                # Zeros are left out so that a one-hot group reads as its level.
-                shown = [j for j in members if columns[j].value(cells[j]) != 0]
-                listed = ", ".join(_equality(columns[j], cells[j]) for j in shown)
-                described.append(f"{self.donors.names[feature]}: {listed or 'all 0'}")
-        return tuple(described)
+        return self.inputs.conditions(row, bounds)
 
     def _fill(self, out: Floats, row: Floats, part: Perturbations) -> None:
         def by_column(by_feature: Any) -> Any:
@@ -218,20 +209,6 @@ class BoundTable:
 
 def _as_bytes(rows: Floats) -> NDArray[np.void]:
     return np.ascontiguousarray(rows).view(f"V{8 * rows.shape[1]}")[:, 0]
-
-
-def _equality(column: Column, code: float) -> str:
-    return (
-        f"{column.name} is missing" if column.value(code) is None else f"{column.name} = {column.text(code)}"
-    )
-
-
-def _range(column: Column, low: float, high: float) -> str:
-    if low == -np.inf:
-        return f"{column.name} <= {column.text(high)}"
-    if high == np.inf:
-        return f"{column.name} > {column.text(low)}"
-    return f"{column.text(low)} < {column.name} <= {column.text(high)}"
 
 
 def _checked(weights: Any, background: Any) -> Floats:

@@ -16,6 +16,7 @@ from surewhy.results.audits.recourse import SharedShift
 from surewhy.results.audits.summary import Interval
 from surewhy.results.recourse import Counterfactuals
 from surewhy.statistics.recourse_means import LogMean
+from surewhy.tables.feature_rows import row_key
 
 # From the rows and where to start, to each row's cheapest plan. A row without one comes back as it was.
 PlanFinder = Callable[[Floats, Floats | None], Floats]
@@ -140,7 +141,9 @@ class CostEvidence:
         if len(served) < _LEAST_FOR_A_SHIFT:
             return None
         served = served[
-            np.argsort([self.problem.schema.row_key(row) for row in self.rows[served]], kind="stable")
+            np.argsort(
+                [row_key(self.problem.schema.columns, row) for row in self.rows[served]], kind="stable"
+            )
         ]
         chosen_on = served[::2]
         spaces = [self.spaces[i] for i in chosen_on]

@@ -11,11 +11,13 @@ from surewhy.batching.shards import Shards
 from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.results.audits.summary import Audit
-from surewhy.results.explanation import Explanation, Reason
+from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations, Settings
 from surewhy.results.layouts import ImageLayout, SparseLayout, TextLayout
+from surewhy.results.letter import Letter
 from surewhy.results.overview import Overview
-from surewhy.results.reasons import Letter, Reasons, ReasonStyle
+from surewhy.results.ranking import Reason
+from surewhy.results.reasons import Reasons, ReasonStyle
 from surewhy.results.recourse import Counterfactuals, Recourse
 from surewhy.results.rows import row_label
 from surewhy.views.charts import rank

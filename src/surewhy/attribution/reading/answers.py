@@ -1,0 +1,69 @@
+"""The model's own answers for a request's rows, each asked for once."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surewhy.arrays import AnyArray, Floats, Ints
+from surewhy.attribution.maskers.table import BoundTable
+from surewhy.attribution.reading.reader import Reader
+from surewhy.models.evaluator import Evaluator
+from surewhy.models.model import Model
+
+
+class Answers:
+    """A pipeline that has been read transforms the rows once, for its outputs, its labels and the reading."""
+
+    def __init__(self, bound: BoundTable, model: Model, reader: Reader | None) -> None:
+        self.bound, self.evaluator, self.reader = bound, Evaluator(model), reader
+
+    def blocks(self) -> Iterator[tuple[slice, "Answers"]]:
+        """Few enough rows at a time for their matrix to take little memory."""
+        blocks = list(self.reader.blocks(self.bound.schema, len(self.bound))) if self.reader else []
+        if len(blocks) <= 1:
+            return iter([(slice(0, len(self.bound)), self)])
+        return ((rows, Answers(self.bound.among(rows), self.evaluator.model, self.reader)) for rows in blocks)
+
+    def among(self, rows: Ints, bound: BoundTable) -> "Answers":
+        """What is known already of some of the rows, which `bound` holds."""
+        part, known = Answers(bound, self.evaluator.model, self.reader), vars(self)
+        vars(part).update(
+            {name: known[name][rows] for name in ("outputs", "labels") if known.get(name) is not None}
+        )
+        if self.reader:
+            part.matrix = self.matrix[rows]
+        return part
+
+    @cached_property
+    def outputs(self) -> Floats:
+        if self._staged is None:
+            return self.evaluator.on_rows(self.bound.schema, self.bound.rows)
+        return self._staged[0](self._staged[1])
+
+    @cached_property
+    def labels(self) -> AnyArray | None:
+        """Those of the model's own `predict`."""
+        if self._staged is None:
+            return self.evaluator.predict_rows(self.bound.schema, self.bound.rows)
+        return self._staged[0].predict(self._staged[1])
+
+    @cached_property
+    def matrix(self) -> Floats:
+        assert self.reader is not None
+        if self._staged is None:
+            return self.reader.matrix(self.bound.schema, self.bound.rows)
+        return np.array(self.reader.structure.dense(self._staged[1], self.reader.columns))
+
+    @cached_property
+    def _staged(self) -> tuple[Evaluator, Any] | None:
+        structure = self.reader.structure if self.reader else None
+        if structure is None or structure.last is None:
+            return None
+        try:
+            return Evaluator(structure.last), structure.transformed(
+                self.bound.schema.decode(self.bound.rows.copy())
+            )
+        except Exception:  # the whole model meets this again, and the evaluator tells it as the model's
+            return None

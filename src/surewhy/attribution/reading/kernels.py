@@ -1,0 +1,272 @@
+"""The compiled loops over a forest's splits. docs/theory/reading.md derives them.
+
+A split's *players* are the features that are tested on the path to it, itself included, numbered from 0.
+A row's *key* there has the side that the row takes in bit 0, and above that one bit for each player that sent
+the row off the path. All that the split's leaves add to a row's values depends on its key alone.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+from surewhy.arrays import AnyArray, Bools, Floats, Ints
+
+SPLIT = np.dtype(
+    [
+        ("threshold", np.float64),
+        ("depth", np.int32),
+        ("side", np.int32),  # 1 for a right child
+        ("parent_player", np.int32),
+        ("player", np.int32),
+        ("n_players", np.int32),
+        ("column", np.int32),
+        ("missing_right", np.int32),
+        ("first_level", np.int32),  # in `level_goes_right`
+        ("n_levels", np.int32),  # 0 for a threshold
+        ("has_leaf", np.int32),
+    ],
+    align=True,
+)
+MOST_PLAYERS = 61  # on one path, so that a key fits 64 bits
+BLOCK = 4_096  # rows that go through the forest together, within the processor's cache
+# p! q! / (p + q + 1)!: the chance that p given players come before another one, and q given ones after it.
+ORDER_CHANCE = np.array(
+    [
+        [1 / ((p + q + 1) * math.comb(p + q, p)) for q in range(MOST_PLAYERS + 1)]
+        for p in range(MOST_PLAYERS + 1)
+    ]
+)
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _compiled(function: _Function) -> _Function:
+    """The loops allocate nothing, so they go without the counting of references that would slow them."""
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    try:
+        return cast(_Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # there is no folder that can be written
+        return cast(_Function, numba.njit(**options)(function))
+
+
+@_compiled
+def _descend(split: Any, level_goes_right: Bools, cells: Floats, keys: Ints) -> None:
+    """The rows' keys at this split, from those at its parent. `keys` has zeros, then a line per depth."""
+    above, own = keys[split.depth], keys[split.depth + 1]
+    side, player, threshold, missing_right = (
+        split.side,
+        split.parent_player,
+        split.threshold,
+        split.missing_right,
+    )
+    for r in range(len(cells)):
+        right = (cells[r] > threshold) | ((cells[r] != cells[r]) & missing_right)
+        own[r] = (above[r] & -2) | (((above[r] ^ side) & 1) << (player + 1)) | right
+    for r in range(len(cells) if split.n_levels else 0):
+        if cells[r] == cells[r]:
+            is_known = -1 < cells[r] < split.n_levels
+            own[r] = (own[r] & -2) | (level_goes_right[split.first_level + int(cells[r])] if is_known else 1)
+
+
+@_compiled
+def _strayed(key: int, split: Any, side: int) -> int:
+    """The set of players that keep a row from the split's leaf on this side."""
+    return (key >> 1) | (((key ^ side) & 1) << split.player)
+
+
+@_compiled
+def _size(players: int) -> int:
+    count = 0
+    while players:
+        players &= players - 1
+        count += 1
+    return count
+
+
+@_compiled
+def _number_keys(keys: Ints, n_players: int, slots: Ints, distinct: Ints, numbers: AnyArray) -> int:
+    """List the `distinct` keys, give each row the number of its own, and return how many there are.
+
+    `slots` is a hash table of -1, with a power of two of entries and at least twice as many as rows.
+    """
+    if 4 << n_players <= len(keys):  # so few are possible that listing all is quicker
+        for r in range(len(keys)):
+            numbers[r] = keys[r]
+        for key in range(2 << n_players):
+            distinct[key] = key
+        return 2 << n_players
+    count, last = 0, len(slots) - 1
+    for r in range(len(keys)):
+        key = keys[r]
+        slot = (key ^ ((key >> 12) * 0x9E3779B97F4A7C1 >> 37)) & last
+        while slots[slot] >= 0 and distinct[slots[slot]] != key:
+            slot = (slot + 1) & last
+        if slots[slot] < 0:
+            slots[slot], distinct[count], distinct[len(keys) + count] = count, key, slot
+            count += 1
+        numbers[r] = slots[slot]
+    for number in range(count):
+        slots[distinct[len(keys) + number]] = -1
+    return count
+
+
+@_compiled
+def add_scores(
+    splits: Any,
+    level_goes_right: Bools,
+    visited: Ints,
+    leaves: Floats,
+    columns: Floats,
+    keys: Ints,
+    scores: Floats,
+) -> None:
+    """`leaves` has each split's two values, and 0 for a child that is no leaf."""
+    for i in visited:
+        _descend(splits[i], level_goes_right, columns[splits[i].column], keys)
+        own, left, right = keys[splits[i].depth + 1], leaves[i, 0], leaves[i, 1]
+        for r in range(len(scores) if splits[i].has_leaf else 0):
+            scores[r] += (left if own[r] == 0 else 0.0) + (right if own[r] == 1 else 0.0)
+
+
+@_compiled
+def count_keys(
+    splits: Any,
+    level_goes_right: Bools,
+    columns: Floats,
+    weights: Floats,
+    keys: Ints,
+    slots: Ints,
+    distinct: Ints,
+    numbers: AnyArray,
+    starts: Ints,
+    seen: Ints,
+    shares: Floats,
+) -> bool:
+    """The background's histogram of keys at each split. False as soon as `seen` is on course to overflow."""
+    for i in range(len(splits)):
+        split, start, count = splits[i], starts[i], 0
+        _descend(split, level_goes_right, columns[split.column], keys)
+        if split.has_leaf:
+            found = _number_keys(keys[split.depth + 1], split.n_players, slots, distinct, numbers)
+            if start + found > len(seen) * min(1.0, 0.1 + 2 * i / len(splits)):
+                return False
+            own = shares[start : start + found]
+            for number in range(found):
+                own[number] = 0
+            for r in range(len(weights)):
+                own[numbers[r]] += weights[r]
+            for number in range(found):
+                seen[start + count], own[count] = distinct[number], own[number]
+                count += own[number] > 0
+        starts[i + 1] = start + count
+    return True
+
+
+@_compiled
+def fill_tables(
+    splits: Any,
+    starts: Ints,
+    seen: Ints,
+    shares: Floats,
+    table_starts: Ints,
+    tables: Floats,
+    powers: Floats,
+    sizes: Ints,
+    sums: Floats,
+) -> None:
+    """P and Q for every set of a leaf's players, by subset sums under the integral.
+
+    `powers[k, point, :, size]` holds the three factors at a Gauss-Legendre point: for the sums, P and Q.
+    """
+    for leaf in range(2 * len(splits)):
+        i, side = leaf // 2, leaf % 2
+        split, k, table = splits[i], splits[i].n_players, tables[table_starts[i, side] :]
+        for point in range((k + 1) // 2 if table_starts[i, side] >= 0 else 0):
+            factors, arrived = powers[k, point], 0.0
+            for players in range(1 << k):
+                sums[players] = 0
+            for entry in range(starts[i], starts[i + 1]):
+                strayed = _strayed(seen[entry], split, side)
+                sums[(1 << k) - 1 - strayed] += shares[entry] * factors[0, sizes[strayed]]
+                arrived += shares[entry] * (strayed == 0)
+            for player in range(k):
+                for half in range(1 << (k - 1)):
+                    without = half + (half & (-1 << player))
+                    sums[without] += sums[without + (1 << player)]
+            for players in range(1 << k):
+                table[players, 0] += sums[players] * factors[1, sizes[players]]
+                table[players, 1] += sums[players] * factors[2, sizes[players]]
+            table[0, 1] = arrived  # the empty set has no Q
+
+
+@_compiled
+def _look_up(table: Floats, own: int, value: float, part: Floats) -> None:
+    """Add a leaf's values to `part`, for a row that the players `own` keep from it."""
+    loss = table[own, 1] - table[own, 0] + table[0, 1] / max(_size(own), 1)
+    for player in range(len(part)):
+        gain = table[own, 0] - table[own | 1 << player, 1]
+        part[player] += value * (-loss if own >> player & 1 else gain)
+
+
+@_compiled
+def _sum_over_keys(
+    split: Any, side: int, seen: Ints, shares: Floats, own: int, value: float, part: Floats
+) -> None:
+    """The same from the background's histogram, for a path too long to have a table."""
+    n_own, loss = _size(own), 0.0
+    for entry in range(len(seen)):
+        theirs = _strayed(seen[entry], split, side)
+        if theirs & own == 0:
+            n_theirs, worth = _size(theirs), value * shares[entry]
+            loss += worth * ORDER_CHANCE[n_theirs, max(n_own - 1, 0)]
+            while theirs:
+                part[_size(~theirs & (theirs - 1))] += worth * ORDER_CHANCE[n_theirs - 1, n_own]
+                theirs &= theirs - 1
+    for player in range(len(part)):
+        part[player] -= loss * (own >> player & 1)
+
+
+@_compiled
+def add_values(
+    splits: Any,
+    level_goes_right: Bools,
+    visited: Ints,
+    leaves: Floats,
+    columns: Floats,
+    features: AnyArray,
+    starts: Ints,
+    seen: Ints,
+    shares: Floats,
+    table_starts: Ints,
+    tables: Floats,
+    keys: Ints,
+    slots: Ints,
+    distinct: Ints,
+    numbers: AnyArray,
+    parts: Floats,
+    values: Floats,
+) -> None:
+    """Add to the (features, rows) `values`. `features` names each split's players."""
+    for i in visited:
+        split, k = splits[i], splits[i].n_players
+        _descend(split, level_goes_right, columns[split.column], keys)
+        if not split.has_leaf:
+            continue
+        own_seen, own_shares = seen[starts[i] : starts[i + 1]], shares[starts[i] : starts[i + 1]]
+        for number in range(_number_keys(keys[split.depth + 1], k, slots, distinct, numbers)):
+            part = parts[number * k : (number + 1) * k]
+            for player in range(k):
+                part[player] = 0
+            for side in range(2):
+                value, own = leaves[i, side], _strayed(distinct[number], split, side)
+                if table_starts[i, side] >= 0:
+                    _look_up(tables[table_starts[i, side] :], own, value, part)
+                elif value:
+                    _sum_over_keys(split, side, own_seen, own_shares, own, value, part)
+        for player in range(k):
+            total, of_player = values[features[i, player]], parts[player:]
+            for r in range(len(total)):
+                total[r] += of_player[numbers[r] * np.uint32(k)]
