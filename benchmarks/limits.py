@@ -34,7 +34,7 @@ def classes():
 
 def words():
     text = " ".join(RNG.choice(["good", "bad", "film", "the", "a"], 5_000))
-    return sw.explain(lambda texts: [one.count("good") / 10 for one in texts], text, budget=50_000)
+    return sw.explain(lambda texts: [np.tanh(one.count("good") / 1_000) for one in texts], text)
 
 
 def sparse_row():

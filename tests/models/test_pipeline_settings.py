@@ -1,5 +1,7 @@
 """A pipeline is explained with the settings that it was built with."""
 
+import warnings
+
 import numpy as np
 import pytest
 import torch
@@ -96,4 +98,55 @@ def test_a_generators_prompt(settings, seen, read):
     own = generator.model(tokens).logits[0, -2].log_softmax(0)[tokens[0, -1]].item()
     model = adapt(sw.Answer(generator, "dog"))
     assert model.function(["red blue cat"])[0] == pytest.approx(own, abs=1e-4)
-    assert "red blue cat"[slice(*model.reads("red blue cat"))] == read
+    assert "red blue cat"[slice(*model.reads("red blue cat")[0])] == read
+
+
+@pytest.mark.parametrize("second", ["green dog", TEXT])
+def test_a_pair_is_read_as_the_pipeline_reads_it(second):
+    model, pair = bert("text-classification"), {"text": "red cat [SEP] one", "text_pair": second}
+    with warnings.catch_warnings(action="ignore"):
+        row = sw.explain(model, [tuple(pair.values())], budget=60)[0]
+    assert row.prediction == pytest.approx(model(pair, truncation=True)["score"], abs=1e-5)
+    assert row.feature_names == ("red", "cat", "one", *second.split()[:9])
+    assert row.layout.unread == len(second) - len(" ".join(second.split()[:9]))
+
+
+def test_a_tokenizers_own_special_tokens_are_no_features():
+    model = bert("text-classification")
+    model.tokenizer.add_special_tokens({"sep_token": "dog"})
+    assert sw.explain(model, "red dog cat")[0].feature_names == ("red", "cat")
+    by_token = sw.Text(model.tokenizer)
+    assert sw.explain(lambda texts: list(map(len, texts)), "a dog", by_token)[0].feature_names == ("a",)
+
+
+def test_a_start_token_in_the_prompt_is_not_added_again():
+    tokenizer = tr.AutoTokenizer.from_pretrained("distilbert/distilgpt2", add_bos_token=True)
+    network = tr.GPT2LMHeadModel(tr.GPT2Config(n_embd=16, n_layer=1, n_head=2, initializer_range=0.5))
+    assert tokenizer("red")["input_ids"][0] == tokenizer.bos_token_id
+    plain, templated = adapt(sw.Answer(network, " cat", tokenizer=tokenizer)).function(
+        ["a", "<|endoftext|>a"]
+    )
+    assert plain == pytest.approx(templated, abs=1e-5)
+
+
+@pytest.mark.parametrize("forced", [None, 7])
+def test_an_answer_follows_the_token_that_a_decoder_is_forced_to_start_with(forced):
+    tokenizer = bert("text-classification").tokenizer
+    sizes = {
+        "d_model": 16,
+        "encoder_layers": 1,
+        "decoder_layers": 1,
+        "encoder_ffn_dim": 8,
+        "decoder_ffn_dim": 8,
+    }
+    config = tr.BartConfig(
+        **sizes, vocab_size=len(tokenizer), init_std=0.5, bos_token_id=tokenizer.cls_token_id
+    )
+    network = tr.BartForConditionalGeneration(config).eval()
+    network.generation_config.forced_bos_token_id = forced
+    labels = torch.tensor([[forced or tokenizer.cls_token_id, tokenizer.convert_tokens_to_ids("cat")]])
+    logits = network(tokenizer("red", return_tensors="pt")["input_ids"], labels=labels).logits
+    own = logits[0, 1].log_softmax(0)[labels[0, 1]].item()
+    assert adapt(sw.Answer(network, "cat", tokenizer=tokenizer)).function(["red"])[0] == pytest.approx(
+        own, abs=1e-4
+    )

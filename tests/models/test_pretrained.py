@@ -38,7 +38,7 @@ def test_the_cut_of_a_long_text_is_reported(sentiment):
         row = sw.explain(short, "a good film but dull")[0]
     assert (row.feature_names, row.layout.unread) == (("a", "good", "film"), 9)
     assert row.prediction == pytest.approx(sentiment("a good film")[0]["score"], abs=1e-5)
-    assert adapt(sentiment).reads("word " * 600) == (0, 510 * 5 - 1)
+    assert adapt(sentiment).reads("word " * 600) == [(0, 510 * 5 - 1)]
 
 
 def test_zero_shot_labels_keep_their_columns(sentiment):

@@ -3,17 +3,12 @@
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from inspect import signature
-from itertools import groupby
 from typing import Any
-
-import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.errors import InputError
 from surewhy.models.model import Model
-
-_BATCH_TOKENS = 2048
+from surewhy.models.tokens import special_tokens, without_doubled_ends
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +30,8 @@ class Answer:
     tokenizer: Any = None
 
     def adapted(self) -> Model:
+        from surewhy.models.torch_language_models import AnswerScorer
+
         is_pipeline = hasattr(self.model, "tokenizer")
         network = self.model.model if is_pipeline else self.model
         tokenizer = self.tokenizer if self.tokenizer is not None else getattr(self.model, "tokenizer", None)
@@ -52,8 +49,9 @@ class Answer:
         encode, reads = partial(_tokens, tokenizer), None
         if is_pipeline and tokenizer is self.model.tokenizer:
             encode, reads = partial(_pipeline_tokens, self.model), partial(_part_of_prompt, self.model)
-        scorer = _Scorer(network, tokenizer, encode, answer)
-        return Model(scorer, name, "log-probability", [self.text], reads=reads)
+        function = partial(_log_probability, AnswerScorer(network, tokenizer, answer), tokenizer, encode)
+        special = special_tokens(tokenizer)
+        return Model(function, name, "log-probability", [self.text], reads=reads, special_tokens=special)
 
 
 def _tokens(tokenizer: Any, prompt: str) -> list[int]:
@@ -67,7 +65,7 @@ def _pipeline_tokens(pipeline: Any, prompt: str) -> list[int]:
     return (tokens[encoded["attention_mask"][0] > 0] if "attention_mask" in encoded else tokens).tolist()
 
 
-def _part_of_prompt(pipeline: Any, prompt: str) -> tuple[int, int]:
+def _part_of_prompt(pipeline: Any, prompt: str, *_: str) -> list[tuple[int, int]]:
     from surewhy.models.pipelines import part_read, setting
     from surewhy.models.torch_modules import evaluating
 
@@ -78,52 +76,16 @@ def _part_of_prompt(pipeline: Any, prompt: str) -> tuple[int, int]:
     if not keeps_end and setting(pipeline, "add_special_tokens") is not False:
         kept -= tokenizer.num_special_tokens_to_add()
     first, last = part_read(pipeline, kept, prefix + prompt, keeps_end)
-    return max(first - len(prefix), 0), max(last - len(prefix), 0)
+    return [(max(first - len(prefix), 0), max(last - len(prefix), 0))]
 
 
-@dataclass(frozen=True, eq=False)
-class _Scorer:
-    network: Any
-    tokenizer: Any
-    encode: Callable[[str], list[int]]
-    answer: list[int]
+def _log_probability(scorer: Any, tokenizer: Any, encode: Callable[[str], list[int]], prompts: Any) -> Floats:
+    from surewhy.models.torch_modules import evaluating
 
-    def __call__(self, prompts: Any) -> Floats:
-        from surewhy.models.torch_modules import evaluating
-
-        # An empty prompt still needs a token to predict from.
-        start = [
-            self.tokenizer.eos_token_id if self.tokenizer.bos_token is None else self.tokenizer.bos_token_id
-        ]
-        with evaluating(self.network):  # encoding changes the tokenizer's truncation, so threads take turns
-            tokens = [self.encode(str(prompt)) or start for prompt in prompts]
-        lengths, scores = [len(ids) for ids in tokens], np.empty(len(tokens))
-        window = getattr(self.network.config, "max_position_embeddings", None) or np.inf
-        if max(lengths) + len(self.answer) > window:
-            raise InputError(
-                f"A prompt and the answer take {max(lengths) + len(self.answer):,} tokens, but the model "
-                f"reads {window:,}. Shorten the prompt."
-            )
-        # Prompts of one length need no padding, whose side and positions differ from model to model.
-        with evaluating(self.network):
-            for length, members in groupby(np.argsort(lengths), key=lambda i: lengths[i]):
-                rows, step = list(members), max(_BATCH_TOKENS // (length + len(self.answer)), 1)
-                for part in (rows[i : i + step] for i in range(0, len(rows), step)):
-                    scores[part] = self._log_probability([tokens[i] for i in part])
-        return scores
-
-    def _log_probability(self, tokens: list[list[int]]) -> Floats:
-        import torch
-
-        prompts = torch.tensor(tokens, device=self.network.device)
-        answer = torch.tensor([self.answer] * len(tokens), device=self.network.device)
-        if self.network.config.is_encoder_decoder:
-            logits = self.network(input_ids=prompts, labels=answer).logits
-        else:
-            inputs, count = torch.cat([prompts, answer[:, :-1]], dim=1), len(self.answer)
-            trims = "logits_to_keep" in signature(self.network.forward).parameters
-            options = {"attention_mask": torch.ones_like(inputs)} | (
-                {"logits_to_keep": count} if trims else {}
-            )
-            logits = self.network(input_ids=inputs, use_cache=False, **options).logits[:, -count:]
-        return logits.float().log_softmax(2).gather(2, answer[:, :, None]).sum(dim=(1, 2)).cpu().numpy()
+    if not isinstance(first := next(iter(prompts)), str):
+        raise InputError(f"Answer continues a prompt, but an input is {type(first).__name__}. Pass strings.")
+    # An empty prompt still needs a token to predict from.
+    start = [tokenizer.eos_token_id if tokenizer.bos_token is None else tokenizer.bos_token_id]
+    with evaluating(scorer.network):  # encoding changes the tokenizer's truncation, so threads take turns
+        tokens = [without_doubled_ends(tokenizer, one, encode(one)) or start for one in map(str, prompts)]
+    return scorer(tokens).sum(axis=1)

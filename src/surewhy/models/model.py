@@ -42,8 +42,10 @@ class Model:
     activation: str | None = None  # what turns the module's logits into probabilities
     device: Any = None  # the module's, so that its inputs can be built there
     upload: Callable[[Any], Any] | None = None  # an array as the tensor that a torch module would get
-    reads: Callable[[str], tuple[int, int]] | None = None  # the span of a text that fits its window
     given: Any = None  # the object that was adapted, whose trees or coefficients may be read
+    # The span of a text, or of each text of a pair, that fits its window.
+    reads: Callable[..., list[tuple[int, int]]] | None = None
+    special_tokens: tuple[str, ...] = ()  # its tokenizer's, which are never features
     multi_label: bool = False  # each column is a yes or a no of its own
     # A classifier of several outputs: the columns of each one's classes, which compete only with each other.
     columns_by_output: tuple[range, ...] = ()

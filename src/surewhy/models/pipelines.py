@@ -11,6 +11,7 @@ from surewhy.arrays import Floats
 from surewhy.errors import InputError
 from surewhy.models.model import Model, ancestry
 from surewhy.models.probabilities import Probabilities
+from surewhy.models.tokens import special_tokens
 from surewhy.models.torch_modules import evaluating, from_module
 
 _BATCH = 32
@@ -36,10 +37,9 @@ def from_pipeline(pipeline: Any) -> Model:
     if "TextClassificationPipeline" in kinds:
         window = _window(pipeline)
         options = {"top_k": None} | ({"truncation": True, "max_length": window} if window else {})
-        specials = pipeline.tokenizer.num_special_tokens_to_add()
-        specials *= setting(pipeline, "add_special_tokens") is not False
-        reads = partial(part_read, pipeline, window - specials) if window else None
-        model = Model(partial(_score_texts, pipeline, options, _labels(config)), name, reads=reads)
+        reads = partial(_texts_read, pipeline, window) if window else None
+        function = partial(_score_texts, pipeline, options, _labels(config))
+        model = Model(function, name, reads=reads, special_tokens=special_tokens(pipeline.tokenizer))
         return _described(model, config, activation)
     if "ZeroShotClassificationPipeline" in kinds and (labels := setting(pipeline, "candidate_labels")):
         return _from_zero_shot(pipeline, name, list(labels))
@@ -63,10 +63,19 @@ def _from_zero_shot(pipeline: Any, name: str, labels: list[str]) -> Model:
         with evaluating(pipeline.model):
             shortest = min(map(len, tokenizer(hypotheses, add_special_tokens=False)["input_ids"]))
         room = tokenizer.model_max_length - tokenizer.num_special_tokens_to_add(pair=True) - shortest
-        reads = partial(part_read, pipeline, room) if room > 0 else None
+        reads = partial(_premise_read, pipeline, room) if room > 0 else None
     function = partial(_score_texts, pipeline, {}, labels)
     multi_label = bool(setting(pipeline, "multi_label")) or len(labels) == 1
-    return Model(function, name, "probability", labels, reads=reads, multi_label=multi_label)
+    model = Model(function, name, "probability", labels, reads=reads, multi_label=multi_label)
+    return replace(model, special_tokens=special_tokens(tokenizer))
+
+
+def _premise_read(pipeline: Any, room: int, *texts: str) -> list[tuple[int, int]]:
+    if len(texts) > 1:
+        raise InputError(
+            "inputs holds pairs, but a zero-shot pipeline writes the second text itself. Pass strings."
+        )
+    return [part_read(pipeline, room, texts[0])]
 
 
 def _described(model: Model, config: Any, activation: str) -> Model:
@@ -110,6 +119,21 @@ def _window(pipeline: Any) -> int | None:
     return min((limit for limit in limits if limit and 0 < limit < _UNLIMITED), default=None)
 
 
+def _texts_read(pipeline: Any, window: int, *texts: str) -> list[tuple[int, int]]:
+    tokenizer, is_pair = pipeline.tokenizer, len(texts) > 1
+    if setting(pipeline, "add_special_tokens") is not False:
+        window -= tokenizer.num_special_tokens_to_add(pair=is_pair)
+    rooms = [window] * len(texts)
+    if is_pair:
+        with evaluating(pipeline.model):  # a call changes the tokenizer's truncation, so threads take turns
+            encoded = tokenizer(*texts, add_special_tokens=False, truncation=True, max_length=window)
+        if len(encoded["input_ids"]) == window:  # the tokenizer decides how the two share the window
+            if not tokenizer.is_fast:
+                raise InputError(f"A pair fills all {window} tokens that the model reads. Shorten it.")
+            rooms = [encoded.sequence_ids().count(place) for place in range(2)]
+    return [part_read(pipeline, room, text) for room, text in zip(rooms, texts, strict=True)]
+
+
 def part_read(pipeline: Any, room: int, text: str, keeps_end: bool = False) -> tuple[int, int]:
     """The span of the `room` tokens of a text that the pipeline keeps."""
     tokenizer = pipeline.tokenizer
@@ -129,16 +153,23 @@ def part_read(pipeline: Any, room: int, text: str, keeps_end: bool = False) -> t
 
 
 def _score_texts(pipeline: Any, options: dict[str, Any], labels: list[str], texts: Any) -> Floats:
-    texts = list(texts)
-    if not isinstance(texts[0], str):
-        raise InputError(f"model classifies text, but an input is {type(texts[0]).__name__}. Pass strings.")
-    order = np.argsort([len(text) for text in texts])  # similar lengths waste less on padding
+    inputs = list(map(_as_pipeline_input, texts))
+    order = np.argsort([len(str(one)) for one in inputs])  # similar lengths waste less on padding
     pads = pipeline.tokenizer.pad_token is not None and pipeline.model.config.pad_token_id is not None
     size = (pipeline._batch_size or _BATCH) if pads else 1
     with evaluating(pipeline.model):
-        # The zero-shot pipeline refuses an empty text.
-        answers = pipeline([texts[i] or " " for i in order], batch_size=size, **options)
+        answers = pipeline([inputs[i] for i in order], batch_size=size, **options)
     return np.array([_by_label(answer, labels) for answer in answers])[np.argsort(order)]
+
+
+def _as_pipeline_input(one: Any) -> str | dict[str, str]:
+    """The zero-shot pipeline refuses an empty text, and a tokenizer takes one for the lack of a pair."""
+    if isinstance(one, str):
+        return one or " "
+    pair: Any = (one.get("text"), one.get("text_pair")) if isinstance(one, dict) else one
+    if np.shape(pair) != (2,) or not all(isinstance(text, str) for text in pair):
+        raise InputError(f"model classifies text, but an input is {type(one).__name__}. Pass strings.")
+    return {"text": pair[0] or " ", "text_pair": pair[1] or " "}
 
 
 def _by_label(answer: Any, labels: list[str]) -> list[float]:

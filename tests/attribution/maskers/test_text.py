@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -6,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import surewhy as sw
-from surewhy.attribution.maskers.text import PATTERNS, split
+from surewhy.attribution.maskers.text_units import PATTERNS, split
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.models.adapters import adapt
 from tests.oracles import Recorder
@@ -109,6 +111,8 @@ def test_a_result_keeps_its_layout_when_saved(tmp_path):
     [
         (["a", None], "words", "Row 1 of inputs is None"),
         ([], "words", "no text"),
+        (["a", ("b", "c")], "words", "mixes single texts and pairs"),
+        ([("a", "b")], [(0, 1)], "inputs are pairs"),
         ("abc", "word", "Did you mean 'words'"),
         ("abc", [(0, 2), (1, 3)], r"span \(1, 3\)"),
         ("abc", [(0, 9)], "3 characters"),
@@ -118,3 +122,62 @@ def test_a_result_keeps_its_layout_when_saved(tmp_path):
 def test_bad_input(inputs, units, message):
     with pytest.raises((ValueError, TypeError), match=message):
         sw.explain(lengths, inputs, sw.Text(units))
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Dr. Lee came.", "Mrs. O'Neil, e.g. her aunt, did not."],
+        ["i met dr. lee.", "it was fine.", "no.", "yes."],
+        ["J. R. R. Tolkien moved to the U.S.", "He met A. Smith at St. Mary's at 5 p.m. on Jan. 3."],
+        ["See Fig. 2 and No. 5.", "I said no.", "So did I.", "Fact 3.", "Acme Inc. is big."],
+        ["1. Take plan B.", "Then add salt, oil etc. and stir.", "It is 20°C.", "Serve."],
+    ],
+)
+def test_abbreviations_end_no_sentence(sentences):
+    text = " ".join(sentences)
+    assert [text[start:end] for start, end in split(text, "sentences")] == sentences
+    assert len(split("\n".join(["Ask the Dr."] * 3), "sentences")) == 3
+
+
+@given(st.text("ab1 .,(-'好😀\n", max_size=16), st.sampled_from([None, "UNK"]), st.randoms())
+def test_masking_never_makes_a_new_run_of_letters(text, replacement, random):
+    keep = [random.random() < 0.5 for _ in split(text, "words")]
+    runs = re.findall("[ab1UNK]+", masked(text, keep, sw.Text(replacement=replacement)))
+    assert set(runs) <= {"UNK", *re.findall("[ab1]+", text)}
+
+
+def test_the_characters_of_one_word_close_up():
+    assert masked("cat,dog", [1, 0, 1, 0, 1, 1, 1], sw.Text("characters")) == "ct dog"
+
+
+@pytest.mark.parametrize("units", list(PATTERNS))
+def test_a_chat_template_always_stays(units):
+    template = "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
+    model = Recorder(lengths)
+    row = sw.explain(model, template.format("Hi. A"), sw.Text(units))[0]
+    assert "".join(row.feature_names) == "Hi.A"
+    assert template.format("") in [text for batch in model.batches for text in batch]
+
+
+@pytest.mark.parametrize("pair", [tuple, list, np.array, lambda two: {"text": two[0], "text_pair": two[1]}])
+def test_both_texts_of_a_pair_are_explained_in_the_form_given(pair, tmp_path):
+    def shares_a_word(pairs):
+        assert isinstance(pairs[0], dict) == isinstance(pair("ab"), dict)
+        texts = [list(one.values()) if isinstance(one, dict) else one for one in pairs]
+        return [bool(set(first.split()) & set(second.split())) for first, second in texts]
+
+    sw.explain(shares_a_word, [pair(["red car", "a car"])]).save(tmp_path / "e")
+    row = sw.load(tmp_path / "e")[0]
+    assert row.feature_names == ("red", "car", "a", "car")
+    np.testing.assert_allclose(row.values, [0, 0.5, 0, 0.5], atol=1e-12)
+    assert row.layout.text[row.layout.second :] == "a car"
+
+
+def test_cost_has_no_cliff():
+    def calls(text, units):
+        return sw.explain(lambda texts: [t.count("1") for t in texts], text, sw.Text(units))[0].n_evaluations
+
+    by_length = [calls(" ".join(f"Fact {i}." for i in range(n)), "sentences") for n in range(8, 12)]
+    assert max(by_length) < 1.3 * min(by_length)
+    assert calls(" ".join(map(str, range(1_025))), "words") < 4.1 * 1_025

@@ -30,7 +30,7 @@ _ROUND_CELLS = 2**22  # of one proposal's masks
 _MOST_LOGGED = 2**22  # outputs per input
 # Without a budget: the most model inputs, and the most that an exact answer may cost up front.
 _DEFAULT_CAP = {"table": 250_000, "baseline": 8_192}
-_CHEAP = {"table": 8_192, "baseline": 512}
+_CHEAP = {"table": 8_192, "baseline": 0}
 _RANDOM_SHARE = 0.2  # the least share of one baseline's masks that are drawn at random
 _MOST_SAMPLES = 8  # per model input allowed; with few features, nearly all samples come from memory
 

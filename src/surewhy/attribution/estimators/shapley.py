@@ -1,11 +1,12 @@
 """Shapley values."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
 from surewhy.arguments import check_choice
 from surewhy.attribution.estimators.estimator import Estimator, Problem
-from surewhy.attribution.estimators.gaussian_process import modelled_features
+from surewhy.attribution.estimators.gaussian_process import MOST_FEATURES, modelled_features
 from surewhy.attribution.estimators.table_sampling.background_shapley import BackgroundShapley
 
 _FEWEST_MODELLED = 6  # features; fewer are always enumerated
@@ -37,8 +38,12 @@ class Shapley:
         check_choice("read", self.read, (False, True))
 
     def start(self, problem: Problem) -> Estimator:
-        if (active := modelled_features(problem, _FEWEST_MODELLED)) is None:
+        if (active := modelled_features(problem, _FEWEST_MODELLED, math.inf)) is None:
             return BackgroundShapley(problem)
+        if active.sum() > MOST_FEATURES:
+            from surewhy.attribution.estimators.wide_shapley import WideShapley
+
+            return WideShapley(problem, active)
         from surewhy.attribution.estimators.gaussian_process.baseline_shapley import (
             BaselineShapley,  # slow to import
         )

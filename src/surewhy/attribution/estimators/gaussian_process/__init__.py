@@ -19,12 +19,12 @@ sum is its *even part*.
 from surewhy.arrays import Bools
 from surewhy.attribution.estimators.estimator import Problem
 
-_MOST_FEATURES = 1024  # with more, the process would need too many pairs to start on
+MOST_FEATURES = 1024  # with more, the process would need too many pairs to start on
 
 
-def modelled_features(problem: Problem, fewest: int) -> Bools | None:
+def modelled_features(problem: Problem, fewest: int, most: float = MOST_FEATURES) -> Bools | None:
     """The features that differ from the baseline, or None if the problem is for another estimator."""
     if len(problem.base_outputs) > 1 or problem.noise.any():
         return None
     active = problem.varying_features()
-    return active if fewest <= active.sum() <= _MOST_FEATURES else None
+    return active if fewest <= active.sum() <= most else None
