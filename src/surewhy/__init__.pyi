@@ -6,6 +6,7 @@ from .api.explain import explain as explain
 from .api.explain import refine as refine
 from .api.explainer import Explainer as Explainer
 from .api.reasons import reasons as reasons
+from .attribution.cost import Cost as Cost
 from .attribution.estimators.bayes import BayesLime as BayesLime
 from .attribution.estimators.bayes import BayesShap as BayesShap
 from .attribution.estimators.lime import Lime as Lime
@@ -27,6 +28,7 @@ from .models.probabilities import Probabilities as Probabilities
 from .models.remote.remote import Remote as Remote
 from .recourse.constraints import Constraints as Constraints
 from .recourse.gradient.objectives import GradientSearch as GradientSearch
+from .rehearsal import dry_run as dry_run
 from .results.storage import load as load
 from .version import __version__ as __version__
 from .views.report.page import report as report

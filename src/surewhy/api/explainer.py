@@ -9,7 +9,17 @@ from typing import Any, TypedDict, Unpack
 
 from surewhy.arguments import Seed, check_between, check_choice, check_count
 from surewhy.arrays import Floats
+from surewhy.attribution.cost import (
+    ROWS_FOR_A_DRY_RUN,
+    ROWS_FOR_A_NOTICE,
+    TASKS,
+    Cost,
+    estimate_cost,
+    may_be_long,
+    say_before_long_run,
+)
 from surewhy.attribution.engine.background_outputs import BackgroundScorer, ScoredBackground
+from surewhy.attribution.engine.background_sample import sample_of, sample_size
 from surewhy.attribution.engine.exact import read_for
 from surewhy.attribution.engine.read_model import ReadModel
 from surewhy.attribution.engine.refining import earlier_rows, presented_like, recorded_method
@@ -17,12 +27,13 @@ from surewhy.attribution.engine.repeats import check_background
 from surewhy.attribution.engine.request import ExplainOptions, Request
 from surewhy.attribution.engine.run import explain_all, warn_of_missed_precision
 from surewhy.attribution.estimators.estimator import Method
+from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.guard import Guarded, guard
 from surewhy.attribution.letters import LetterOptions, LetterWriter
 from surewhy.attribution.maskers.choice import choose_masker
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.sparse import BoundSparse
-from surewhy.attribution.maskers.table import BoundTable, PreparedTable, Table
+from surewhy.attribution.maskers.table import BoundTable, Donors, PreparedTable, Table
 from surewhy.caching import Cache, Kept
 from surewhy.decision import Decision
 from surewhy.errors import InputError
@@ -98,16 +109,20 @@ class Explainer:
         self.masker = masker.prepared(self.model) if isinstance(masker, Table) else masker
         self._background = BackgroundScorer(self.model)
         self._kept, self._guarded = Cache[Any](_MOST_KEPT), Cache[Guarded](_MOST_KEPT)
+        self._announced = Cache[None](_MOST_KEPT)
         if eager and isinstance(self.masker, PreparedTable):
             self._score_as_given(self.masker)
 
     def explain(self, inputs: Any, **options: Unpack[ExplainKeywords]) -> Explanations:
         """Attribute each prediction to the features of its input, as `surewhy.explain` does."""
-        return _warned(self.explain_quietly(inputs, **options))
+        return self._warned(self.explain_quietly(inputs, **options))
 
     def explain_quietly(self, inputs: Any, **options: Unpack[ExplainKeywords]) -> Explanations:
         """The same without a `PrecisionWarning`, for callers that read each row's `status`."""
-        chosen, bound = self.options.updated(options), self.bind(inputs)
+        chosen = self.options.updated(options)
+        bound = self._bind_for(chosen, inputs)
+        if self.model.is_remote or bound.background is None:
+            self._announce(bound, chosen, "explain")
         guarded, scored, masker = self._guard(bound, inputs), None, "Table"
         if isinstance(bound, BoundTable | BoundSparse):
             scored = self._background.score(bound.schema, bound.donors)
@@ -117,6 +132,8 @@ class Explainer:
         request = Request(
             bound, evaluator, scored, chosen, asks_predict=True, read=self._read(bound, scored, chosen)
         )
+        if request.read is None:
+            self._announce(bound, chosen, "explain")
         result = explain_all(replace(request, reserved=0 if scored else guarded.n_inputs), masker)
         ids = RowIds.of(inputs, len(bound), of_table=isinstance(bound, BoundTable))
         return replace(result, n_rescored=result.n_rescored + guarded.n_inputs).named(ids)
@@ -131,7 +148,7 @@ class Explainer:
         same = {"link": made.link, "confidence": made.confidence, "rng": made.seed, "decision": made.decision}
         chosen = self.options.updated({"within": None, "top": None, "budget": None, **options, **same})
         chosen = replace(chosen, method=recorded_method(made, chosen.method))
-        bound, checker = choose_masker(self.masker, inputs).bind(inputs, self.model), Evaluator(self.model)
+        bound, checker = self._bind_for(chosen, inputs), Evaluator(self.model)
         earlier, outputs = earlier_rows(result, bound), result.background_outputs
         within = 0 if chosen.top else chosen.within or 0
         if isinstance(bound, BoundTable | BoundSparse) and any(
@@ -149,7 +166,7 @@ class Explainer:
         )
         refined = explain_all(request, made.masker, earlier)
         refined = replace(refined, n_rescored=result.n_rescored + checker.n_inputs)
-        return _warned(presented_like(result, refined))
+        return self._warned(presented_like(result, refined))
 
     def reasons(
         self,
@@ -169,7 +186,7 @@ class Explainer:
         letters = self.reasons_quietly(
             inputs, LetterOptions.checked(k, reference, codes, strict, protected), given, **options
         )
-        warn_of_missed_precision(letters.n_unsettled, len(letters))
+        warn_of_missed_precision(letters.n_unsettled, len(letters), self.model)
         return letters
 
     def reasons_quietly(
@@ -181,6 +198,9 @@ class Explainer:
     ) -> Reasons:
         """The same without a `PrecisionWarning`, for callers that read each letter's `settled`."""
         chosen, bound = self.options.updated(options), self._table().bind(inputs, self.model)
+        bound = BoundTable(bound.schema, self._to_score(bound.donors, Shapley(), chosen.rng), bound.rows)
+        if self.model.is_remote:
+            self._announce(bound, chosen, "reasons")
         self._guard(bound, inputs)
         scored = self._background.score(bound.schema, bound.donors)
         if chosen.decision is None:
@@ -215,6 +235,8 @@ class Explainer:
         aim = Aim(decision, target, threshold, margin)
         name, search = choose_search(self.model, method, aim)
         check_choice("practical", practical, (None, False, True))
+        if self.model.is_remote:
+            self._announce(self._table().bind(inputs, self.model), chosen, "counterfactuals")
         problem, rows, kept = self.recourse_problem(inputs, aim, constraints, chosen.rng)
         trends = None
         if practical or (practical is None and decision is not None and name == "query"):
@@ -234,6 +256,12 @@ class Explainer:
         return plan_all(
             Planner(problem, search, count, slip, trends), rows, starts, name, chosen.n_jobs, chosen.progress
         ).named(RowIds.of(inputs, len(rows)))
+
+    def cost(self, inputs: Any, *, of: str = "explain", **options: Unpack[ExplainKeywords]) -> Cost:
+        """The model calls that the method named by `of` would take, as `surewhy.dry_run` counts them."""
+        check_choice("of", of, TASKS)
+        chosen = self.options.updated(options)
+        return estimate_cost(self._bind_for(chosen, inputs), chosen, of, ROWS_FOR_A_DRY_RUN)
 
     def bind(self, inputs: Any) -> BoundMasker:
         """The inputs split into features, ready to be masked. Audits send their own masks through it."""
@@ -258,12 +286,40 @@ class Explainer:
         )
         # Plans need the outputs of only a sample, so the whole background is not scored for their sake.
         model, known = self.model, None
-        if self._background.has_scored:
+        if self._background.has_scored and not sample_size(model, Shapley(), len(table.codes)):
             scored = self._background.score(schema, masker.donors(table))
             model, known = scored.model, scored.outputs
         problem = RecourseProblem(Evaluator(model, stop_at), limits, table.codes, known, aim, seed, kept)
         problem.n_shared_evaluations += guarded.n_inputs
         return problem, rows, kept
+
+    def _bind_for(self, chosen: ExplainOptions, inputs: Any) -> BoundMasker:
+        """Against the part of the background that is scored. It calls no model."""
+        bound = choose_masker(self.masker, inputs).bind(inputs, self.model)
+        if isinstance(bound, BoundTable):
+            return BoundTable(
+                bound.schema, self._to_score(bound.donors, chosen.method, chosen.rng), bound.rows
+            )
+        return bound
+
+    def _to_score(self, donors: Donors, method: Method, seed: int) -> Donors:
+        if (size := sample_size(self.model, method, len(donors.codes))) is None:
+            return donors
+        return self._kept.get((donors.table, "sample", seed), partial(sample_of, donors, size, seed))
+
+    def _announce(self, bound: BoundMasker, chosen: ExplainOptions, task: str) -> None:
+        """Once for each size of request, since audits and services repeat theirs."""
+        if chosen.progress is not False and may_be_long(self.model, bound, chosen):
+
+            def say() -> None:
+                cost = estimate_cost(bound, chosen, task, ROWS_FOR_A_NOTICE)
+                say_before_long_run(cost, self.model, chosen.progress)
+
+            self._announced.get((task, len(bound), chosen.budget, chosen.within), say)
+
+    def _warned(self, result: Explanations) -> Explanations:
+        warn_of_missed_precision(result.statuses().get("budget_exhausted", 0), len(result), self.model)
+        return result
 
     def _guard(self, bound: BoundMasker, inputs: Any) -> Guarded:
         """Once for each form in which inputs come."""
@@ -296,12 +352,8 @@ class Explainer:
         if table is None or (self.model.columns and type(table.schema.container) is Arrays):
             return
         try:
-            self._background.score(table.schema, masker.donors(table))
+            donors = self._to_score(masker.donors(table), self.options.method, self.options.rng)
+            self._background.score(table.schema, donors)
         except Exception as error:
             if self.model.columns or isinstance(error, InputError) or not raised_by_model(error):
                 raise
-
-
-def _warned(result: Explanations) -> Explanations:
-    warn_of_missed_precision(result.statuses().get("budget_exhausted", 0), len(result))
-    return result

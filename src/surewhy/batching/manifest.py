@@ -10,6 +10,7 @@ import numpy as np
 
 from surewhy.api.explainer import Explainer
 from surewhy.arrays import Floats
+from surewhy.attribution.cost import Cost
 from surewhy.attribution.maskers.table import BoundTable, Table
 from surewhy.batching.rows import BLOCK_ROWS, RowSource
 from surewhy.errors import InputError
@@ -85,6 +86,13 @@ def probe_model(explainer: Explainer, rows: RowSource) -> tuple[Floats, Floats]:
             if not model_failed(error):  # a row that makes the model fail is dealt with in its shard
                 raise
     return np.concatenate(inputs), np.concatenate(outputs)
+
+
+def probe_cost(n_rows: int) -> Cost:
+    calls = 2 * _PROBES + min(n_rows, _PROBES)
+    return Cost(
+        least=_PROBES, likely=calls + n_rows, shared=0, n_rows=n_rows
+    )  # a shard first scores its rows
 
 
 def _same_model(

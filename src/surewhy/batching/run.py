@@ -12,16 +12,19 @@ from uuid import uuid4
 
 from surewhy.api.explainer import Explainer, ExplainKeywords
 from surewhy.arguments import check_count, name_of
+from surewhy.attribution.cost import Cost, say_before_long_run
+from surewhy.attribution.engine.background_sample import sample_size
 from surewhy.attribution.engine.request import ExplainOptions
 from surewhy.attribution.engine.run import options_of, warn_of_missed_precision
 from surewhy.attribution.letters import LetterOptions
 from surewhy.attribution.maskers.table import Table
 from surewhy.batching.folder import EncodedShard, JobFolder, check_free, holds_job, locked
-from surewhy.batching.manifest import check_same_job, describe_job, probe_model
+from surewhy.batching.manifest import check_same_job, describe_job, probe_cost, probe_model
 from surewhy.batching.rows import Chunk, RowSource, open_rows
 from surewhy.batching.shard import ShardTask
 from surewhy.batching.shards import Shards
 from surewhy.errors import InputError, require
+from surewhy.models.evaluator import batch_length
 from surewhy.results.explanation import Direction
 from surewhy.results.reason_codes import GivenCodes, with_wording
 from surewhy.results.reasons import ReasonStyle
@@ -94,6 +97,10 @@ def batch(
         raise InputError("data has no rows.")
     masker, first = replace(masker, background=table), next(rows.chunks(1))
     explainer = Explainer(model, masker, batch_size=batch_size, eager=False, **options)
+    if explainer.model.is_remote:
+        tasks = ["explain", *["reasons"] * (letters is not None)]
+        cost = job_cost([explainer.cost(first.rows, of=task) for task in tasks], rows.n_rows)
+        say_before_long_run(cost, explainer.model, chosen.progress)
     # The manifest would store a position as text, which is a name.
     names = explainer.bind(first.rows).instance(0).names
     style = replace(style, wording={name_of(key, names): text for key, text in style.wording.items()})
@@ -111,8 +118,14 @@ def batch(
             folder.write(shard, schema)
             bar.update(shard.n_rows)
     shards = Shards(out)
-    warn_of_missed_precision(shards.statuses().get("budget_exhausted", 0), rows.n_rows)
+    warn_of_missed_precision(shards.statuses().get("budget_exhausted", 0), rows.n_rows, explainer.model)
     return shards
+
+
+def job_cost(costs: list[Cost], n_rows: int) -> Cost:
+    """From the cost of some rows' explanations, and of their reasons if the job has any."""
+    whole = [one.for_rows(n_rows) for one in costs]
+    return sum((one.unshared() for one in whole[1:]), whole[0] + probe_cost(n_rows))
 
 
 @contextmanager
@@ -128,6 +141,7 @@ def _claimed(path: Path, task: ShardTask, rows: RowSource, masker: Table, size: 
         **asdict(task.style),
         "groups": masker.groups,
         "shard_rows": size,
+        "max_background": sample_size(task.explainer.model, chosen.method, batch_length(masker.background)),
         "surewhy": __version__,
     }
     check_free(path)

@@ -78,6 +78,7 @@ class Explanation(Record):
     # An effect confined to a smaller share of the perturbations had over a 5% chance of going wholly unseen.
     detection_limit: float = 0.0
     route: Route = "calls"  # what the values come from: the model's answers, or its own trees or coefficients
+    background_sample: int = 0  # the rows used, where they are a random sample of the background
 
     @property
     def unmoved(self) -> bool:

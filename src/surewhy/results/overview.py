@@ -67,12 +67,14 @@ class _Tally:
     def __init__(self, output: str, first: Explanation) -> None:
         self.output, self.first = output, first
         self.sizes, self.inflation = RunningMean(), RunningMean()
+        self.common = RunningMean()  # rows that share a sample of the background share its error too
         self.sample: list[tuple[Floats, Floats, tuple[Any, ...]]] = []
         self._rng = np.random.default_rng(0)
 
     def add(self, row: Explanation) -> None:
         self.sizes.add(np.abs(row.values))
         self.inflation.add(_FOLD * row.standard_error * (np.abs(row.values) < 3 * row.standard_error))
+        self.common.add(row.half_width * bool(row.background_sample))
         kept = (row.values, row.half_width, row.feature_values)
         if len(self.sample) < MOST_SAMPLED:
             self.sample.append(kept)
@@ -160,6 +162,7 @@ class Overview:
         shown = self._shown
         mean = shown.sizes.mean
         half = shown.first.half_width if len(self) == 1 else shown.sizes.half_width(self.confidence)
+        half = half if len(self) == 1 else np.hypot(half, shown.common.mean)
         return mean, np.maximum(mean - half - shown.inflation.mean, 0), mean + half
 
     def order(self) -> Ints:

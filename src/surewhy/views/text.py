@@ -85,6 +85,10 @@ def caveats(row: Explanation) -> list[str]:
         notes.append(unseen(row.detection_limit))
     if row.noise:
         notes.append(f"The model's output is random (deviation {row.noise:.2g}); the intervals include that.")
+    if row.background_sample:
+        notes.append(
+            f"A random {row.background_sample:,} background rows were used; the intervals include that."
+        )
     if row.n_clipped:
         notes.append(f"{row.n_clipped:,} probabilities of 0 or 1 were clipped to give finite log-odds.")
     return notes

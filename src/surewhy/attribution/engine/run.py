@@ -159,10 +159,11 @@ def _explain_rows(
     return run_masked(request.bound, request.evaluator, tasks)
 
 
-def warn_of_missed_precision(missed: int, n_rows: int) -> None:
+def warn_of_missed_precision(missed: int, n_rows: int, model: Model) -> None:
     if missed:
+        remedy = "budget" if model.max_background is None else "budget, or for a table max_background,"
         warn(
             f"{missed:,} of {n_rows:,} rows ran out of budget before reaching the requested precision. "
-            "Their intervals still hold, and a larger budget would narrow them.",
+            f"Their intervals still hold, and a larger {remedy} would narrow them.",
             PrecisionWarning,
         )

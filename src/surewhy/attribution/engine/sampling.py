@@ -7,12 +7,13 @@ import numpy as np
 
 from surewhy.arrays import Floats, Ints
 from surewhy.attribution.engine.background_outputs import TargetOutputs
+from surewhy.attribution.engine.background_sample import background_errors, inputs_worth_spending, with_error
 from surewhy.attribution.engine.links import apply_link, count_clipped
 from surewhy.attribution.engine.output_cache import OutputCache
 from surewhy.attribution.engine.repeats import FINE_REPEATS, Witnesses, ask_targets, for_averaging, open_input
 from surewhy.attribution.engine.request import MaskTask, Request
-from surewhy.attribution.engine.stopping import Assessment, assess
-from surewhy.attribution.estimators.estimator import Estimate, Problem
+from surewhy.attribution.engine.stopping import Assessment, StoppingRule, assess
+from surewhy.attribution.estimators.estimator import Estimate, Estimator, Problem
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.attribution.perturbations import Perturbations
@@ -58,6 +59,17 @@ def explain_input(request: Request, row: int, earlier: Finished | None) -> MaskT
     return sampling.finish(row)
 
 
+def default_cap(estimator: Estimator, kind: str) -> int:
+    return max(_DEFAULT_CAP[kind], 8 * estimator.opening)
+
+
+def first_round(estimator: Estimator, kind: str, stopping: StoppingRule, left: int) -> int:
+    """The model inputs to spend before the first look."""
+    cheap = _CHEAP[kind] if stopping.is_default or stopping.letter else 0
+    count = left if stopping.spends_budget else min(left, estimator.opening)
+    return int(estimator.exact_cost) if estimator.exact_cost <= min(left, max(2 * count, cheap)) else count
+
+
 def _with_top(exact: Explanation, top: int | None) -> Explanation:
     status = None if top is None else top_status(exact.values, exact.half_width, None, top)[0]
     return replace(exact, top=top, top_status=status)
@@ -75,6 +87,10 @@ class _Sampling:
             assert journal.baseline is not None
             base = TargetOutputs(journal.baseline, apply_link(request.link, journal.baseline))
         self._weights = request.bound.donors.weights if isinstance(request.bound, BoundTable) else None
+        self._sample = (
+            bound.donors if isinstance(bound := request.bound, BoundTable) and bound.donors.left_out else None
+        )
+        self._sample_errors: Floats = np.empty(0)  # of the latest assessments
         self._prediction = apply_link(request.link, journal.repeats).mean(axis=0)
         self.problem = Problem(
             n_features=len(instance.names),
@@ -91,7 +107,7 @@ class _Sampling:
         )
         self.estimator = request.options.method.start(self.problem)
         self.kind = "baseline" if request.bound.background is None else "table"
-        self.cap = request.options.budget or spent + max(_DEFAULT_CAP[self.kind], 8 * self.estimator.opening)
+        self.cap = request.options.budget or spent + default_cap(self.estimator, self.kind)
         if request.options.budget:  # the reserve gives way to the least that makes an estimate
             least = spent + int(min(self.estimator.least, self.estimator.exact_cost))
             self.cap = max(self.cap - request.reserved, min(self.cap, least))
@@ -184,11 +200,7 @@ class _Sampling:
                 f"budget={stopping.budget} is too small to estimate {self.problem.n_features} features with "
                 f"{self.options.method.name}. The least budget that would do is {self.spent + least}."
             )
-        cheap = _CHEAP[self.kind] if stopping.is_default or stopping.letter else 0
-        count = left if stopping.spends_budget else min(left, estimator.opening)
-        if estimator.exact_cost <= min(left, max(2 * count, cheap)):
-            count = int(estimator.exact_cost)
-        yield from self.spend(count)
+        yield from self.spend(first_round(estimator, self.kind, stopping, left))
 
     def replay(self) -> bool:
         """Feed the estimator the recorded outputs. False if there are none, or if they are for other masks.
@@ -215,6 +227,9 @@ class _Sampling:
         if self.options.spends_budget:
             return left
         to_go = max(one.to_go for one in self.assessments())
+        if self._sample is not None:
+            totals = np.array([one.estimate.standard_error for one in self.assessments()])
+            to_go = min(to_go, inputs_worth_spending(totals, self._sample_errors, self.sampled))
         if to_go == 0:
             return 0
         # Near the goal, a margin over the forecast is cheaper than another round. Far off, aim short.
@@ -283,13 +298,17 @@ class _Sampling:
                     replace(one, standard_error=np.hypot(one.standard_error, more)) for one, more in errors
                 ]
                 exact_cost = math.inf
+            if self._sample is not None:
+                self._sample_errors, exact_cost = background_errors(self.estimator, self._sample), math.inf
+                pairs = zip(estimates, self._sample_errors, strict=True)
+                estimates = [with_error(one, more, max(self.sampled, 1)) for one, more in pairs]
             self._assessments = [assess(one, stopping, max(self.sampled, 1), exact_cost) for one in estimates]
         return self._assessments
 
     def finish(self, row: int) -> Finished:
         missed = any(one.to_go for one in self.assessments())
         status: SamplingStatus = "budget_exhausted" if missed else self.options.status_when_met
-        if self.is_exact() and not np.any(self.journal.jitter):
+        if self.is_exact() and not np.any(self.journal.jitter) and self._sample is None:
             status = "exact"
         conditions = self.request.bound.conditions(row, self.assessments()[0].estimate.bounds)
         explanations = tuple(
@@ -304,9 +323,10 @@ class _Sampling:
         )
 
     def _detection_limit(self, estimate: Estimate) -> float:
+        least = 0.0 if self._sample is None else float(rule_of_three(len(self._sample.codes)))
         if self.is_exact():
-            return 0.0
-        return estimate.detection_limit or float(rule_of_three(self.sampled * _RANDOM_SHARE))
+            return least
+        return max(estimate.detection_limit or float(rule_of_three(self.sampled * _RANDOM_SHARE)), least)
 
     def _explanation(self, i: int, status: SamplingStatus, conditions: tuple[str, ...]) -> Explanation:
         request, assessed = self.request, self.assessments()[i]
@@ -351,4 +371,5 @@ class _Sampling:
             classes=classes,
             decision=self.options.decision,
             detection_limit=self._detection_limit(estimate),
+            background_sample=0 if self._sample is None else len(self._sample.codes),
         )

@@ -83,9 +83,12 @@ class PreparedTable:
 class Donors(Features):
     """The background's rows, which give absent features their values: by column, and by feature."""
 
-    def __init__(self, table: EncodedTable, groups: Groups | None, weights: Floats | None = None) -> None:
+    def __init__(
+        self, table: EncodedTable, groups: Groups | None, weights: Floats | None = None, left_out: float = 0.0
+    ) -> None:
         super().__init__(table.schema, groups)
-        self.table, self._groups, columns = table, groups, table.schema.columns
+        self.table, self.groups, columns = table, groups, table.schema.columns
+        self.left_out = left_out  # the share of the user's background, where these rows are a sample of it
         self.grouped = len(self) < len(columns)
         # Per group: its distinct combinations of codes, and the first row that has each.
         self._combinations = {
@@ -125,7 +128,9 @@ class Donors(Features):
 
     def among(self, rows: Ints) -> "Donors":
         weights = None if self.weights is None else self.weights[rows]
-        return Donors(EncodedTable(self.table.schema, self.table.codes[rows]), self._groups, weights)
+        return Donors(
+            EncodedTable(self.table.schema, self.table.codes[rows]), self.groups, weights, self.left_out
+        )
 
     @cached_property
     def resampled(self) -> "tuple[Ints, Donors]":
@@ -134,7 +139,7 @@ class Donors(Features):
         n = len(self.weights)
         size = max(n, min(_COPIES * n, _RESAMPLED_CELLS // self.table.codes.shape[1]))
         rows = np.cumsum(self.weights).searchsorted((np.arange(size) + 0.5) * n / size)
-        return rows, Donors(EncodedTable(self.table.schema, self.table.codes[rows]), self._groups)
+        return rows, Donors(EncodedTable(self.table.schema, self.table.codes[rows]), self.groups)
 
     def feature_codes(self, rows: Floats) -> Floats:
         """One code per feature. A group's is the first background row with its combination, if any."""

@@ -80,6 +80,10 @@ class BackgroundShapley:
             return estimates
         return [pool(*pair) for pair in zip(self._earlier, estimates, strict=True)]
 
+    def variance_between_rows(self) -> Floats:
+        values, stage = np.array([one.values for one in self.estimate()]), self._stage or self._regression
+        return 0 * values if self._null or stage is None else stage.variance_between_rows(values)
+
     def _with_regression(self, surveyed: Estimate, more: Floats) -> Floats:
         """The survey's forecast, times the finite population correction that the regression would have."""
         assert self._regression is not None and surveyed.shrinkage is not None

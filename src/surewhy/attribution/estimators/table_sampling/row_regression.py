@@ -180,15 +180,25 @@ class RowRegression:
         self.spent += len(outputs)
 
     def estimate(self) -> list[Estimate]:
-        d, targets = self.problem.n_features, len(self.problem.prediction)
-        # Per target and feature: the value, and its error terms' summed squares and fourth powers.
-        sums = np.zeros((3, targets, d))
+        sums = self._sums()
+        if self.exact_cost == 0:
+            return [Estimate.exact(values) for values in sums[0]]
+        return [
+            self._estimate(sums[[0, 2, 3], i], scale) for i, scale in enumerate(self.problem.output_scale)
+        ]
+
+    def variance_between_rows(self, values: Floats) -> Floats:
+        """About (targets, features) `values`."""
+        means, squares = self._sums()[:2]
+        return np.maximum(squares - 2 * means * values + values**2, 0)
+
+    def _sums(self) -> Floats:
+        """Per target and feature: the rows' mean value and square, and the errors' 2nd and 4th powers."""
+        sums = np.zeros((4, len(self.problem.prediction), self.problem.n_features))
         for group in self._groups:
             if group.players.shape[1]:
                 self._add(group, sums)
-        if self.exact_cost == 0:
-            return [Estimate.exact(values) for values in sums[0]]
-        return [self._estimate(sums[:, i], scale) for i, scale in enumerate(self.problem.output_scale)]
+        return sums
 
     def _add(self, group: _RowGroup, sums: Floats) -> None:
         k, pairs, d = group.players.shape[1], group.odd.shape[1], self.problem.n_features
@@ -205,6 +215,7 @@ class RowRegression:
                     if pairs < 2 ** (k - 1) - 1:
                         squares = ((y - departures @ fit.design.T) * fit.error_scale * shares) ** 2
                         parts += [squares @ fit.weights**2, squares**2 @ (fit.weights**2) ** 2]
+                parts.insert(1, parts[0] ** 2 / shares)
                 for sum_, part in zip(sums[:, i], parts, strict=False):
                     sum_ += np.bincount(group.players[block].ravel(), part.ravel(), d)
 

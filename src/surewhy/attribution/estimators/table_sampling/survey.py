@@ -102,6 +102,18 @@ class Survey:
             self._fit = estimates, allocation
         return self._fit
 
+    def variance_between_rows(self, values: Floats) -> Floats:
+        """About (targets, features) `values`: a Horvitz-Thompson sum, with its largest term once more."""
+        cells, _, contributions, *_ = map(np.concatenate, zip(*self._observed, strict=True))
+        n = self.cells.weights.shape[1]
+        features = cells // n
+        expected = self.rates[features] * self.cells.weights.take(cells)  # observations of each cell
+        terms = (contributions - values.T[features]) ** 2 / expected[:, None]
+        sums, largest = np.zeros((2, *values.T.shape))
+        np.add.at(sums, features, terms)
+        np.maximum.at(largest, features, terms)
+        return ((sums + largest).T + (n - self.cells.sizes) * values**2) / n
+
     def _next_observations(self, most: int) -> tuple[Ints, Ints]:
         """Raise the rates as far as `most` inputs pay for, and give the cells and repeats that this adds."""
         allocation = self._fitted()[1] if self.spent else self._even
