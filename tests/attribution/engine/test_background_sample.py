@@ -17,9 +17,7 @@ def true_values(row, background, weights=None):
 
     a, b, c = background.T[:3]
     pair = [mean((row[0] - a) * (row[1] + b)) / 2, mean((row[1] - b) * (row[0] + a)) / 2]
-    return np.array(
-        [*pair, np.exp(row[2] / 2) - mean(np.exp(c / 2)), *(row[3:] - mean(background)[3:]) / 4]
-    )
+    return np.array([*pair, np.exp(row[2] / 2) - mean(np.exp(c / 2)), *(row[3:] - mean(background)[3:]) / 4])
 
 
 @pytest.mark.parametrize(("width", "weighted"), [(3, False), (9, False), (3, True)])

@@ -20,7 +20,7 @@ from surewhy.errors import ModelOutputError, RemoteError, listing
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.remote.batches import digests
 from surewhy.models.remote.sending import Sender
-from surewhy.models.remote.store import Line, StoredLines
+from surewhy.models.remote.store import AnswerLine, StoredLines
 from surewhy.models.remote.verification import Verification, is_slight, largest_gap, repeats_to_see_noise
 from surewhy.statistics.repeated_outputs import evenly
 
@@ -61,7 +61,7 @@ class _Question:
     inputs: list[bytes]
     draws: list[int]
     found: StoredLines
-    lines: dict[int, Line] = field(default_factory=dict)
+    lines: dict[int, AnswerLine] = field(default_factory=dict)
 
 
 class Run:
@@ -74,7 +74,7 @@ class Run:
         self._verifications: dict[int, Verification] = {}
         self._own: int | None = None  # the purchase that this run adds to
         self._columns: list[Any] | None = None
-        self._scale: list[Line] = []
+        self._scale: list[AnswerLine] = []
         self._noise, self._askings_if_random = 0.0, _Askings()
         self._noise_seen_live = 0.0  # as against `_noise`, which stored answers may have shown
         self.is_spoilt = False  # it has used answers of another model
@@ -162,7 +162,9 @@ class Run:
         had_checked, request.has_checked = request.has_checked, True
         return [unchecked[j] for j in evenly(len(unchecked), count)] or ([] if had_checked else places[:1])
 
-    def _check(self, question: _Question, one: Verification, pairs: dict[int, tuple[Line, Line]]) -> None:
+    def _check(
+        self, question: _Question, one: Verification, pairs: dict[int, tuple[AnswerLine, AnswerLine]]
+    ) -> None:
         stored, fresh = (list(lines) for lines in zip(*pairs.values(), strict=True))
         if not (gap := largest_gap(stored, fresh, self._scale)):
             one.checked.update(question.inputs[i] for i in pairs)
@@ -182,7 +184,7 @@ class Run:
             one.rejected = True
             self._note_noise(noise)
 
-    def _live_noise(self, question: _Question, pairs: dict[int, tuple[Line, Line]]) -> float:
+    def _live_noise(self, question: _Question, pairs: dict[int, tuple[AnswerLine, AnswerLine]]) -> float:
         """Does the model now vary by itself, on inputs whose stored and fresh answers differ?"""
         differing = [i for i, (stored, fresh) in pairs.items() if stored != fresh]
         for count in repeats_to_see_noise([*(fresh for _, fresh in pairs.values()), *self._scale]):
@@ -199,12 +201,12 @@ class Run:
                 "them. They are now dropped from the cache. Run again, with a new Explainer if you keep one."
             )
 
-    def _buy(self, question: _Question, missing: list[int], checks: list[int]) -> list[Line]:
+    def _buy(self, question: _Question, missing: list[int], checks: list[int]) -> list[AnswerLine]:
         """The answers for these places in the batch. Those for `missing` are stored as they arrive."""
         places = missing + checks
-        fresh: list[Line] = [[]] * len(places)
+        fresh: list[AnswerLine] = [[]] * len(places)
 
-        def receive(part: range, lines: list[Line], columns: list[Any] | None) -> None:
+        def receive(part: range, lines: list[AnswerLine], columns: list[Any] | None) -> None:
             with self._receiving:
                 own = self._own_purchase(columns)
                 fresh[part.start : part.stop] = lines = self._in_column_order(lines, columns)
@@ -236,7 +238,7 @@ class Run:
             self._note_noise(self._noise)
         return self._own
 
-    def _in_column_order(self, lines: list[Line], columns: list[Any] | None) -> list[Line]:
+    def _in_column_order(self, lines: list[AnswerLine], columns: list[Any] | None) -> list[AnswerLine]:
         """Records that are built from a ranking list their classes in any order."""
         if columns == self._columns:
             return lines
@@ -265,7 +267,7 @@ class Run:
         if gap and self._own is not None:
             self._store.note_noise(self._own, self._noise)
 
-    def _assembled(self, lines: list[Line]) -> Any:
+    def _assembled(self, lines: list[AnswerLine]) -> Any:
         if len(widths := {len(line) for line in lines}) > 1:
             raise ModelOutputError(f"The model returned {listing(widths)} outputs for different inputs.")
         answers: AnyArray = np.array(lines)
@@ -276,7 +278,7 @@ class Run:
         return pd.DataFrame(answers, columns=self._columns)
 
 
-def _is_sound(line: Line) -> bool:
+def _is_sound(line: AnswerLine) -> bool:
     """One label, or finite numbers."""
     if len(line) == 1 and isinstance(line[0], str):
         return True

@@ -10,10 +10,10 @@ from surewhy.errors import CallLimitError
 from surewhy.models.evaluator import one_line_each
 from surewhy.models.remote.batches import take
 from surewhy.models.remote.retries import Retrier
-from surewhy.models.remote.store import AnswerStore, Line
+from surewhy.models.remote.store import AnswerStore, AnswerLine
 
 # Is given some positions among those sent, their answers, and the names of the outputs.
-Receiver: TypeAlias = Callable[[range, list[Line], list[Any] | None], None]
+Receiver: TypeAlias = Callable[[range, list[AnswerLine], list[Any] | None], None]
 
 # By default a request holds this share of the run so far, so eight of them in flight put 2% of it at risk.
 _SHARE_PER_REQUEST = 1 / 400

@@ -24,9 +24,9 @@ from surewhy.atomic_writes import check_writable
 from surewhy.errors import InputError, RemoteError
 from surewhy.models.remote.retries import Retrier
 
-Line: TypeAlias = list[Any]  # one input's outputs
+AnswerLine: TypeAlias = list[Any]  # one input's outputs
 # By an input's digest, then by purchase and draw.
-StoredLines: TypeAlias = defaultdict[bytes, dict[tuple[int, int], Line]]
+StoredLines: TypeAlias = defaultdict[bytes, dict[tuple[int, int], AnswerLine]]
 
 _APPLICATION_ID, _FORMAT = int.from_bytes(b"swhy"), 1
 _TABLES = f"""
@@ -103,7 +103,7 @@ class AnswerStore:
             insert = "INSERT INTO purchases (size, noise, columns) VALUES (0, 0, ?)"
             return database.execute(insert, [json.dumps(columns, default=str)]).lastrowid or 0
 
-    def add(self, purchase: int, answers: Sequence[tuple[bytes, int, Line]]) -> None:
+    def add(self, purchase: int, answers: Sequence[tuple[bytes, int, AnswerLine]]) -> None:
         rows = [(digest, purchase, draw, json.dumps(line)) for digest, draw, line in answers]
         with self._transaction() as database:
             database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?, ?, ?)", rows)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.models.remote.store import Line, Purchase
+from surewhy.models.remote.store import AnswerLine, Purchase
 from surewhy.statistics.repeated_outputs import COARSE_REPEATS, differ, is_coarse, model_changed
 
 # Inputs that are asked again before any stored answer is used: a share of the purchase, within bounds. A
@@ -17,7 +17,9 @@ _MOST_COMPARED, _FINE_REPEATS = 512, 8
 _SLIGHT = 0.02  # of the outputs' range, as in the guard
 
 
-def largest_gap(first: Sequence[Line], again: Sequence[Line], others: Sequence[Line]) -> float:
+def largest_gap(
+    first: Sequence[AnswerLine], again: Sequence[AnswerLine], others: Sequence[AnswerLine]
+) -> float:
     """0 if they differ by no more than rounding. `others` show the model's scale."""
     if len({len(line) for line in (*first, *again)}) > 1:
         return math.inf
@@ -25,13 +27,13 @@ def largest_gap(first: Sequence[Line], again: Sequence[Line], others: Sequence[L
     return float(np.abs(before - now).max()) if differ(before, now, rest).any() else 0.0
 
 
-def is_slight(gap: float, lines: Sequence[Line]) -> bool:
+def is_slight(gap: float, lines: Sequence[AnswerLine]) -> bool:
     """Whether the gap may come from a server's half-precision arithmetic, which varies with the batch."""
     (numbers,) = _as_numbers(lines)
     return gap <= _SLIGHT * max(np.ptp(numbers, axis=0).max(), np.abs(numbers).max() / 2)
 
 
-def repeats_to_see_noise(lines: Sequence[Line]) -> list[int]:
+def repeats_to_see_noise(lines: Sequence[AnswerLine]) -> list[int]:
     """In rounds. A random model with few possible answers often repeats itself by chance."""
     return [_FINE_REPEATS, COARSE_REPEATS] if is_coarse(_as_numbers(lines)[0]) else [_FINE_REPEATS]
 
@@ -42,8 +44,8 @@ class Verification:
     def __init__(self, purchase: Purchase, own: bool) -> None:
         self.purchase, self.own, self.n_served, self.rejected = purchase, own, 0, False
         self.checked: set[bytes] = set()
-        self._stored: list[Line] = []
-        self._fresh: list[Line] = []
+        self._stored: list[AnswerLine] = []
+        self._fresh: list[AnswerLine] = []
         fewest = _FEWEST_IF_RANDOM if purchase.noise else _FEWEST_FIRST
         self._first = 0 if own else min(max(math.ceil(_FIRST_SHARE * purchase.size), fewest), _MOST_FIRST)
 
@@ -51,7 +53,7 @@ class Verification:
         """Before this many more answers are used."""
         return self._first + int(_LATER_SHARE * (self.n_served + n_wanted)) - len(self.checked)
 
-    def differs_beyond(self, noise: float, stored: list[Line], fresh: list[Line]) -> bool:
+    def differs_beyond(self, noise: float, stored: list[AnswerLine], fresh: list[AnswerLine]) -> bool:
         """For a random model, whose repeats have differed by up to `noise`. Earlier checks count too."""
         self._stored = (self._stored + stored)[-_MOST_COMPARED:]
         self._fresh = (self._fresh + fresh)[-_MOST_COMPARED:]
@@ -59,7 +61,7 @@ class Verification:
         return model_changed(before, now, now, np.empty((len(now), 0)), max(noise, self.purchase.noise) / 2)
 
 
-def _as_numbers(*groups: Sequence[Line]) -> list[Floats]:
+def _as_numbers(*groups: Sequence[AnswerLine]) -> list[Floats]:
     """Labels become one column each."""
     lines = [line for group in groups for line in group if len(line) == len(groups[0][0])]
     if isinstance(lines[0][0], str):
