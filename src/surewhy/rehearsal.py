@@ -32,7 +32,7 @@ from surewhy.models.remote.batches import cells_by_column, is_frame, take
 from surewhy.statistics.repeated_outputs import evenly
 
 STAND_IN_AIMS: dict[str, Any] = {"target": 1, "decision": Decision(favourable=1)}
-_FIRST_ROWS = 200  # of a job's file, which stand for the rest
+FIRST_ROWS = 200  # of a job's file, which stand for the rest
 
 
 def dry_run(
@@ -71,7 +71,7 @@ def dry_run(
         return request_cost(adapt(model, batch_size), inputs, masker, function.__name__, options, pilot)
     masker = masker if isinstance(masker, Table) else Table(masker)
     rows, table = open_rows(model, inputs, masker.background, options["id_column"])
-    some, masker, model = next(rows.chunks(_FIRST_ROWS)).rows, replace(masker, background=table), adapt(model)
+    some, masker, model = next(rows.chunks(FIRST_ROWS)).rows, replace(masker, background=table), adapt(model)
     tasks = ["explain", *["reasons"] * (options.get("decision") is not None and options["direction"] is None)]
     costs = [request_cost(model, some, masker, task, _explain_options(options), pilot) for task in tasks]
     return job_cost(costs, rows.n_rows)

@@ -37,6 +37,7 @@ Example:
 @options.output
 @options.recourse
 @options.documents
+@options.dry_run
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
@@ -45,7 +46,9 @@ def command(**given: Any) -> None:
     from surewhy.cli.invocation import Invocation
 
     outputs.check_outputs(given)
-    audits = run_checks(Invocation.load(given))
+    run = Invocation.load(given)
+    run.stop_if_dry(audits=run_checks)
+    audits = run_checks(run)
     outputs.write_outputs(given, audits, lambda: outputs.audit_columns(audits))
     verdicts = {audit.verdict for audit in audits}
     show("\n\n".join(map(str, audits)))

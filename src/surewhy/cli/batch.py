@@ -49,14 +49,17 @@ Example:
 @options.direction
 @options.letters
 @options.protected
+@options.dry_run
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
     import surewhy as sw
+    from surewhy.batching.run import job_cost
     from surewhy.cli import outputs
     from surewhy.cli.invocation import Invocation
     from surewhy.cli.sources import note_remarks, open_table_files
     from surewhy.cli.terminal import note, show
+    from surewhy.rehearsal import FIRST_ROWS
     from surewhy.results.overview import Overview
 
     if given["background"] is None:
@@ -68,6 +71,11 @@ def command(**given: Any) -> None:
     run.try_model(background, given["background"])
     if given["reasons_out"]:
         _check_reasons_out(given, run.decision is not None)
+    if given["dry_run"]:
+        tasks = ["explain", *["reasons"] * (run.decision is not None and given["direction"] is None)]
+        some = files[0].first_rows(FIRST_ROWS)
+        show(job_cost([run.cost(task, some, background) for task in tasks], files[0].n_rows))
+        return
     try:
         shards = sw.batch(
             run.model,

@@ -27,6 +27,7 @@ Example:
 @options.progress
 @options.recourse
 @options.jobs
+@options.dry_run
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
@@ -35,6 +36,7 @@ def command(**given: Any) -> None:
 
     outputs.check_outputs(given)
     run = Invocation.load(given)
+    run.stop_if_dry("counterfactuals")
     result = run.counterfactuals()
     outputs.write_outputs(given, [result], lambda: run.source.named(outputs.plan_columns(result)))
     outputs.show_plans(result)

@@ -29,6 +29,7 @@ Example:
 @options.reason_count
 @options.direction
 @options.documents
+@options.dry_run
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
@@ -39,6 +40,7 @@ def command(**given: Any) -> None:
     outputs.check_outputs(given)
     run = Invocation.load(given)
     style = ReasonStyle(given["reasons"], given["direction"], run.configuration.wording).check(run.decision)
+    run.stop_if_dry("explain")
     result = run.explain()
     outputs.write_outputs(
         given, [result], lambda: run.source.named(explanation_columns(result, style)), wording=style.wording

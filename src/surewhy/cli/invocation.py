@@ -1,27 +1,32 @@
 """The model, data and settings that a command's options name, and the library calls made with them."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import click
 import numpy as np
 
 import surewhy as sw
+from surewhy.attribution.cost import Cost
 from surewhy.attribution.maskers.masker import Masker
 from surewhy.cli.configuration import read_configuration, read_decision, read_label
+from surewhy.cli.model_options import makes_no_calls, open_model
 from surewhy.cli.outputs import provenance
-from surewhy.cli.sources import Options, Source, kind_of, read_source
-from surewhy.cli.terminal import note
+from surewhy.cli.sources import Options, Source, kind_of, read_source, read_weights
+from surewhy.cli.terminal import note, show
 from surewhy.decision import Decision
 from surewhy.errors import InputError, listing, unknown
-from surewhy.files.model_files import ModelFile, local_path, read_model
+from surewhy.files.model_files import ModelFile, local_path
 from surewhy.files.paths import gist
 from surewhy.formatting import counted
 from surewhy.models.adapters import adapt
-from surewhy.models.evaluator import Evaluator
+from surewhy.models.evaluator import Evaluator, raised_by_model
 from surewhy.models.model import Model
+from surewhy.rehearsal import STAND_IN_AIMS, rehearse, request_cost
 from surewhy.results.explanations import Explanations
 from surewhy.results.reason_codes import with_wording
 from surewhy.results.reasons import Reasons
@@ -60,24 +65,22 @@ class Invocation:
     def __init__(self, options: Options) -> None:
         self.options, self.kind = options, kind_of(options)
         self.configuration = read_configuration(options["config"])
-        file = read_model(
-            options["model"],
-            allow_pickle=options["allow_pickle"],
-            trusted=options["trust"],
-            task=_TASKS.get(self.kind),
-        )
+        file = open_model(options, _TASKS.get(self.kind))
         self.expected, self.model = file.expected, _callable(file, options, self.kind == "table")
+        self._classes, self._is_rehearsal = self.model.classes or [], False
 
     def try_model(self, inputs: Any, path: Path) -> None:
         """Fail early, and in plain words, if the model cannot take these inputs; and learn its outputs."""
         if self.kind == "table" and self.expected.columns is None and not self.options["columns"]:
             note(f"Note: the model knows no column names, and gets {listing(inputs)} in that order.")
+        if makes_no_calls(self.options):
+            return
         trial = Evaluator(self.model)
         try:
             trial(inputs[:_TRIAL_ROWS].copy())
-        except InputError:
-            raise
         except Exception as error:
+            if isinstance(error, InputError) or not raised_by_model(error):
+                raise
             hint = ""
             if self.kind == "table":
                 kinds = listing([f"{name}: {dtype}" for name, dtype in inputs.dtypes.items()])
@@ -88,6 +91,8 @@ class Invocation:
     @property
     def target(self) -> Any:
         """The labels that --target spells. It is known once the model has been tried."""
+        if self._is_rehearsal:
+            return STAND_IN_AIMS["target"] if self.options["target"] else None
         targets = [read_label(text, self._classes) for text in self.options["target"]]
         return targets if len(targets) > 1 else next(iter(targets), None)
 
@@ -97,7 +102,7 @@ class Invocation:
 
     def masker(self, background: Any) -> Masker:
         if self.kind == "table":
-            return sw.Table(background, self.configuration.groups or None)
+            return sw.Table(background, self.configuration.groups or None, weights=self._weights)
         if self.kind == "text":
             return sw.Text(self.options["units"])
         return sw.Image(n_segments=self.options["segments"])
@@ -105,6 +110,36 @@ class Invocation:
     @cached_property
     def explainer(self) -> sw.Explainer:
         return sw.Explainer(self.model, self.masker(self.source.background), eager=False)
+
+    @cached_property
+    def _weights(self) -> Any:
+        return None if self.options["weights"] is None else read_weights(self.options)
+
+    def stop_if_dry(self, *tasks: str, audits: "Callable[[Invocation], object] | None" = None) -> None:
+        """Under --dry-run, print the cost of these `Explainer` methods and of the audits, and end."""
+        if self.options["dry_run"]:
+            costs = [self.cost(task, self.source.inputs, self.source.background) for task in tasks]
+            costs[1:] = [one.unshared() for one in costs[1:]]
+            costs += [rehearse(self.model, lambda model: audits(self._on(model)))] if audits else []
+            show(sum(costs[1:], costs[0]))
+            raise click.exceptions.Exit
+
+    def cost(self, task: str, inputs: Any, background: Any) -> Cost:
+        if task != "explain":
+            self.require_table("This command")
+        keywords = self.recourse_keywords() if task == "counterfactuals" else {"decision": self.decision}
+        if task == "reasons":
+            keywords |= {"k": self.options["reasons"], "budget": self.options["budget"]}
+        keywords = self.explain_keywords() if task == "explain" else keywords | {"rng": self.options["seed"]}
+        pilot = self.options["pilot"] or 0
+        return request_cost(self.model, inputs, self.masker(background), task, keywords, pilot)
+
+    def _on(self, stand_in: Model) -> "Invocation":
+        other = copy(self)
+        vars(other).pop("explainer", None)
+        other.model, other._is_rehearsal = stand_in, True
+        other.decision = self.decision and STAND_IN_AIMS["decision"]
+        return other
 
     def explain_keywords(self) -> dict[str, Any]:
         same = ("method", "link", "within", "top", "budget", "confidence", "progress")
@@ -197,7 +232,9 @@ def _callable(file: ModelFile, options: Options, takes_tables: bool) -> Model:
     except TypeError as error:
         raise InputError(f"{options['model']}: {error}") from error
     # An estimator that was fitted on arrays complains of frames.
-    unnamed = hasattr(file.model, "n_features_in_") and not (model.columns or file.expected.columns)
+    unnamed = hasattr(
+        file.model.model if isinstance(file.model, sw.Remote) else file.model, "n_features_in_"
+    ) and not (model.columns or file.expected.columns)
     if takes_tables and (options["as_array"] or unnamed):
         predict = model.predict and partial(_on_array, model.predict)
         model = replace(model, function=partial(_on_array, model.function), predict=predict)

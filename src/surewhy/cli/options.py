@@ -15,8 +15,8 @@ _TYPES = ("number", "text", "category", "date")
 
 MODEL_HELP = """\b
 MODEL is a .skops or .onnx file; LightGBM's .txt, XGBoost's .json or .ubj,
-or CatBoost's .cbm; file.py:name; a pickle, with --allow-pickle; or, for texts
-and images, a Hugging Face name or folder.
+or CatBoost's .cbm; file.py:name; a model server's URL; a pickle or an MLflow
+folder, with --allow-pickle; or, for texts and images, a Hugging Face name or folder.
 DATA is a .csv, .tsv, .xlsx or .parquet table; a .txt file with one text per
 line; an image; or a folder of texts or images."""
 TABLE_HELP = "MODEL is as for `surewhy explain`. DATA is a .csv, .tsv, .xlsx or .parquet table."
@@ -112,6 +112,7 @@ inputs = section(
         "Default: DATA, except in a batch job.",
         type=PATH,
     ),
+    option("--weights COLUMN", "The background's column of row weights. The model does not get it."),
     option(
         "--target CLASS",
         "A class label or output index. Default: the second of two classes, else each row's predicted class.",
@@ -137,12 +138,46 @@ inputs = section(
 
 row_choice = section("Inputs", option("--rows LIST", "Only these rows, counted from 0, as in 0-49,107."))
 
-model_loading = section(
+_loading = section(
     "Loading and calling the model",
-    option("--allow-pickle", "Load a pickle or joblib file, which can run any code.", is_flag=True),
+    option(
+        "--allow-pickle", "Load a pickle, joblib file or MLflow folder, which can run any code.", is_flag=True
+    ),
     option("--trust TYPE", "Let a skops file hold this type. May be repeated.", multiple=True),
     option("--as-array", "Give the model NumPy arrays, not pandas frames.", is_flag=True),
     option("--batch-size N", "The most inputs in one call to the model.", type=_COUNT),
+)
+
+_remote = section(
+    "Remote and paid models (--cache to --max-background work with any model)",
+    option("--cache FILE", "Keep every answer here, so that a rerun does not pay again.", type=PATH),
+    option("--max-calls N", "Stop before the model gets more inputs than this, all told.", type=_COUNT),
+    option("--concurrency N", "Requests at once, per process. Default: 8 for a URL, else 1.", type=_COUNT),
+    option("--max-rows N", "The most inputs in one request. Default: up to 1,000.", type=_COUNT),
+    option("--retries N", "Further tries after a failure that may pass. Default: 5.", type=click.IntRange(0)),
+    option("--timeout SECONDS", "For one request. Default: 60 for a URL.", type=_POSITIVE),
+    option("--classes A,B,...", "The classes of the model's probabilities or labels.", callback=_names),
+    option("--model-version version TEXT", "Share cached answers only within this version."),
+    option(
+        "--max-background N",
+        "Sample a larger background, and widen the intervals; 0 for all of it. Default: 5,000.",
+        type=click.IntRange(0),
+    ),
+    option("--token-env NAME", "The environment variable that holds a bearer token."),
+    option("--header headers TEXT", "As in 'X-Api-Key: ${MODEL_KEY}'. May be repeated.", multiple=True),
+    option("--protocol", "Where the URL's ending does not tell.", type=click.Choice(["mlflow", "oip"])),
+    option("--output-name output NAME", "Which of the server's outputs to explain."),
+)
+
+
+def model_loading(command: Any) -> Any:
+    return _loading(_remote(command))
+
+
+dry_run = section(
+    "Cost",
+    option("--dry-run", "Print the least and the likely model calls, and make none.", is_flag=True),
+    option("--pilot N", "With --dry-run: run N rows for real, to judge the rest by.", type=_COUNT),
 )
 
 table_reading = section(

@@ -1,6 +1,7 @@
 """What a command gives back: lines for the terminal, and the files that --out names."""
 
 import hashlib
+import shlex
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -16,6 +17,7 @@ from surewhy.cli.terminal import note, show
 from surewhy.files.model_files import local_path
 from surewhy.files.writers import TABLE_SUFFIXES, Columns, check_output, write_table
 from surewhy.formatting import counted, decimals, level, printable, shortened
+from surewhy.models.remote.credentials import without_secrets
 from surewhy.results import storage
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanations import Explanations
@@ -48,6 +50,7 @@ def check_outputs(options: Options, suffixes: Sequence[str] = (*TABLE_SUFFIXES, 
     inputs = [
         one for path in input_paths(options).values() for one in (path.iterdir() if path.is_dir() else [path])
     ]
+    inputs += filter(None, [options.get("cache")])
     for path in options["out"]:
         check_output(path, suffixes, inputs)
 
@@ -72,7 +75,7 @@ def write_outputs(
 
 def provenance(options: Options) -> dict[str, str]:
     """The command and its inputs, which results carry so that any report on them can say how to repeat it."""
-    details = {"command": click.get_current_context().meta["command_line"]}
+    details = {"command": _command_line()}
     outputs = options["out"] if isinstance(options["out"], tuple) else ()
     if outputs and not any(path.suffix.lower() in (SAVED, PAGE) for path in outputs):
         return details
@@ -82,6 +85,15 @@ def provenance(options: Options) -> dict[str, str]:
         digest = digests[0] if path.is_file() else hashlib.sha256("".join(digests).encode()).hexdigest()
         details[f"{name} file"] = f"{options['model'] if name == 'model' else path}, SHA-256 {digest}"
     return details
+
+
+def _command_line() -> str:
+    """Without a URL's query or a header's value, which may be secret under any name."""
+    words = shlex.split(click.get_current_context().meta["command_line"])
+    for i, word in enumerate(words):
+        if "${" not in word and (word.startswith("--header=") or words[i - 1] == "--header"):
+            words[i] = f"{word.partition(':')[0]}: ..."
+    return shlex.join(map(without_secrets, words))
 
 
 def _checksum(path: Path) -> str:

@@ -38,6 +38,7 @@ Example:
     options.option("--budget N", "The most model inputs per row.", type=click.IntRange(1)),
 )
 @options.jobs
+@options.dry_run
 @options.model_loading
 @options.table_reading
 def command(**given: Any) -> None:
@@ -45,6 +46,8 @@ def command(**given: Any) -> None:
     from surewhy.cli.invocation import Invocation
 
     outputs.check_outputs(given)
-    result = Invocation.load(given).reasons()
+    run = Invocation.load(given)
+    run.stop_if_dry("reasons")
+    result = run.reasons()
     outputs.write_outputs(given, [result], result.to_columns)
     outputs.show_letters(result)

@@ -65,6 +65,7 @@ Examples:
 @options.recourse
 @options.auditing
 @options.documents
+@options.dry_run
 @options.model_loading
 @options.table_reading
 def command(paths: tuple[str, ...], **given: Any) -> None:
@@ -117,15 +118,20 @@ def _refuse_options_of_a_run() -> None:
 def _from_model(given: dict[str, Any]) -> None:
     from surewhy.cli import outputs
     from surewhy.cli.invocation import Invocation
+    from surewhy.models.remote.credentials import without_secrets
     from surewhy.results.reasons import ReasonStyle
 
     outputs.check_outputs(given, (outputs.PAGE, outputs.SAVED))
-    given["title"] = given["title"] or f"Explanation report: {Path(given['model']).name}"
+    given["title"] = given["title"] or f"Explanation report: {Path(without_secrets(given['model'])).name}"
     run = Invocation.load(given)
     style = ReasonStyle(given["reasons"], given["direction"], run.configuration.wording).check(run.decision)
+    has_letters, has_plans = run.decision and run.kind == "table" and not style.direction, _wants_plans(run)
+    run.stop_if_dry(
+        "explain", *["reasons"] * bool(has_letters), *["counterfactuals"] * has_plans, audits=_audits
+    )
     # The explanations come last, so that a mistake in the others' options shows at once.
-    audits, plans = _audits(run), _plans(run)
-    letters = [run.reasons()] if run.decision and run.kind == "table" and not style.direction else []
+    audits, plans = _audits(run), [run.counterfactuals()] if has_plans else []
+    letters = [run.reasons()] if has_letters else []
     results = [run.explain(), *letters, *plans, *audits]
     page = {"rows": given["full_rows"], "wording": style.wording, "protected": given["sensitive"]}
     outputs.write_outputs(given, results, **page)
@@ -144,13 +150,13 @@ def _audits(run: "Invocation") -> Sequence[object]:
     return run_checks(run)
 
 
-def _plans(run: "Invocation") -> Sequence[object]:
+def _wants_plans(run: "Invocation") -> bool:
     if run.options["no_recourse"] or run.kind != "table":
-        return []
+        return False
     if run.decision is None and len(run.options["target"]) != 1 and run.options["threshold"] is None:
         note(
             "Note: each row's reasons are for the outcome that it got, and the report has no plans. "
             "To add them, say which outcome is wanted with --favourable, --adverse, --at-least or --at-most."
         )
-        return []
-    return [run.counterfactuals()]
+        return False
+    return True

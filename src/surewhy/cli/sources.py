@@ -71,14 +71,31 @@ def open_table_files(options: Options, expected: Expected) -> list[TableFile]:
     data, background = options["data"], options["background"]
     # One workbook may hold both, on different sheets.
     same = background is None or (background == data and options["background_sheet"] is None)
-    return open_tables([data] if same else [data, background], table_options(options), expected)
+    chosen, weights = table_options(options), options["weights"]
+    if weights is not None:
+        if weights in (expected.columns or chosen.columns):
+            raise InputError(f"--weights names {weights!r}, which is one of the model's columns.")
+        read_weights(options)  # so that a wrong name is told as that of --weights
+        chosen = replace(chosen, ignore=[*chosen.ignore, weights])
+    return open_tables([data] if same else [data, background], chosen, expected)
+
+
+def read_weights(options: Options) -> Any:
+    """The numbers in the column that --weights names. A row without one is left out."""
+    name, path, own = options["weights"], options["background"] or options["data"], table_options(options)
+    layout = own.background if options["background"] else own.data
+    try:
+        chosen = TableOptions(data=layout, missing=own.missing, columns=[name], types={name: "number"})
+        return open_tables([path], chosen)[0].read()[name].dropna().to_numpy(float)
+    except InputError as error:
+        raise InputError(str(error).replace("--type names", "--weights names")) from error
 
 
 def read_source(options: Options, kind: InputKind, expected: Expected) -> Source:
     if kind == "table":
         return _table(options, open_table_files(options, expected))
-    if options["background"] is not None:
-        raise InputError("--background is for tables. Leave it out for texts and images.")
+    if options["background"] is not None or options["weights"] is not None:
+        raise InputError("--background and --weights are for tables. Leave them out for texts and images.")
     if column := options.get("text_column"):
         chosen = replace(table_options(options), columns=[column], types={column: "text"})
         source = _table(options, open_tables([options["data"]], chosen))

@@ -15,6 +15,7 @@ import pandas as pd
 from surewhy.arrays import Floats
 from surewhy.errors import InputError, listing, require
 from surewhy.files.expectations import ColumnType, Expected, expected_by
+from surewhy.files.mlflow_folders import is_mlflow_folder, read_mlflow_folder
 from surewhy.files.paths import existing_file, reading
 from surewhy.models.adapters import adapt
 from surewhy.models.evaluator import Evaluator, model_failed
@@ -33,33 +34,35 @@ class ModelFile:
 def read_model(
     source: str, *, allow_pickle: bool = False, trusted: Sequence[str] = (), task: str | None = None
 ) -> ModelFile:
-    """The model in a file, or named as "file.py:name".
+    """The model in a file or an MLflow folder, or named as "file.py:name".
 
     `trusted` lists the types that a skops file may hold beyond skops's own list. With a transformers
     `task`, `source` may also be a folder or a name on the Hugging Face hub.
     """
     path = local_path(source)
     suffix = path.suffix.lower()
+    if is_mlflow_folder(path):
+        return model_file(*read_mlflow_folder(path, allow_pickle))
     if task is not None and suffix not in (".py", *_SUFFIXES) and not path.is_file():
         return ModelFile(_from_hub(source, task, allow_pickle), Expected())
     existing_file(path)
     if suffix == ".py":
         model = _from_python(path, source.rpartition(".py")[2].removeprefix(":"))
-        return _model_file(model, expected_by(model))
+        return model_file(model, expected_by(model))
     if suffix in _PLAIN_DATA:
         kind, read = _PLAIN_DATA[suffix]
         with reading(path, kind):
-            return _model_file(*read(path))
+            return model_file(*read(path))
     if suffix not in _SUFFIXES:
         raise InputError(
             f"Cannot tell what kind of model {path} is. Its name must end in {', '.join(_SUFFIXES)}; "
             "or write a Python file that loads it, and give file.py:name."
         )
     model = _from_skops(path, trusted) if suffix == ".skops" else _from_pickle(path, allow_pickle)
-    return _model_file(model, expected_by(model))
+    return model_file(model, expected_by(model))
 
 
-def _model_file(model: Any, expected: Expected) -> ModelFile:
+def model_file(model: Any, expected: Expected) -> ModelFile:
     return ModelFile(model, replace(expected, try_rows=partial(_try_rows, model)))
 
 

@@ -10,7 +10,7 @@ from surewhy.errors import CallLimitError
 from surewhy.models.evaluator import one_line_each
 from surewhy.models.remote.batches import take
 from surewhy.models.remote.retries import Retrier
-from surewhy.models.remote.store import AnswerStore, AnswerLine
+from surewhy.models.remote.store import AnswerLine, AnswerStore
 
 # Is given some positions among those sent, their answers, and the names of the outputs.
 Receiver: TypeAlias = Callable[[range, list[AnswerLine], list[Any] | None], None]
