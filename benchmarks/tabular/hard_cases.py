@@ -8,7 +8,6 @@ without the model's terms that are rarer than the run's detection limit.
 
 import argparse
 import warnings
-from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -31,48 +30,15 @@ HELD_OUT = [
 TOP = 3
 
 
-class Watched:
-    """A method that keeps each row's last estimate, and can give its estimators priorities."""
-
-    def __init__(self, method, priorities=None):
-        self.estimates = {}
-
-        @dataclass(frozen=True, kw_only=True)
-        class Method(type(method)):
-            def start(_, problem):
-                estimator = method.start(replace(problem, priorities=priorities))
-                estimate = estimator.estimate
-
-                def keep():
-                    found = estimate()
-                    self.estimates[problem.row.tobytes()] = found[0]
-                    return found
-
-                estimator.estimate = keep
-                return estimator
-
-        self.method = Method(**vars(method))
-
-    def limit(self, row):
-        return self.estimates[row.tobytes()].detection_limit
-
-
-def aimed(estimate):
-    """Priorities that starve all but the third and fourth largest values."""
-    weights = np.full(len(estimate.values), 0.01)
-    weights[np.argsort(-np.abs(estimate.values))[TOP - 1 : TOP + 1]] = 1
-    return weights
-
-
-def measure(name, shape, model, seed, priorities=None, **goal):
+def measure(name, shape, model, seed, **goal):
     """One record per explained row. Values that are zero in truth and in the estimate are not counted."""
-    case, watched = simulate(shape, model, seed), Watched(METHODS[name], priorities)
+    case = simulate(shape, model, seed)
     rows = np.unique(case.rows, axis=0)
     with warnings.catch_warnings(action="ignore", category=sw.PrecisionWarning):
-        found = sw.explain(case.model(seed), rows, case.background, method=watched.method, rng=seed, **goal)
+        found = sw.explain(case.model(seed), rows, case.background, method=METHODS[name], rng=seed, **goal)
     for row, one in zip(rows, found, strict=True):
         parts, shares = case.shapley(row) if one.additive else case.lime(row, name == "continuous")
-        truth, limit = parts.sum(axis=0), watched.limit(row)
+        truth, limit = parts.sum(axis=0), one.detection_limit
         common = (parts * (shares >= limit)).sum(axis=0)
         counted = (one.status != "exact") & ((truth != 0) | (one.values != 0))
         reach = one.half_width + 1e-9 * np.abs(truth).max()
@@ -139,10 +105,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--top", action="store_true", help=f"stop once the top {TOP} are settled")
     parser.add_argument("--budget", type=int)
-    parser.add_argument("--aimed", action="store_true", help="give most features a priority of 0.01")
     arguments = parser.parse_args()
     options = {"top": TOP if arguments.top else None, "budget": arguments.budget}
-    options["priorities"] = aimed if arguments.aimed else None
     for name in arguments.methods:
         cells = HELD_OUT if arguments.held_out else DESIGN
         low = summarise(study(name, cells, arguments.tables, arguments.seed, **options))

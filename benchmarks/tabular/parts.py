@@ -7,6 +7,7 @@ import numpy as np
 
 from surewhy.attribution.estimators.linear_surrogate import neighbourhoods
 from surewhy.attribution.estimators.table_sampling import background_shapley, cells, survey, survey_fit
+from surewhy.attribution.estimators.table_sampling.proxy import Proxy
 from surewhy.statistics import least_squares
 
 
@@ -19,10 +20,24 @@ def _penalties(terms, factor=1e9):
 def _rows(gap, extremeness, misfit):
     def row_sizes(problem):
         known, gaps = cells.Covariates.of(problem), np.abs(problem.base_outputs - problem.prediction)[:, 0]
-        parts = [cells.relative(part) for part in (np.ones(len(gaps)), gaps, known.extremeness, known.misfit)]
+        misses = cells.additive_fit(problem).misfit
+        parts = [cells.relative(part) for part in (np.ones(len(gaps)), gaps, known.extremeness, misses)]
         return np.average(parts, axis=0, weights=[1, gap, extremeness, misfit])
 
     return [(module, "row_sizes", row_sizes) for module in (cells, neighbourhoods)]
+
+
+def _guesses(*kept):
+    start, guesses = Proxy.__init__, Proxy.guesses
+
+    def started(self, *arguments):
+        start(self, *arguments)
+        self.totals[0] *= kept[0]
+
+    def some(self, *arguments):
+        return [one * keep for one, keep in zip(guesses(self, *arguments), kept, strict=False)]
+
+    return [(Proxy, "__init__", started), (Proxy, "guesses", some)]
 
 
 SURROGATES = {
@@ -36,17 +51,24 @@ PARTS = {
         "output covariates": _penalties([-2, -1]),
         "penalties x 4": _penalties(slice(None), 4),
         "penalties / 4": _penalties(slice(None), 1 / 4),
-        "distance weights": [(cells, "_distances", lambda _, differs: differs.astype(np.float32))],
+        "distance weights": [(cells, "_distances", lambda _, differs, proxy: differs.astype(np.float32))],
         "gap weights": _rows(0, 1, 1),
         "extremeness weights": _rows(1, 0, 1),
         "misfit weights": _rows(1, 1, 0),
         "all row weights": _rows(0, 0, 0),
+        "likely values": _guesses(0, 1),
+        "likely coalitions": _guesses(1, 0),
+        "both guesses": _guesses(0, 0),
+        "aiming": [(survey.Survey, "aim", lambda self, doubts: None)],
+        "caution": [(survey, "_CAUTION", 1), (survey, "_MOST_GROWTH", 1e9)],
+        "aimed floor": [(survey, "_LEAST_AIMED_SHARE", 0)],
+        "interaction allowance": [(survey_fit, "_INTERACTIONS", 0)],
         "Neyman allocation": [(survey, "_LEAST_SHARE", 1e6)],
         "even floor": [(survey, "_LEAST_SHARE", 0.01)],
         "within-cell share": [(survey_fit, "_PRIOR_REPEATS", 1e9)],
         "ties allowance": [(survey_fit, "_UNSEEN", 1e-9)],
         "largest term": [(survey_fit, "_LARGEST", 0)],
-        "opening / 2": [(background_shapley, "_OPENING_OBSERVATIONS", 12)],
+        "narrow opening": [(background_shapley, "_NARROW_OPENING", 0)],
         "row regression": [(background_shapley, "_SHARE_FOR_REGRESSION", 2)],
     },
     "lime": {

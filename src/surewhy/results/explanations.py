@@ -29,7 +29,7 @@ class Journal:
     repeats: Floats  # (n, targets): the outputs for the input itself
     baseline: Floats | None  # (1, targets): the output with every feature absent, unless a table's
     noise: Floats  # (targets,): the variance of one output, if the estimator averages it away
-    rounds: Ints  # (n, 4): each proposal's `most`, `horizon`, checksum and length
+    rounds: Ints  # a line per proposal: `most`, `horizon`, checksum, length, and any doubts that aimed it
     outputs: Floats  # (model inputs, targets), before the link
     outcome: Any = None  # as in `Explanation`
     answer: float = math.nan  # as in `Fingerprint`

@@ -113,30 +113,36 @@ def letter_margins(half_widths: Floats, confidence: float) -> Floats:
     return half_widths * quantile(1 - (1 - confidence) / _COMPARISONS, np.inf) / quantile(confidence, np.inf)
 
 
-def top_status(
-    values: Floats, half_widths: Floats, correlation: Floats | None, k: int
-) -> tuple[TopStatus, float]:
-    """Whether the k largest absolute values are known, and by what factor the intervals must shrink if not.
+def top_status(values: Floats, half_widths: Floats, correlation: Floats | None, k: int) -> TopStatus:
+    """Whether the k largest absolute values are known.
 
     Every member must beat every outsider. That claim is false as soon as one of its pairs is, so the
     pairs need no correction for their number. A pair is tied once it is shown to differ by
     less than TIE_SHARE of the largest value.
     """
     if k >= len(values):
-        return "settled", 1.0
+        return "settled"
+    _, gaps, margins, doubts = _top_pairs(values, half_widths, correlation, k)
+    return "settled" if (gaps > margins).all() else "tie" if doubts.max() <= 1 else "open"
+
+
+def top_doubts(values: Floats, half_widths: Floats, correlation: Floats | None, k: int) -> Floats:
+    """Per value, the factor by which its interval must shrink before all its pairs are settled or tied."""
+    order, _, _, pairs = _top_pairs(values, half_widths, correlation, k)
+    return np.append(pairs.max(axis=1, initial=0), pairs.max(axis=0))[np.argsort(order)]
+
+
+def _top_pairs(
+    values: Floats, half_widths: Floats, correlation: Floats | None, k: int
+) -> tuple[Ints, Floats, Floats, Floats]:
+    """The order by size, and (members, outsiders) gaps, their margins, and those margins' excess."""
     sizes = np.abs(values)
     order = np.argsort(-sizes, kind="stable")
     inside, outside = order[:k], order[k:]
     gaps = sizes[inside, None] - sizes[outside]
     margins = gap_margins(half_widths, correlation, np.where(values < 0, -1.0, 1.0), inside, outside)
     margins = margins + 1e-12 * sizes.max()  # rounding alone must not order two exact values
-    unsettled = gaps <= margins
-    if not unsettled.any():
-        return "settled", 1.0
-    gaps, margins, tolerance = gaps[unsettled], margins[unsettled], TIE_SHARE * sizes.max()
-    if (gaps + margins <= tolerance).all():
-        return "tie", 1.0
-    return "open", float((np.maximum(gaps, tolerance - gaps) / np.maximum(margins, 1e-300)).min())
+    return order, gaps, margins, margins / np.maximum(gaps, TIE_SHARE * sizes.max() - gaps).clip(1e-100)
 
 
 def agreement(first: Floats, second: Floats, top: int) -> tuple[float, float, float]:

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import surewhy as sw
-from benchmarks.tabular.hard_cases import METHODS, Watched, aimed, measure
+from benchmarks.tabular.hard_cases import METHODS, measure
 from benchmarks.tabular.parts import without
 from benchmarks.tabular.simulated import simulate
 from surewhy.attribution.background import Background
@@ -34,7 +34,7 @@ def test_the_simulated_truth_agrees_with_enumeration():
         ("shapley", "lognormal 2", "linear", {}),
         ("shapley", "zero-inflated", "threshold", {}),
         ("shapley", "Pareto 1.5", "ratio", {"budget": 2000}),
-        ("shapley", "lognormal 2", "saturating", {"priorities": aimed, "budget": 3000}),
+        ("shapley", "lognormal 2", "saturating", {"top": 3, "budget": 3000}),
         ("bayesshap", "lognormal 2", "product", {"budget": 2000}),
         ("lime", "Pareto 1.5", "product", {"budget": 2000}),
         ("bayeslime", "one skewed", "random", {"budget": 2000}),
@@ -70,11 +70,10 @@ def test_a_row_that_is_unusual_only_in_another_column_is_found():
     ("name", "goal"), [*((name, {}) for name in METHODS), ("shapley", {"top": 2}), ("lime", {"within": 0.1})]
 )
 def test_a_constant_model_is_searched_and_never_gets_zero_width(name, goal):
-    watched = Watched(METHODS[name])
-    one = sw.explain(lambda x: np.full(len(x), 0.3), NORMAL[0], NORMAL, method=watched.method, **goal)[0]
+    one = sw.explain(lambda x: np.full(len(x), 0.3), NORMAL[0], NORMAL, method=METHODS[name], **goal)[0]
     assert (one.status, one.values.any(), one.half_width.all()) == ("converged", False, True)
     assert 30_000 < one.n_evaluations < 50_000
-    assert 0 < watched.limit(NORMAL[0]) < 0.005
+    assert 0 < one.detection_limit < 0.005
 
 
 def test_a_rule_that_no_background_row_meets_is_found():
@@ -98,13 +97,13 @@ def test_an_effect_at_the_detection_limit_is_seldom_missed():
     background[:600] *= 0.01
 
     def explain(seed, share):
-        marked, watched = background[: round(share * len(background)), 1], Watched(sw.Shapley())
+        marked = background[: round(share * len(background)), 1]
 
         def model(x):  # zero on the input and on every background row
             return 1.0 * np.isin(x[:, 1], marked) * (x[:, 0] == 0)
 
-        found = sw.explain(model, row, background, method=watched.method, budget=1500, rng=seed)
-        return found[0].values[0] == 0, watched.limit(row)
+        found = sw.explain(model, row, background, budget=1500, rng=seed)
+        return found[0].values[0] == 0, found[0].detection_limit
 
     limit = explain(0, 0)[1]
     assert 0.01 < limit < 0.15
@@ -114,9 +113,7 @@ def test_an_effect_at_the_detection_limit_is_seldom_missed():
 
 def test_detection_limits_fall_with_every_stage_and_end_at_zero():
     def limit(budget):
-        watched = Watched(sw.Shapley())
-        sw.explain(tangled, row, background, method=watched.method, budget=budget)
-        return watched.limit(row)
+        return sw.explain(tangled, row, background, budget=budget)[0].detection_limit
 
     background, row = RNG.normal(size=(30, 10)), np.ones(10)
     assert limit(1000) > limit(10_000) > limit(40_000) == 0
@@ -142,7 +139,6 @@ def on_and_off(name, part, shape, model, budget, tables, statistic):
     ("name", "part", "shape", "model", "budget", "tables"),
     [
         ("shapley", "value covariate", "lognormal 1", "linear", 600, 6),
-        ("shapley", "cosines", "Pareto 1.5", "threshold", 1500, 10),
         ("shapley", "output covariates", "one skewed", "saturating", 1500, 8),
         ("shapley", "distance weights", "lognormal 2", "linear", 600, 8),
         ("shapley", "all row weights", "zero-inflated", "product", 1500, 30),
@@ -164,7 +160,7 @@ def test_a_part_cuts_the_error(name, part, shape, model, budget, tables):
     ("name", "part", "shape", "model", "budget", "tables"),
     [
         ("shapley", "ties allowance", "normal", "rule", 600, 8),
-        ("shapley", "largest term", "one skewed", "ratio", 600, 25),
+        ("shapley", "largest term", "normal", "ratio", 300, 30),
         ("lime", "largest residual", "lognormal 1", "product", 600, 40),
         ("lime", "margin", "normal", "saturating", 300, 70),
     ],
@@ -198,11 +194,11 @@ def test_each_kind_of_unusual_row_is_favoured():
 
 def test_a_quiet_feature_keeps_a_share_of_the_samples():
     def limit(off):
-        watched = Watched(sw.Shapley())
         with without("shapley", off):
-            sw.explain(lambda x: np.sin(9 * x[:, 0]), NORMAL[0], NORMAL, method=watched.method, budget=4000)
-        return watched.limit(NORMAL[0])
+            e = sw.explain(lambda x: np.sin(9 * x[:, 0]) + x.sum(axis=1) / 99, wide[0], wide, budget=8000)
+        return e[0].detection_limit
 
+    wide = np.random.default_rng(0).normal(size=(2000, 30))
     assert limit(None) < limit("even floor") / 1.25
 
 

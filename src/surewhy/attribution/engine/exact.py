@@ -128,7 +128,7 @@ class _Kinds:
         spent, above = np.broadcast_to(spent, len(columns)).tolist(), predictions >= bases
         for t in range(columns.shape[1]):
             tops: list[Any] = (
-                [top_status(row, 0 * row, None, top)[0] for row in values[:, t]]
+                [top_status(row, 0 * row, None, top) for row in values[:, t]]
                 if top
                 else [None] * len(columns)
             )

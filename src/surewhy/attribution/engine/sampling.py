@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from surewhy.attribution.engine.output_cache import OutputCache
 from surewhy.attribution.engine.repeats import FINE_REPEATS, Witnesses, ask_targets, for_averaging, open_input
 from surewhy.attribution.engine.request import MaskTask, Request
 from surewhy.attribution.engine.stopping import Assessment, StoppingRule, assess
-from surewhy.attribution.estimators.estimator import Estimate, Estimator, Problem
+from surewhy.attribution.estimators.estimator import Aimable, Estimate, Estimator, Problem
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.attribution.perturbations import Perturbations
@@ -33,6 +34,7 @@ _MOST_LOGGED = 2**22  # outputs per input
 _DEFAULT_CAP = {"table": 250_000, "baseline": 8_192}
 _CHEAP = {"table": 8_192, "baseline": 0}
 _RANDOM_SHARE = 0.2  # the least share of one baseline's masks that are drawn at random
+_DOUBT_UNITS = 1000  # a journal holds whole numbers
 _MOST_SAMPLES = 8  # per model input allowed; with few features, nearly all samples come from memory
 
 
@@ -71,7 +73,7 @@ def first_round(estimator: Estimator, kind: str, stopping: StoppingRule, left: i
 
 
 def _with_top(exact: Explanation, top: int | None) -> Explanation:
-    status = None if top is None else top_status(exact.values, exact.half_width, None, top)[0]
+    status = None if top is None else top_status(exact.values, exact.half_width, None, top)
     return replace(exact, top=top, top_status=status)
 
 
@@ -102,7 +104,6 @@ class _Sampling:
             row=instance.codes,
             n_repeats=len(journal.repeats),
             shared=base.shared if instance.background is None and self._weights is None else {},
-            priorities=self.options.letter.priorities if self.options.letter else None,
             control=request.controls.for_input(row, journal.columns) if request.controls else None,
         )
         self.estimator = request.options.method.start(self.problem)
@@ -111,7 +112,8 @@ class _Sampling:
         if request.options.budget:  # the reserve gives way to the least that makes an estimate
             least = spent + int(min(self.estimator.least, self.estimator.exact_cost))
             self.cap = max(self.cap - request.reserved, min(self.cap, least))
-        self.rounds: list[tuple[int, int, int, int]] = []
+        self.rounds: list[list[int]] = []
+        self._n_doubts = len(instance.names) * isinstance(self.estimator, Aimable)
         self.outputs: list[Floats] = []
         self.sampled = 0
         self.n_clipped = count_clipped(request.link, journal.repeats) + count_clipped(request.link, base.raw)
@@ -208,14 +210,16 @@ class _Sampling:
         The masks differ where another version of surewhy or NumPy drew them.
         """
         start = 0
-        for most, horizon, checksum, length in self.journal.rounds.tolist():
-            perturbations = self.estimator.propose(most, horizon)
+        if self.journal.rounds.shape[-1] != 4 + self._n_doubts:
+            return False
+        for most, horizon, checksum, length, *doubts in self.journal.rounds.tolist():
+            perturbations = self._propose(most, horizon, doubts)
             if perturbations.checksum() != checksum:
                 return False
             outputs = self.journal.outputs[start : start + length]
             if self._cache is not None:
                 self._cache.keep(perturbations, outputs)
-            self._record(most, horizon, perturbations, outputs)
+            self._record([most, horizon, checksum, length, *doubts], perturbations, outputs)
             start += length
         return start > 0
 
@@ -245,16 +249,28 @@ class _Sampling:
         """Returns whether the estimator could use any of the `count` inputs."""
         before = self.sampled
         largest = max(_ROUND_CELLS // max(self.problem.n_features, 1), self.estimator.least)
+        worst = np.zeros(self._n_doubts)
+        if before and self._n_doubts and not self.options.spends_budget:
+            worst = np.max([one.doubts for one in self.assessments()], axis=0)
+        doubts = np.ceil(worst * _DOUBT_UNITS).clip(1, 2**30).astype(np.int64).tolist()
         while (used := self.sampled - before) < count:
             most = min(count - used, largest)
-            perturbations = self.estimator.propose(most, count - used)
+            perturbations = self._propose(most, count - used, doubts)
             outputs: Floats = np.empty((0, len(self.journal.columns)))
             if len(perturbations):
                 outputs = yield from self._ask(perturbations)
-            self._record(most, count - used, perturbations, outputs)
+            entry = [most, count - used, perturbations.checksum(), len(outputs), *doubts]
+            self._record(entry, perturbations, outputs)
+            doubts = [0] * self._n_doubts
             if not len(outputs):
                 break
         return self.sampled > before
+
+    def _propose(self, most: int, horizon: int, doubts: list[int]) -> Perturbations:
+        """Doubts are recorded, so that a round replays under another goal. Zeros leave the aim as it is."""
+        if any(doubts):
+            cast(Aimable, self.estimator).aim(np.array(doubts) / _DOUBT_UNITS)
+        return self.estimator.propose(most, horizon)
 
     def _ask(self, perturbations: Perturbations) -> MaskTask[Floats]:
         fresh = perturbations if self._cache is None else perturbations[self._cache.unknown(perturbations)]
@@ -266,10 +282,10 @@ class _Sampling:
         self._cache.keep(fresh, outputs)
         return self._cache.recall(perturbations)
 
-    def _record(self, most: int, horizon: int, perturbations: Perturbations, outputs: Floats) -> None:
+    def _record(self, entry: list[int], perturbations: Perturbations, outputs: Floats) -> None:
         self.sampled += len(outputs)
         if self.sampled * outputs.shape[1] <= _MOST_LOGGED:
-            self.rounds.append((most, horizon, perturbations.checksum(), len(outputs)))
+            self.rounds.append(entry)
             self.outputs.append(outputs)
         if len(outputs):
             self._witnesses = self._witnesses.after(perturbations, outputs, self.journal)
@@ -318,7 +334,7 @@ class _Sampling:
             return explanations, self.journal.emptied()
         return explanations, replace(
             self.journal,
-            rounds=np.array(self.rounds, np.int64).reshape(-1, 4),
+            rounds=np.array(self.rounds, np.int64).reshape(-1, 4 + self._n_doubts),
             outputs=np.concatenate([self.journal.outputs[:0], *self.outputs]),
         )
 

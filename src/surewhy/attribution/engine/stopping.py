@@ -8,14 +8,14 @@ from surewhy.arrays import Floats, Ints
 from surewhy.attribution.estimators.estimator import Estimate
 from surewhy.results.explanation import SamplingStatus
 from surewhy.statistics.intervals import inputs_needed, quantile
-from surewhy.statistics.ranks import TIE_SHARE, Pushes, TopStatus, letter_margins, top_status
+from surewhy.statistics.ranks import TIE_SHARE, Pushes, TopStatus, letter_margins, top_doubts, top_status
 
 DEFAULT_SHARE = 0.05  # of the row's largest absolute value
 _LOOKS = 5  # the order is tested after every round, so each test gets a share of the error rate
 _NOISE_SHARE = 0.7  # of the wanted half width, and so half of the variance
-_LEAST_DOUBT = 0.35  # so a feature that is out of the running keeps an eighth of its rate of sampling
 # Model inputs spent before a run that has seen nothing move may stop.
 _SEARCH_TABLE, _SEARCH_BASELINE = 2**15, 600
+_SEARCH_SILENT = 2**13  # the same, for a ranking while any one feature of a table has not
 _GROWTH = np.append(0, np.geomspace(0.1, 1e4, 31))
 
 
@@ -35,10 +35,6 @@ class LetterGoal:
         pushes = Pushes(self.sign * estimate.values, margins, estimate.correlation_matrix(), self.reason_of)
         return pushes.doubts(self.k)[self.reason_of]
 
-    def priorities(self, estimate: Estimate) -> Floats:
-        """Samples go to the features that the letter still turns on, and to those close to that."""
-        return np.clip(self.doubts(estimate), _LEAST_DOUBT, 1) ** 4
-
 
 @dataclass(frozen=True)
 class StoppingRule:
@@ -57,13 +53,16 @@ class StoppingRule:
         return self.within is None and self.top is None and self.budget is not None and self.letter is None
 
     @property
+    def is_ranking(self) -> bool:
+        return self.top is not None or self.letter is not None
+
+    @property
     def status_when_met(self) -> SamplingStatus:
         return "budget_spent" if self.spends_budget else "converged"
 
     def tolerates(self, error: Floats, largest: Floats) -> bool:
         """Whether the goal leaves room for a standard error that no sampling shrinks. Both are per target."""
-        ranked = self.top is not None or self.letter is not None
-        wanted = self.within or (TIE_SHARE if ranked else DEFAULT_SHARE) * largest
+        wanted = self.within or (TIE_SHARE if self.is_ranking else DEFAULT_SHARE) * largest
         return bool(np.all(quantile(self.confidence, np.inf) * error <= _NOISE_SHARE * wanted))
 
 
@@ -76,33 +75,47 @@ class Assessment:
     forecast: Floats
     top_status: TopStatus | None
     to_go: int  # model inputs expected until the goal is met; 0 if it is
+    doubts: Floats  # per feature: the factor by which its error must still shrink
 
 
 def assess(estimate: Estimate, stopping: StoppingRule, spent: int, exact_cost: float) -> Assessment:
     half_widths = quantile(stopping.confidence, estimate.dof) * estimate.standard_error
     widest = float(half_widths.max(initial=0))
     forecast = _forecast(estimate, half_widths, stopping.confidence, spent, exact_cost)
-    wanted, status = widest, None
+    wanted, status = stopping.within or np.inf, None
     if stopping.is_default:
         wanted = DEFAULT_SHARE * float(np.abs(estimate.values).max(initial=0))
-    if stopping.within is not None:
-        wanted = stopping.within
+    doubts = half_widths / max(wanted, 1e-6 * widest, 1e-300)
     if stopping.top is not None:
         margins = quantile(1 - (1 - stopping.confidence) / _LOOKS, estimate.dof) * estimate.standard_error
-        status, factor = top_status(estimate.values, margins, estimate.correlation_matrix(), stopping.top)
-        if status == "open":
-            wanted = min(wanted, widest * min(factor, 0.99))
+        ranking = estimate.values, margins, estimate.correlation_matrix(), stopping.top
+        if (status := top_status(*ranking)) == "open":
+            doubts = np.maximum(doubts, open_doubts := top_doubts(*ranking))
+            wanted = min(wanted, widest / max(open_doubts.max(), 1.01))
     to_go = inputs_needed(forecast, max(wanted, 1e-6 * widest)) if wanted < widest else 0
-    if stopping.letter is not None and (doubt := stopping.letter.doubts(estimate).max(initial=0)) > 1:
-        # The samples gather on a few features, so these gain faster than the forecast for all says.
-        to_go = max(to_go, int(spent * np.clip((doubt**2 - 1) / 4, 0.2, 1)), 1)
+    if stopping.letter is not None:
+        doubts = np.maximum(doubts, letter_doubts := stopping.letter.doubts(estimate))
+        if (doubt := letter_doubts.max(initial=0)) > 1:
+            # The samples gather on a few features, so these gain faster than the forecast for all says.
+            to_go = max(to_go, int(spent * np.clip((doubt**2 - 1) / 4, 0.2, 1)), 1)
     if widest and not estimate.values.any():
         # Zeros have no largest value and no order, so only `within` can ask for more than the search.
-        to_go = max(
-            (_SEARCH_TABLE if estimate.detection_limit else _SEARCH_BASELINE) - spent,
-            0 if stopping.within is None else inputs_needed(forecast, stopping.within),
+        doubts, to_go = (
+            0 * doubts,
+            max(
+                (_SEARCH_TABLE if estimate.detection_limit else _SEARCH_BASELINE) - spent,
+                0 if stopping.within is None else inputs_needed(forecast, stopping.within),
+            ),
         )
-    return Assessment(estimate, half_widths, forecast, status, to_go)
+    elif (
+        estimate.detection_limit
+        and stopping.is_ranking
+        and (silent := (estimate.values == 0) & (half_widths > 0)).any()
+    ):
+        # A rare rule could put such a feature first. The search takes half of a budget at most.
+        search = min(_SEARCH_SILENT, (stopping.budget or 2 * _SEARCH_SILENT) // 2) - spent
+        doubts, to_go = np.maximum(doubts, 2 * silent * (search > 0)), max(to_go, search)
+    return Assessment(estimate, half_widths, forecast, status, to_go, doubts)
 
 
 def _forecast(

@@ -31,9 +31,6 @@ class Problem:
     row: Floats | None = None  # the input's codes, as in `Instance`
     n_repeats: int = 1  # calls that `prediction` is the mean of
     shared: dict[str, Any] = field(default_factory=dict)  # a cache for all rows with these base outputs
-    # From the first target's estimate so far, how much each feature's variance matters to the goal, from 0
-    # to 1. It is a pure function. An estimator that can aim its samples at single features may follow it.
-    priorities: "Callable[[Estimate], Floats] | None" = None
     control: Control | None = None  # tables, where the model's additive score has been read
 
     def cached(self, key: str, build: Callable[[], _Value]) -> _Value:
@@ -159,6 +156,17 @@ class Estimator(Protocol):
 
     def estimate(self) -> list[Estimate]:
         """One estimate per target."""
+
+
+@runtime_checkable
+class Aimable(Protocol):
+    """An `Estimator` that can spend its samples on single features."""
+
+    def aim(self, doubts: Floats) -> None:
+        """Take the factor by which each feature's error must still shrink.
+
+        Where any is above 1, the estimator may stop proposing until it has been given new ones.
+        """
 
 
 @runtime_checkable

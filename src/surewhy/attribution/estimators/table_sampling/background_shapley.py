@@ -13,8 +13,9 @@ from surewhy.attribution.estimators.table_sampling.survey import Survey, cost_of
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.statistics.threads import one_thread
 
-# `python -m benchmarks.tabular.ablation` varies the opening and the share for regression.
-_LEAST_OBSERVATIONS, _OPENING_OBSERVATIONS = 4, 24  # per feature
+# `python -m benchmarks.tabular.ablation` varies the openings and the share for regression.
+_LEAST_OBSERVATIONS, _OPENING_OBSERVATIONS = 4, 11  # per feature
+_NARROW_OPENING = 16_000  # model inputs times features: a narrow table can afford a search for rare effects
 _SURVEY_INPUTS = 2**18  # a survey keeps every observation, so a full one is summarised and another begun
 _SHARE_FOR_REGRESSION = 0.07  # of its coalitions drawn, from which a row is better solved than surveyed
 
@@ -27,7 +28,8 @@ class BackgroundShapley:
         solvable = RowRegression.can_solve(problem, self._differs)
         self._regression = RowRegression(problem, self._differs) if solvable else None
         cost = cost_of_one_observation_each(self._differs)
-        self.least, self.opening = _LEAST_OBSERVATIONS * cost, _OPENING_OBSERVATIONS * cost
+        self.least = _LEAST_OBSERVATIONS * cost
+        self.opening = max(_OPENING_OBSERVATIONS * cost, _NARROW_OPENING // max(problem.n_features, 1))
         self._stage: Survey | RowRegression | None = None
         self._earlier: list[Estimate] | None = None  # finished surveys, pooled
         self._null = not self._differs.any()
@@ -37,6 +39,10 @@ class BackgroundShapley:
         if self._null:
             return 0
         return np.inf if self._regression is None else self._regression.exact_cost
+
+    def aim(self, doubts: Floats) -> None:
+        if isinstance(self._stage, Survey):
+            self._stage.aim(doubts)
 
     @one_thread()
     def propose(self, most: int, horizon: int) -> Perturbations:
@@ -56,7 +62,7 @@ class BackgroundShapley:
         if self._stage is None or (self._stage.spent >= capacity and most >= self.opening):
             self._begin(Survey(self.problem, self._cells))
         assert isinstance(self._stage, Survey)
-        spent = self._stage.spent
+        spent, most = self._stage.spent, int(min(most, self._stage.room))
         if spent and most < max(spent // 100, 8):  # not worth another fit
             return Perturbations(np.empty((0, self.problem.n_features), dtype=bool))
         # The allocation is learnt from what came before, so rounds grow gradually.

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.sparse.linalg import lsqr
 
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.background import Background
 from surewhy.attribution.estimators.estimator import Problem
+from surewhy.attribution.estimators.table_sampling.proxy import AdditiveFit, KnownGame, Proxy
 from surewhy.statistics.threads import one_thread
 
 # Prior precision of each term of `_terms`, in observations. A step's k-th cosine coefficient falls as 1 / k,
 # hence the squares. `python -m benchmarks.tabular.ablation` varies the others.
-PENALTIES = np.array([0.3, 1, 4, 9, 16, 25, 4, 4]) / 2
+PENALTIES = np.array([0.3, 1, 4, 9, 16, 25, 4, 4]) * 2
 
 
 class Covariates:
@@ -36,9 +36,6 @@ class Covariates:
         self.extremeness = np.zeros(len(background), np.float32)  # of each row's most unusual value
         for scores in self.scores:
             np.maximum(self.extremeness, relative(np.abs(scores)), out=self.extremeness)
-        # Interactions show in rows that a linear fit misses. A rough fit will do, and takes linear time.
-        slopes = lsqr(self.scores.T, self.output, iter_lim=10)[0].astype(np.float32)
-        self.misfit = np.abs(self.output - slopes @ self.scores)
         self._totals = np.concatenate(
             [
                 _terms(self.scores[block], self.cosine[block], self.output).sum(axis=2, dtype=np.float64).T
@@ -50,6 +47,11 @@ class Covariates:
     def of(cls, problem: Problem) -> "Covariates":
         assert problem.background is not None
         return problem.cached("covariates", partial(cls, problem.background, problem.base_outputs[:, 0]))
+
+    def basis(self, rows: slice) -> Floats:
+        """The terms that depend on a cell's value alone, each over the root of its penalty."""
+        terms = _terms(self.scores[:, rows], self.cosine[:, rows], self.output[rows])
+        return (terms * PENALTIES[:, None, None].astype(np.float32) ** -0.5)[:-2]
 
     def at(self, cells: Ints, rows: Ints) -> Floats:
         """(terms, *cells.shape). A cell's number is feature * background rows + row."""
@@ -78,25 +80,35 @@ def relative(sizes: Floats) -> Floats:
     return sizes / sizes.mean() if sizes.any() else np.ones_like(sizes)
 
 
+def additive_fit(problem: Problem) -> AdditiveFit:
+    fit = partial(AdditiveFit, problem.base_outputs[:, 0], problem.n_features, Covariates.of(problem).basis)
+    return problem.cached("additive fit", fit)
+
+
 def row_sizes(problem: Problem) -> Floats:
     """How much each background row may matter, with mean 1.
 
     It is an even mixture of four guesses, one of them uniform, so no row is drawn less than a quarter as
     often as any of them asks. Nothing is capped, since a few rows can hold most of a mean.
     """
-    covariates, gaps = Covariates.of(problem), np.abs(problem.base_outputs - problem.prediction).sum(axis=1)
-    return (1 + relative(gaps) + relative(covariates.extremeness) + relative(covariates.misfit)) / 4
+    gaps = np.abs(problem.base_outputs - problem.prediction).sum(axis=1)
+    guesses = gaps, Covariates.of(problem).extremeness, additive_fit(problem).misfit
+    return np.asarray(1 + sum(map(relative, guesses))) / 4
 
 
-def _distances(problem: Problem, differs: Bools) -> Floats:
-    """(features, rows): how far each cell lies from the input, with mean 1 over those that differ."""
+def _distances(problem: Problem, differs: Bools, proxy: Proxy) -> Floats:
+    """(features, rows): how far each cell lies from the input, in value and in effect. The mean is near 1."""
     background, row = problem.background, problem.row
     assert background is not None and row is not None
     own = standard_score(row, background.mean, background.deviation).astype(np.float32)
     distances = np.abs(Covariates.of(problem).scores - own[:, None])
     distances[~background.ordered | np.isnan(row)] = 1
     distances *= differs
-    distances *= (differs.sum(axis=1) / np.maximum(distances.sum(axis=1), 1e-9)).astype(np.float32)[:, None]
+    steps, counts = np.abs(additive_fit(problem).effects - proxy.own), differs.sum(axis=1, dtype=np.float32)
+    for one in (distances, steps):
+        one *= (counts / np.maximum(one.sum(axis=1), 1e-9))[:, None]
+    distances += steps
+    distances *= (1 + relative(proxy.secants)) / 4
     return distances
 
 
@@ -131,21 +143,31 @@ class Cells:
 
     weights: Floats  # (features, rows): a guess at each cell's size, about 1 on average and 0 if null
     sizes: Ints  # (features,): the cells that are not null
-    covariates: Covariates | None
-    covariate_means: Floats | None
+    covariates: Covariates | None = None
+    covariate_means: Floats | None = None
+    proxy: Proxy | None = None
+    known: KnownGame | None = None
+    interaction: float = 0.0  # the squared size of one that a sample may well have missed
 
     @cached_property
     def lightest(self) -> Floats:
         return self.weights.min(axis=1, where=self.weights > 0, initial=1)
 
     @classmethod
+    @one_thread()
     def of(cls, problem: Problem, differs: Bools) -> "Cells":
         differs = np.ascontiguousarray(differs.T)
         sizes, background = np.count_nonzero(differs, axis=1), problem.background
         if background is None or problem.row is None or len(background) == 1:
-            return cls(differs.astype(np.float32), sizes, None, None)
-        covariates = Covariates.of(problem)
-        # Half by the cell's distance from the input, which suits additive effects, and half by its row.
-        weights = _distances(problem, differs) + row_sizes(problem).astype(np.float32)
-        weights *= differs / np.float32(2)
-        return cls(weights, sizes, covariates, covariates.means(differs))
+            return cls(differs.astype(np.float32), sizes)
+        covariates, fit = Covariates.of(problem), additive_fit(problem)
+        proxy, known = Proxy(fit, problem), KnownGame(problem) if problem.control else None
+        # By the cell's distance from the input, which suits additive effects, by its row, and evenly.
+        weights = _distances(problem, differs, proxy) + (row_sizes(problem) + 0.5).astype(np.float32)
+        weights *= differs / np.float32(2.5)
+        # The share of the misfit's mean square beyond that of an exponential tail. Probabilities have none.
+        typical = float(fit.misfit.mean()) ** 2
+        heavy = max(1 - 2 * typical / (np.mean(fit.misfit**2) or 1), 0) * (not fit.is_logit)
+        known = known if known and len(known.totals) else None
+        interaction = heavy * typical * fit.spread**2
+        return cls(weights, sizes, covariates, covariates.means(differs), proxy, known, interaction)

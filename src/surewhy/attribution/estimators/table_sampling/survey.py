@@ -16,11 +16,14 @@ import numpy as np
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.estimators.table_sampling.cells import Cells
-from surewhy.attribution.estimators.table_sampling.survey_fit import fit_survey
+from surewhy.attribution.estimators.table_sampling.survey_fit import TargetFit, fit_survey, inputs_between
 from surewhy.attribution.perturbations import PackedPerturbations, Perturbations
 
-# Of an even allocation, as a feature may only look quiet. `python -m benchmarks.tabular.ablation` varies it.
-_LEAST_SHARE = 0.7
+# `python -m benchmarks.tabular.ablation` varies each of these.
+_LEAST_SHARE, _LEAST_AIMED_SHARE = 0.7, 0.2  # of an even allocation, as a feature may only look quiet
+# A need that is judged from a few observations is noisy, and observations cannot be taken back.
+_CAUTION, _MOST_GROWTH = 0.7, 3  # a round grants this power of it, and no more than this
+_MARGIN = 1.1  # so that the last few percent take one round
 
 
 def cost_of_one_observation_each(differs: Bools) -> int:
@@ -40,10 +43,21 @@ class Survey:
         self._counts = np.zeros(d * n, np.int32)  # observations per cell
         self._clusters = np.empty(0, np.int64)  # by slot: repeat * n + row
         self._cluster_masks = np.empty((0, (d + 7) // 8), np.uint8)
-        self._cluster_outputs = np.empty((2, 0, targets))
-        self._observed: list[tuple[Ints, Ints, Floats]] = []  # each round's cells, slots and contributions
-        self._fit: tuple[list[Estimate], Floats] | None = None
-        self.spent = 0
+        self._cluster_outputs = np.empty((2, 0, targets + (cells.known is not None)))
+        self._observed: list[tuple[Ints, Ints, Floats]] = []  # each round's cells, slots and measurements
+        self._fits: list[TargetFit] | None = None
+        self._aimed: Floats | None = None
+        self.spent, self.room = 0, np.inf  # model inputs so far, and those left for the aim
+
+    def aim(self, doubts: Floats) -> None:
+        """Plan rates that go part of the way to ending these doubts."""
+        self._aimed, self.room = None, np.inf
+        if doubts.max() > 1 and self.spent:
+            need, sums = self._fitted()[0].growth_for(1 / np.maximum(doubts, 1)), self._weight_sums
+            rates = self.rates * np.where(doubts > 1, np.minimum(_MARGIN * need**_CAUTION, _MOST_GROWTH), 1)
+            rates = np.maximum(rates, _LEAST_AIMED_SHARE * self._even_like(rates))
+            self._aimed = rates * (rates > self.rates)
+            self.room = max(float(inputs_between(self.rates * sums, rates * sums)), self.spent / 50, 16)
 
     def propose(self, most: int) -> Perturbations:
         (d, n), rng = self.cells.weights.shape, self.problem.rng
@@ -53,7 +67,7 @@ class Survey:
         fresh = clusters[~np.isin(clusters, self._clusters, assume_unique=True)]
         self._clusters = np.append(self._clusters, fresh)
         by_number = np.argsort(self._clusters, kind="stable")
-        slots = by_number[self._clusters.searchsorted(clusters, sorter=by_number)]
+        cluster_slots = by_number[self._clusters.searchsorted(clusters, sorter=by_number)]
         # Keeping each feature with one uniform probability gives coalitions their Shapley weights.
         drawn = rng.random((len(fresh), d), np.float32) < rng.random((len(fresh), 1), np.float32)
         first_fresh = len(self._cluster_masks)
@@ -62,7 +76,7 @@ class Survey:
         # Inputs of one cluster stay together, which makes tree models faster.
         order = np.argsort(cluster_of_obs, kind="stable")
         cells, features, rows = cells[order], features[order], rows[order]
-        slots = slots[cluster_of_obs[order]]
+        slots = cluster_slots[cluster_of_obs[order]]
         masks = self._cluster_masks[np.append(first_fresh + np.arange(len(fresh)), slots)]
         flips, bits = (
             (len(fresh) + np.arange(len(cells)), features // 8),
@@ -70,45 +84,59 @@ class Survey:
         )
         masks[flips] ^= bits
         signs = np.where(masks[flips] & bits, 0.5, -0.5)
-        self._pending = cells, slots.astype(np.int32), signs
         donors = None if self.problem.background is None else np.tile(np.concatenate([fresh % n, rows]), 2)
-        return PackedPerturbations(np.vstack([masks, ~masks]), d, donors)
+        proposal, guesses = (
+            PackedPerturbations(np.vstack([masks, ~masks]), d, donors),
+            np.empty((0, len(cells))),
+        )
+        if self.cells.proxy is not None:
+            kept = np.unpackbits(self._cluster_masks[cluster_slots], axis=1, count=d).view(bool)
+            guesses = np.array(
+                self.cells.proxy.guesses(clusters % n, kept, (cluster_of_obs[order], features))
+            )
+        self._pending = cells, slots.astype(np.int32), signs, guesses.T, proposal
+        return proposal
 
     def update(self, outputs: Floats) -> None:
-        cells, slots, signs = self._pending
+        cells, slots, signs, guesses, proposal = self._pending
+        if self.cells.known is not None:  # it is observed like one more target
+            outputs = np.column_stack([outputs, self.cells.known.outputs(proposal)])
         halves = outputs.reshape(2, -1, outputs.shape[1])
         n_fresh = halves.shape[1] - len(cells)
         self._cluster_outputs = np.concatenate([self._cluster_outputs, halves[:, :n_fresh]], axis=1)
         changes = halves[:, n_fresh:] - self._cluster_outputs[:, slots]
-        self._observed.append((cells, slots, (changes[0] - changes[1]) * signs[:, None]))
-        self._fit = None
-        self.spent += len(outputs)
+        self._observed.append(
+            (cells, slots, np.hstack([(changes[0] - changes[1]) * signs[:, None], guesses]))
+        )
+        self._fits, self.spent, self.room = None, self.spent + len(outputs), self.room - len(outputs)
 
     def estimate(self) -> list[Estimate]:
-        return self._fitted()[0]
+        return [fit.estimate() for fit in self._fitted()]
 
-    def _fitted(self) -> tuple[list[Estimate], Floats]:
-        """The estimates so far, and the next rates up to a common factor."""
-        if self._fit is None:
+    def _fitted(self) -> list[TargetFit]:
+        if self._fits is None:
             observed = map(np.concatenate, zip(*self._observed, strict=True))
-            fits = fit_survey(self.problem, self.cells, self.rates, *observed)
-            neyman = np.sqrt(sum(fit.noise_per_weight() for fit in fits) / self._weight_sums)
-            even = self._even * ((neyman @ self._weight_sums) / (self._even @ self._weight_sums) or 1)
-            allocation = np.maximum(neyman, _LEAST_SHARE * even)
-            shares = allocation * self._weight_sums / (allocation @ self._weight_sums)
-            estimates = [fit.estimate(self.spent, shares) for fit in fits]
-            if self.problem.priorities is not None:
-                allocation *= np.sqrt(self.problem.priorities(estimates[0]))
-            self._fit = estimates, allocation
-        return self._fit
+            self._fits = fit_survey(self.problem, self.cells, self.rates, *observed)
+        return self._fits
+
+    def _even_like(self, rates: Floats) -> Floats:
+        """The even rates that take as many observations."""
+        return self._even * ((rates @ self._weight_sums) / (self._even @ self._weight_sums) or 1)
+
+    def _allocation(self) -> Floats:
+        """The next rates, up to a common factor. Without an aim they are Neyman's."""
+        if self._aimed is not None or not self.spent:
+            return self._even if self._aimed is None else self._aimed
+        neyman = np.sqrt(sum(fit.noise_per_weight() for fit in self._fitted()) / self._weight_sums)
+        return np.maximum(neyman, _LEAST_SHARE * self._even_like(neyman))
 
     def variance_between_rows(self, values: Floats) -> Floats:
         """About (targets, features) `values`: a Horvitz-Thompson sum, with its largest term once more."""
-        cells, _, contributions, *_ = map(np.concatenate, zip(*self._observed, strict=True))
+        cells, _, measured = map(np.concatenate, zip(*self._observed, strict=True))
         n = self.cells.weights.shape[1]
         features = cells // n
         expected = self.rates[features] * self.cells.weights.take(cells)  # observations of each cell
-        terms = (contributions - values.T[features]) ** 2 / expected[:, None]
+        terms = (measured[:, : len(values)] - values.T[features]) ** 2 / expected[:, None]
         sums, largest = np.zeros((2, *values.T.shape))
         np.add.at(sums, features, terms)
         np.maximum.at(largest, features, terms)
@@ -116,7 +144,7 @@ class Survey:
 
     def _next_observations(self, most: int) -> tuple[Ints, Ints]:
         """Raise the rates as far as `most` inputs pay for, and give the cells and repeats that this adds."""
-        allocation = self._fitted()[1] if self.spent else self._even
+        allocation = self._allocation()
         n, taken = self.cells.weights.shape[1], self.rates @ self._weight_sums
         level = (taken + most / 2) / (allocation @ self._weight_sums)
         while True:

@@ -21,6 +21,10 @@ from surewhy.statistics.threads import one_thread
 _PRIOR_REPEATS = 1.0  # the weight of the prior on the within-cell share, in repeated cells
 _UNSEEN = 0.5  # of one more contribution that breaks a run of equal ones, as in Jeffreys' prior for a count
 _LARGEST = 1.0  # more error terms as large as the largest, which is what a skewed sample tends to lack
+_INTERACTIONS = 1.5  # more contributions as large as `Cells.interaction`
+_GUESS_PENALTY = 0.2  # in observations, like `PENALTIES`
+_WASTE = 1.2  # model inputs spent for each that is needed; `python -m benchmarks.tabular.forecasts` fits it
+_LEVELS = np.geomspace(1, 1e-4, 64)
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,18 @@ class SampledCells:
     sizes: Ints  # (features,): cells in the whole table
     n_rows: int
     detection_limit: float
+    interaction: float
 
     def sum(self, by_cell: Floats) -> Floats:
         return np.bincount(self.features, by_cell, len(self.sizes)).astype(np.float64, copy=False)
 
     def sum_obs(self, by_obs: Floats) -> Floats:
         return np.bincount(self.obs_features, by_obs, len(self.sizes)).astype(np.float64, copy=False)
+
+
+def inputs_between(before: Floats, after: Floats) -> Floats:
+    """To raise each feature's observations. Each costs two inputs, as does a cluster."""
+    return np.asarray(2 * ((after - before).sum(axis=-1) + after.max(axis=-1) - before.max()))
 
 
 class TargetFit:
@@ -63,7 +73,8 @@ class TargetFit:
             np.maximum(sample.sum(1.0 * counts), 1),
             sample.sum_obs(contributions != 0),
         )
-        scatter = contributions - (np.bincount(of, contributions) / counts)[of]
+        by_obs, residuals = residuals, np.bincount(of, residuals) / counts
+        scatter = by_obs - residuals[of]
         within = np.bincount(of, scatter**2) / np.maximum(counts - 1, 1)
         self.single = residuals**2 + within * (1 - 1 / counts)  # the squared residual of one observation
         self.within_share, self.likely_share = self._within_share(within)
@@ -76,7 +87,8 @@ class TargetFit:
         self.influence = (of_residual[of] + scatter / np.sqrt(of_scatter)[of]) / sample.n_rows
         self.sampled, largest = sample.sum_obs(self.influence**2), np.zeros(len(means))
         np.maximum.at(largest, sample.obs_features, self.influence**2)
-        self.allowance = _LARGEST * largest + self._unseen_variance(contributions, scale)
+        interactions = _INTERACTIONS * sample.interaction * (sample.sizes / sample.n_rows / self.n_obs) ** 2
+        self.allowance = _LARGEST * largest + self._unseen_variance(contributions, scale) + interactions
 
     def _within_share(self, within: Floats) -> Floats:
         """The part of the residual variance that repeats would show: for the error, and for a forecast.
@@ -109,8 +121,20 @@ class TargetFit:
         seen = sample.sum(self.single / (sample.weights * sample.chances))
         return seen + self.allowance * sample.n_rows**2 * self.n_obs / reach
 
-    def estimate(self, spent: int, shares: Floats) -> Estimate:
-        """`shares` of the observations are what the features will tend to, for the forecast."""
+    def growth_for(self, shrinkage: Floats) -> Floats:
+        """The factor on each feature's observations that would shrink its error by these factors.
+
+        With cells of equal weight, the variance after growth g is a / g - b + c / g^2. Here b is the finite
+        population correction, which ends once every cell is drawn, and c is the allowance.
+        """
+        per_cell, share = self.n_obs / np.maximum(self.sample.sizes, 1), self.likely_share
+        c = self.allowance / np.maximum(self.allowance + self.sampled, 1e-300)
+        a = (1 - c) / np.maximum(1 - (1 - share) * per_cell, share)
+        wanted = np.minimum(shrinkage, 1) ** 2
+        branches = (a, wanted + a * (1 - share) * per_cell), (a * share, wanted)
+        return np.max([(a + np.sqrt(a**2 + 4 * c * left)) / (2 * left) for a, left in branches], axis=0)
+
+    def estimate(self) -> Estimate:
         sample, values, variance = self.sample, self.means, self.sampled + self.allowance
         # Features that never moved are one long run of zeros, so their sum gets one allowance.
         silent, gain = self.n_nonzero == 0, np.zeros_like(variance)
@@ -134,43 +158,65 @@ class TargetFit:
             return correlation_of(correction @ (terms.T @ terms + np.diag(in_total)) @ correction.T)
 
         def shrinkage(more: Floats) -> Floats:
-            """As if each feature's cells were equal in weight."""
-            due = shares * self.n_obs.sum() / self.n_obs
-            growth, share = 1 + more[:, None] / spent * np.maximum(due, 1e-3), self.likely_share
-            per_cell = growth * self.n_obs / np.maximum(sample.sizes, 1)
-            sampled = (1 - share) * np.maximum(1 / per_cell - 1, 0) + share / per_cell
-            part = self.allowance / np.maximum(self.allowance + self.sampled, 1e-300)
-            return np.sqrt((1 - part) * sampled / sampled[0] + part / growth**2)
+            """As if the samples brought the widest intervals down to one level."""
+            errors = np.sqrt(variance / (variance.max() or 1)).clip(1e-9)
+            inputs = inputs_between(self.n_obs, self.n_obs * self.growth_for(_LEVELS[:, None] / errors))
+            precision = np.interp(more, _WASTE * inputs, _LEVELS**-2)
+            return np.minimum(precision[:, None] ** -0.5 / errors, 1)
 
         dof, limit = np.maximum(self.n_obs - 1, 2), sample.detection_limit
         return Estimate(values, np.sqrt(variance), dof, correlation, shrinkage, detection_limit=limit)
 
 
 def fit_survey(
-    problem: Problem, cells: Cells, rates: Floats, observed: Ints, clusters: Ints, contributions: Floats
+    problem: Problem, cells: Cells, rates: Floats, observed: Ints, clusters: Ints, measured: Floats
 ) -> list[TargetFit]:
-    """The last three hold each observation's cell number, cluster, and contribution to every target."""
-    d, n = cells.weights.shape
+    """The last three hold each observation's cell number, cluster, and measurements.
+
+    Those are its contribution to every target, then to any known game, and then the proxy's guesses.
+    """
+    (d, n), targets, order = cells.weights.shape, len(problem.prediction), np.argsort(observed, kind="stable")
+    observed, contributions, guesses = observed[order], measured[order, :targets], measured[order, targets:].T
     numbers, of, counts = np.unique(observed, return_inverse=True, return_counts=True)
-    features, rows = np.divmod(numbers, n)
-    weights = cells.weights.take(numbers).astype(np.float64)
+    features, weights = numbers // n, cells.weights.take(numbers).astype(np.float64)
     chances = np.minimum(rates[features] * weights, 1)
     # An effect hides best in the lightest cells, and cannot lie in null ones.
     limits = np.minimum(rule_of_three(n * rates * cells.lightest), cells.sizes / n)
     limit = 0.0 if problem.background is None else float(limits.max())
     sample = SampledCells(
-        features, weights, chances, counts, of, features[of], clusters, cells.sizes, n, limit
+        features,
+        weights,
+        chances,
+        counts,
+        of,
+        features[of],
+        clusters[order],
+        cells.sizes,
+        n,
+        limit,
+        cells.interaction,
     )
-    cell_means = np.column_stack([np.bincount(of, one) / counts for one in contributions.T])
+    drawn, outputs, penalties = np.bincount(features[of], minlength=d), contributions.copy(), np.empty(0)
+    if cells.proxy is not None:
+        totals = (
+            cells.proxy.totals if cells.known is None else np.vstack([cells.known.totals, cells.proxy.totals])
+        )
+        scales = np.sqrt([sample.sum_obs(one**2) / np.maximum(drawn, 1) for one in guesses])
+        guesses = guesses - (totals / np.maximum(cells.sizes, 1))[:, sample.obs_features]
+        if cells.known is not None:  # its slope is taken as 1 until the sample shows otherwise
+            outputs[:, 0] -= guesses[0]
+        guesses /= np.where(scales > 0, scales, np.inf)[:, sample.obs_features]
+        penalties = np.append(PENALTIES, np.full(len(guesses), _GUESS_PENALTY))
 
     def centred_covariates(block: Ints, index: Ints) -> Floats:
         assert cells.covariates is not None and cells.covariate_means is not None
-        return cells.covariates.at(numbers[index], rows[index]) - cells.covariate_means[block].T[:, :, None]
+        terms = cells.covariates.at(observed[index], observed[index] % n)
+        return np.concatenate([terms - cells.covariate_means[block].T[:, :, None], guesses[:, index]])
 
-    penalties = PENALTIES[: 0 if cells.covariates is None else None]
-    drawn = np.bincount(features, minlength=d)
-    means, residuals = grouped_ridge(drawn, centred_covariates, 1 / chances, cell_means, penalties)
+    means, residuals = grouped_ridge(
+        drawn, centred_covariates, 1 / (chances * counts)[of], outputs, penalties
+    )
     means *= (cells.sizes / n)[:, None]
-    totals = [None if problem.noise.any() else total for total in problem.total]
-    by_target = zip(means.T, residuals.T, contributions.T, totals, problem.output_scale, strict=True)
+    sums = [None if problem.noise.any() else total for total in problem.total]
+    by_target = zip(means.T, residuals.T, contributions.T, sums, problem.output_scale, strict=True)
     return [TargetFit(sample, *parts) for parts in by_target]
