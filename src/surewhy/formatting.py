@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+from collections.abc import Iterable
 
 RAISES, LOWERS = "#D55E00", "#0072B2"  # the colours of the two signs, in plots and pages
 
@@ -61,5 +62,9 @@ def as_written(value: object) -> str:
     if value is None:
         return "missing"
     if isinstance(value, float):
-        return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+        return floats_as_written([value])[0]
     return str(value).removesuffix(" 00:00:00") if isinstance(value, dt.datetime) else str(value)
+
+
+def floats_as_written(values: Iterable[float], before: str = "") -> list[str]:
+    return [f"{before}{one:.0f}" if 1e5 <= abs(one) < 1e15 else f"{before}{one:.6g}" for one in values]

@@ -1,13 +1,17 @@
 """Share work among processes, and show its progress."""
 
 import os
+import pickle
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 from numbers import Integral
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import RLock, Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -31,18 +35,34 @@ def count_workers(n_jobs: int | None) -> int:
 def map_items(work: Callable[[_Item], _Result], items: Iterable[_Item], workers: int) -> Iterator[_Result]:
     """The results in any order. Items are read only a little ahead of the workers."""
     if workers <= 1:
-        return map(work, items)
-    from joblib import Parallel, cpu_count, delayed
+        yield from map(work, items)
+        return
+    from joblib import Parallel, cpu_count, delayed, wrap_non_picklable_objects
 
     # The backend is named because a `joblib.parallel_config` may choose one that cannot stream results.
-    return Parallel(
+    parallel = Parallel(
         workers,
         backend="loky",
         return_as="generator_unordered",
         batch_size=1,
         initializer=_start_worker,
         initargs=(os.getpid(), max(cpu_count() // workers, 1)),
-    )(map(delayed(work), items))
+    )
+    # The work holds a model and its background, which would otherwise be sent again with every item.
+    with TemporaryDirectory(prefix="surewhy-") as folder:
+        (path := Path(folder, "work")).write_bytes(
+            pickle.dumps(wrap_non_picklable_objects(work, keep_wrapper=False))
+        )
+        yield from parallel(delayed(_do)(path, item) for item in items)
+
+
+def _do(path: Path, item: Any) -> Any:
+    return _work_in(path)(item)
+
+
+@lru_cache(maxsize=1)
+def _work_in(path: Path) -> Callable[[Any], Any]:
+    return pickle.loads(path.read_bytes())
 
 
 def map_rows(

@@ -34,6 +34,7 @@ from surewhy.attribution.maskers.choice import choose_masker
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.sparse import BoundSparse
 from surewhy.attribution.maskers.table import BoundTable, Donors, PreparedTable, Table
+from surewhy.attribution.reading.answers import Answers
 from surewhy.caching import Cache, Kept
 from surewhy.decision import Decision
 from surewhy.errors import InputError
@@ -119,8 +120,8 @@ class Explainer:
 
     def explain_quietly(self, inputs: Any, **options: Unpack[ExplainKeywords]) -> Explanations:
         """The same without a `PrecisionWarning`, for callers that read each row's `status`."""
-        chosen = self.options.updated(options)
-        bound = self._bind_for(chosen, inputs)
+        chosen, answers = self.options.updated(options), inputs if isinstance(inputs, Answers) else None
+        bound, inputs = (answers.bound, answers.given) if answers else (self._bind_for(chosen, inputs), inputs)
         if self.model.is_remote or bound.background is None:
             self._announce(bound, chosen, "explain")
         guarded, scored, masker = self._guard(bound, inputs), None, "Table"
@@ -130,7 +131,13 @@ class Explainer:
             masker = type(choose_masker(self.masker, inputs)).__name__
         evaluator = Evaluator(scored.model if scored else guarded.model)
         request = Request(
-            bound, evaluator, scored, chosen, asks_predict=True, read=self._read(bound, scored, chosen)
+            bound,
+            evaluator,
+            scored,
+            chosen,
+            asks_predict=True,
+            answers=answers,
+            read=self._read(bound, scored, chosen),
         )
         if request.read is None:
             self._announce(bound, chosen, "explain")
@@ -197,7 +204,8 @@ class Explainer:
         **options: Unpack[ExplainKeywords],
     ) -> Reasons:
         """The same without a `PrecisionWarning`, for callers that read each letter's `settled`."""
-        chosen, bound = self.options.updated(options), self._table().bind(inputs, self.model)
+        chosen, answers = self.options.updated(options), inputs if isinstance(inputs, Answers) else None
+        bound, inputs = (answers.bound, answers.given) if answers else (self._table().bind(inputs, self.model), inputs)
         bound = BoundTable(bound.schema, self._to_score(bound.donors, Shapley(), chosen.rng), bound.rows)
         if self.model.is_remote:
             self._announce(bound, chosen, "reasons")
@@ -208,7 +216,7 @@ class Explainer:
                 "decision must say which outcome is adverse.", scored.model, scored.outputs
             )
         writer = LetterWriter(bound, scored, chosen.decision, self._keeper(bound.donors.table, bound.schema))
-        return writer.write(RowIds.of(inputs, len(bound), ids), wanted, chosen)
+        return writer.write(RowIds.of(inputs, len(bound), ids), wanted, chosen, answers)
 
     def counterfactuals(
         self,
@@ -268,6 +276,15 @@ class Explainer:
         bound = choose_masker(self.masker, inputs).bind(inputs, self.model)
         self._guard(bound, inputs)
         return bound
+
+    def answers(self, inputs: Any) -> Answers:
+        """Rows of a table that the two quiet methods take, so that the model is asked about them once."""
+        bound = self._table().bind(inputs, self.model)
+        self._guard(bound, inputs)
+        scored = self._background.score(bound.schema, bound.donors)
+        read = self._read(bound, scored, self.options)
+        reader = read.reader if read and read.adds_up_on(self.options.link or "identity") else None
+        return Answers(bound, scored.model, reader, inputs)
 
     def recourse_problem(
         self, inputs: Any, aim: Aim, constraints: Constraints | None, seed: int

@@ -13,7 +13,7 @@ from surewhy.attribution.engine.background_outputs import ScoredBackground
 from surewhy.attribution.engine.exact import read_for
 from surewhy.attribution.engine.links import LINKS, apply_link
 from surewhy.attribution.engine.request import ExplainOptions, Request
-from surewhy.attribution.engine.run import explain_all
+from surewhy.attribution.engine.run import explain_rows
 from surewhy.attribution.engine.stopping import LetterGoal
 from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.maskers.table import BoundTable, Donors
@@ -25,7 +25,7 @@ from surewhy.models.decision_rule import DecisionRule, rule_of_decision, score_n
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.model import Model, as_numpy, few_classes, target_label
 from surewhy.results.exact_rows import ExactRows
-from surewhy.results.explanations import Explanations
+from surewhy.results.explanation import Explanation
 from surewhy.results.lazy_rows import Interleaved, take
 from surewhy.results.letter import Letter, LetterRows
 from surewhy.results.provenance import Fingerprint, versions
@@ -72,14 +72,16 @@ class LetterWriter:
     def __init__(self, bound: BoundTable, scored: ScoredBackground, decision: Decision, kept: Kept) -> None:
         self.bound, self.scored, self.decision, self._kept = bound, scored, decision, kept
         self.evaluator, self.data = Evaluator(scored.model), bound.donors.table.codes
-        self.rule = rule_of_decision(decision, scored.model, scored.outputs)
-        if self.rule.predict:
-            some = np.random.default_rng(0).permutation(len(self.data))[:_EVIDENCE]
-            predicted = kept(
-                ("predicted", 0, len(some)),
-                partial(self.evaluator.predict_rows, bound.schema, self.data[some]),
-            )
-            self.rule = self.rule.following(predicted, scored.outputs[some], scored.model)
+        self.rule: DecisionRule = kept(("rule", decision), self._rule)
+
+    def _rule(self) -> DecisionRule:
+        scored, some = self.scored, np.random.default_rng(0).permutation(len(self.data))[:_EVIDENCE]
+        if not (rule := rule_of_decision(self.decision, scored.model, scored.outputs)).predict:
+            return rule
+        predict = partial(self.evaluator.predict_rows, self.bound.schema, self.data[some])
+        return rule.following(
+            self._kept(("predicted", 0, len(some)), predict), scored.outputs[some], scored.model
+        )
 
     def write(
         self, ids: RowIds, wanted: LetterOptions, options: ExplainOptions, answers: Answers | None = None
@@ -97,9 +99,9 @@ class LetterWriter:
         options = replace(options, method=method, link=link, decision=None, top=None)
         read = read_for(method, self.scored, bound, self._kept)
         # Rows that are sampled share one request, so that they fill the model's batches and the workers.
-        answers = answers or Answers(
-            bound, self.scored.model, read.reader if read and read.adds_up_on(link) else None
-        )
+        reader = read.reader if read and read.adds_up_on(link) else None
+        if answers is None or answers.reader is not reader:
+            answers = Answers(bound, self.scored.model, reader)
         parts: list[tuple[Ints, Sequence[Letter]]] = []
         for rows, block in answers.blocks():
             if not parts:
@@ -157,7 +159,7 @@ class LetterWriter:
                 break
             for harm in sorted(set(harms[lacking].tolist())):
                 rows = np.flatnonzero(lacking & (harms == harm))
-                by_row = self._explain(answers, rows, harm, reference, wanted, options).by_row
+                by_row = self._explain(answers, rows, harm, reference, wanted, options)
                 inputs = by_row.inputs if isinstance(by_row, ExactRows) else answers.bound.inputs.take(rows)
                 letters = replace(unexplained(rows, inputs), explanations=by_row, reference=reference)
                 found, lacking[rows] = _with_reasons(letters, harm or 1, wanted)
@@ -171,7 +173,7 @@ class LetterWriter:
         reference: str,
         wanted: LetterOptions,
         options: ExplainOptions,
-    ) -> Explanations:
+    ) -> Sequence[tuple[Explanation, ...]]:
         """`harm` is the sign of adverse attributions, or 0 to explain whether the outcome is adverse."""
         key = (self.decision, reference) if harm == 0 or reference != "all" else None
         donors, scored = self._kept(
@@ -185,9 +187,9 @@ class LetterWriter:
         bound = BoundTable(self.bound.schema, donors, answers.bound.rows[rows])
         read = read_for(options.method, scored, bound, self._kept) if harm else None
         known = answers.among(rows, bound) if read and answers.reader else None
-        return explain_all(
-            Request(bound, Evaluator(scored.model), scored, options, read=read, answers=known), "Table"
-        )
+        return explain_rows(
+            Request(bound, Evaluator(scored.model), scored, options, read=read, answers=known)
+        ).by_row
 
     def _reference(self, reference: str, of_decision: bool) -> tuple[Donors, ScoredBackground]:
         donors, scored = self.bound.donors, self.scored
@@ -220,13 +222,17 @@ class LetterWriter:
         rule = self.rule
         if rule.whole_labels or not rule.predict:
             return np.full(len(outputs), rule.whole_labels)
-        # The cut-off is known only to lie below the worst favourable score.
-        known = rule.progress(self.scored.outputs).min(axis=1)
-        return rule.by_score(outputs) & (
-            rule.progress(outputs).min(axis=1) >= np.quantile(known[known >= 0], 0.01)
-            if (known >= 0).any()
-            else True
+        if not (good := rule.by_score(outputs)).any():
+            return good
+        return good & (
+            rule.progress(outputs).min(axis=1)
+            >= self._kept(("surely good", self.decision), self._surely_good)
         )
+
+    def _surely_good(self) -> float:
+        """The cut-off is known only to lie below the worst favourable score."""
+        known = self.rule.progress(self.scored.outputs).min(axis=1)
+        return float(np.quantile(known[known >= 0], 0.01)) if (known >= 0).any() else -np.inf
 
     def _additive_link(self) -> str:
         """The scale on which the model comes closer to a sum of its features' effects."""

@@ -34,6 +34,7 @@ class EncodedShard:
     table: bytes
     results: bytes  # a saved result
     letters: bytes | None
+    statuses: Mapping[str, int]
 
 
 def holds_job(path: Path) -> bool:

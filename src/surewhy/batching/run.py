@@ -1,6 +1,7 @@
 """`batch`, on this machine's cores or on a Dask cluster."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
@@ -26,12 +27,13 @@ from surewhy.batching.shards import Shards
 from surewhy.errors import InputError, require
 from surewhy.models.evaluator import batch_length
 from surewhy.results.explanation import Direction
+from surewhy.results.marked_reasons import ReasonStyle
 from surewhy.results.reason_codes import GivenCodes, with_wording
-from surewhy.results.reasons import ReasonStyle
 from surewhy.version import __version__
 from surewhy.workers import count_workers, map_items, progress_bar
 
 _RECORDED = ("target", "within", "top", "budget", "confidence", "rng")
+_SAMPLED_ROWS, _READ_LINES = 500, 400_000  # per shard
 
 
 def batch(
@@ -48,7 +50,7 @@ def batch(
     codes: GivenCodes = None,
     strict: bool = False,
     protected: Any = None,
-    shard_rows: int = 500,
+    shard_rows: int | None = None,
     batch_size: int | None = None,
     scheduler: Any = None,
     **options: Unpack[ExplainKeywords],
@@ -68,7 +70,8 @@ def batch(
         reasons, direction, wording: Which lines to mark as reasons, as in `Explanation.reasons`.
         reference, codes, strict, protected: As in `surewhy.reasons`. With a `decision`, the job also
             settles each adverse row's reasons, and `Shards.reasons` has one line per row.
-        shard_rows: Rows per shard, which is the most work that a worker can lose.
+        shard_rows: Rows per shard, which is the most work that a worker can lose. The default is 500,
+            and where the values are read from the model, about 400,000 lines.
         scheduler: A Dask scheduler's address, a cluster or a client, to run there and not on this machine.
         options: `explain`'s decision, method, target, link, within, top, budget, confidence, rng,
             n_jobs and progress.
@@ -80,7 +83,10 @@ def batch(
     ['x1', 'x0', 'x2']
     """
     require("pyarrow", "tables")
-    chosen, size = ExplainOptions().updated(options), check_count("shard_rows", shard_rows)
+    chosen, size = (
+        ExplainOptions().updated(options),
+        None if shard_rows is None else check_count("shard_rows", shard_rows),
+    )
     style, letters = ReasonStyle(reasons, direction, wording or {}).check(chosen.decision), None
     if chosen.decision is not None and direction is None:
         letters = LetterOptions.checked(reasons, reference, with_wording(codes, wording), strict, protected)
@@ -102,14 +108,20 @@ def batch(
         cost = job_cost([explainer.cost(first.rows, of=task) for task in tasks], rows.n_rows)
         say_before_long_run(cost, explainer.model, chosen.progress)
     # The manifest would store a position as text, which is a name.
-    names = explainer.bind(first.rows).instance(0).names
+    answers = explainer.answers(first.rows)
+    names = answers.bound.donors.names
+    size = size or max(_SAMPLED_ROWS, _READ_LINES // len(names) if answers.reader else 0)
     style = replace(style, wording={name_of(key, names): text for key, text in style.wording.items()})
     task = ShardTask(explainer, style, letters)
     with (
         _claimed(Path(out), task, rows, masker, size) as folder,
         progress_bar(rows.n_rows, "row", chosen.progress) as bar,
     ):
-        finished, schema = set(filter(folder.is_whole, folder.numbers)), task.schema(first)
+        statuses, finished, schema = (
+            Counter[str](),
+            set(filter(folder.is_whole, folder.numbers)),
+            task.schema(first),
+        )
         bar.update(sum(min(size, rows.n_rows - number * size) for number in finished))
         chunks = (chunk for chunk in rows.chunks(size) if chunk.number not in finished)
         for shard in (
@@ -117,8 +129,10 @@ def batch(
         ):
             folder.write(shard, schema)
             bar.update(shard.n_rows)
+            statuses.update(shard.statuses)
     shards = Shards(out)
-    warn_of_missed_precision(shards.statuses().get("budget_exhausted", 0), rows.n_rows, explainer.model)
+    missed = statuses["budget_exhausted"] + shards.statuses(finished).get("budget_exhausted", 0)
+    warn_of_missed_precision(missed, rows.n_rows, explainer.model)
     return shards
 
 

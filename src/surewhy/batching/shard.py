@@ -6,17 +6,20 @@ from functools import partial
 from io import BytesIO
 from typing import Any
 
+import numpy as np
+
 from surewhy.api.explainer import Explainer, RunKeywords
 from surewhy.attribution.letters import LetterOptions
-from surewhy.attribution.maskers.table import BoundTable
 from surewhy.batching.folder import EncodedShard
 from surewhy.batching.rows import Chunk, take_rows
 from surewhy.errors import InputError, ModelOutputError, require
-from surewhy.files.writers import text_array
+from surewhy.files.writers import arrow_array, write_parquet
 from surewhy.models.evaluator import Evaluator, raised_by_model
 from surewhy.results import storage
 from surewhy.results.explanations import Explanations
-from surewhy.results.reasons import Reasons, ReasonStyle, explanation_columns, letter_columns
+from surewhy.results.lines import LineCells, Repeated
+from surewhy.results.marked_reasons import ReasonStyle, explanation_columns
+from surewhy.results.reasons import Reasons, letter_columns
 from surewhy.results.rows import RowIds, id_text
 
 _NUMBERS = ("attribution", "low", "high", "standard_error", "prediction", "base_value", "score")
@@ -37,22 +40,29 @@ def _schema(ids: RowIds, names: Sequence[str]) -> Any:
     return require("pyarrow", "tables").schema([(name, _TYPES.get(name, "string")) for name in columns])
 
 
-def _parquet(chunk: Chunk, schema: Any, parts: list[dict[str, list[Any]]]) -> bytes:
-    arrow, parquet, tables = require("pyarrow", "tables"), require("pyarrow.parquet", "tables"), []
+def _parquet(chunk: Chunk, schema: Any, parts: list[dict[str, LineCells]]) -> bytes:
+    arrow, tables, ids = require("pyarrow", "tables"), [], chunk.ids.columns()
+    ids["id"] = [None if one is None else id_text(one) for one in ids["id"]]
     for lines in parts:
-        places = lines["row"]
-        named = chunk.ids.at(places).columns()
-        named["id"] = [None if one is None else id_text(one) for one in named["id"]]
-        lines = lines | named | {"row": [chunk.start + place for place in places]}
-        cells = {name: lines.get(name) or [None] * len(places) for name in schema.names}
+        places = np.asarray(lines["row"], np.intp)
+        named = {name: Repeated([cells], places) for name, cells in ids.items() if cells}
+        lines = (
+            {name: cells for name, cells in lines.items() if name != "id"}
+            | named
+            | {"row": chunk.start + places}
+        )
+        kinds = {name: _TYPES.get(name, "string") for name in schema.names}
         arrays = [
-            arrow.array(one, _TYPES[name]) if name in _TYPES else text_array(one)
-            for name, one in cells.items()
+            arrow_array(lines[name], kind) if name in lines else arrow.nulls(len(places), kind)
+            for name, kind in kinds.items()
         ]
         tables.append(arrow.table(arrays, schema=schema))
-    buffer = BytesIO()
-    parquet.write_table(
-        arrow.concat_tables(tables).sort_by("row"), buffer, compression="zstd", write_page_checksum=True
+    table, buffer = arrow.concat_tables(tables), BytesIO()
+    write_parquet(
+        table.sort_by("row") if all(map(len, tables)) else table,
+        buffer,
+        compression="zstd",
+        write_page_checksum=True,
     )
     return buffer.getvalue()
 
@@ -69,16 +79,20 @@ class ShardTask:
     def __call__(self, chunk: Chunk) -> EncodedShard:
         parts: list[tuple[Explanations, Reasons | None]] = []
         errors: dict[int, str] = {}
-        bound, evaluator = self.explainer.bind(chunk.rows), Evaluator(self.explainer.model)
-        assert isinstance(bound, BoundTable)
+        whole, evaluator = self.explainer.answers(chunk.rows), Evaluator(self.explainer.model)
+        bound = whole.bound
         quiet: RunKeywords = {"n_jobs": 1, "progress": False}
 
         def score_rows(rows: list[int]) -> None:
             """Most failures show on the row itself, which is far cheaper to find out."""
-            evaluator.on_rows(bound.schema, bound.rows[rows])
+            _ = (
+                whole.outputs
+                if len(rows) == len(bound)
+                else evaluator.on_rows(bound.schema, bound.rows[rows])
+            )
 
         def explain_rows(rows: list[int]) -> None:
-            inputs, ids = take_rows(chunk.rows, rows), chunk.names(rows)
+            inputs, ids = whole if len(rows) == len(bound) else take_rows(chunk.rows, rows), chunk.names(rows)
             letters = (
                 self.explainer.reasons_quietly(inputs, self.letters, ids, **quiet) if self.letters else None
             )
@@ -102,10 +116,12 @@ class ShardTask:
     ) -> EncodedShard:
         """The results hold the chunk's rows that are not in `errors`, in order."""
         explained = [row for row in range(len(chunk.rows)) if row not in errors]
-        failed: dict[str, list[Any]] = {"row": list(errors), "error": list(errors.values())}
+        failed: dict[str, LineCells] = {"row": list(errors), "error": list(errors.values())}
         result = result and result.named(chunk.names(explained))
-        lines = {"row": []} if result is None else explanation_columns(result, self.style, letters)
-        lines["row"] = [explained[i] for i in lines["row"]]
+        lines: dict[str, LineCells] = (
+            {"row": []} if result is None else explanation_columns(result, self.style, letters)
+        )
+        lines["row"] = np.array(explained, np.intp)[np.asarray(lines["row"], np.intp)]
         table = _parquet(chunk, self.schema(chunk), [lines, failed | {"status": ["failed"] * len(errors)}])
         letter_table = None
         if self.letters is not None:
@@ -114,7 +130,14 @@ class ShardTask:
             letter_table = _parquet(chunk, schema, [lines, failed | {"decision": ["failed"] * len(errors)}])
         stored = BytesIO()
         storage.write(result if letters is None else (result, letters), stored)
-        return EncodedShard(chunk.number, len(chunk.rows), table, stored.getvalue(), letter_table)
+        return EncodedShard(
+            chunk.number,
+            len(chunk.rows),
+            table,
+            stored.getvalue(),
+            letter_table,
+            result.statuses() if result else {},
+        )
 
 
 def _merged(parts: list[tuple[Explanations, Reasons | None]]) -> tuple[Explanations | None, Reasons | None]:
@@ -122,6 +145,10 @@ def _merged(parts: list[tuple[Explanations, Reasons | None]]) -> tuple[Explanati
     if not parts:
         return None, None
     result, letters = parts[0]
+    if len(parts) == 1:
+        return replace(
+            result, journals=tuple(one.emptied() for one in result.journals), background_outputs=None
+        ), letters
     result = replace(
         result,
         by_row=tuple(row for part, _ in parts for row in part.by_row),

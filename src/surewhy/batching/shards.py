@@ -2,10 +2,11 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from surewhy.batching.folder import JobFolder, damaged
@@ -68,11 +69,12 @@ class Shards:
         tables = self._tables(columns=["row", "id", "error"], filters=[("status", "=", "failed")])
         return require("pyarrow", "tables").concat_tables(tables).to_pandas()
 
-    def statuses(self) -> dict[str, int]:
-        """How many rows ended with each status, "failed" included."""
+    def statuses(self, shards: Iterable[int] | None = None) -> dict[str, int]:
+        """How many rows ended with each status, "failed" included: in all shards, or in those numbered."""
         counts: Counter[str] = Counter()
-        for table in self._tables(columns=["row", "status"]):
-            counts.update(table.to_pandas().drop_duplicates("row")["status"])
+        for table in self._tables(shards, columns=["row", "status"], read_dictionary=["status"]):
+            firsts = np.flatnonzero(np.diff(table["row"].to_numpy(), prepend=-1))
+            counts.update(table["status"].take(firsts).to_pylist())
         return dict(counts)
 
     def importance(self) -> pd.DataFrame:
@@ -91,9 +93,9 @@ class Shards:
         arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
         return arrow.concat_tables(parquet.read_table(self._files.letters(n)) for n in self._numbers)
 
-    def _tables(self, **options: Any) -> Iterator[Any]:
+    def _tables(self, shards: Iterable[int] | None = None, **options: Any) -> Iterator[Any]:
         arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
-        for number in self._numbers:
+        for number in self._numbers if shards is None else shards:
             self._files.check(number)
             path = self._files.table_path(number)
             try:

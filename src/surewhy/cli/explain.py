@@ -35,7 +35,7 @@ Example:
 def command(**given: Any) -> None:
     from surewhy.cli import outputs
     from surewhy.cli.invocation import Invocation
-    from surewhy.results.reasons import ReasonStyle, explanation_columns
+    from surewhy.results.marked_reasons import ReasonStyle, explanation_columns
 
     outputs.check_outputs(given)
     run = Invocation.load(given)

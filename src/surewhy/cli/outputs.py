@@ -10,19 +10,22 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from surewhy.batching.folder import holds_job
 from surewhy.cli.sources import Options
 from surewhy.cli.terminal import note, show
 from surewhy.files.model_files import local_path
-from surewhy.files.writers import TABLE_SUFFIXES, Columns, check_output, write_table
+from surewhy.files.writers import TABLE_SUFFIXES, check_output, write_table
 from surewhy.formatting import counted, decimals, level, printable, shortened
 from surewhy.models.remote.credentials import without_secrets
 from surewhy.results import storage
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanations import Explanations
+from surewhy.results.lines import Lines
+from surewhy.results.marked_reasons import ReasonStyle
 from surewhy.results.overview import Overview
-from surewhy.results.reasons import Reasons, ReasonStyle
+from surewhy.results.reasons import Reasons
 from surewhy.results.recourse import Counterfactuals
 
 SAVED, PAGE = ".surewhy", ".html"
@@ -56,7 +59,7 @@ def check_outputs(options: Options, suffixes: Sequence[str] = (*TABLE_SUFFIXES, 
 
 
 def write_outputs(
-    options: Options, results: Sequence[object], table: Callable[[], Columns] = dict, **page: Any
+    options: Options, results: Sequence[object], table: Callable[[], Lines] = dict, **page: Any
 ) -> None:
     """`table` builds the lines of a CSV, Parquet or JSON file, and `page` holds the options of a report."""
     table = cache(table)
@@ -141,12 +144,13 @@ def show_importance(overview: Overview) -> None:
 
 
 def show_letters(result: Reasons) -> None:
-    adverse = [letter for letter in result if letter.adverse]
+    adverse = np.flatnonzero(result.adverse)
     show(f"{len(adverse):,} of {counted(len(result), 'row')} adverse. The outcome is {result.decision}.\n")
-    for letter in adverse[:_MOST_ROWS]:
+    for letter in result[adverse[:_MOST_ROWS]]:
         show(f"{printable(letter.name)}: {letter}\n")
     _show_rest(len(adverse))
-    if flagged := Counter(name for letter in adverse for name in letter.protected):
+    by_row = result.summarised(lambda letter: letter.protected) if result.protected else ()
+    if flagged := Counter(name for names in by_row for name in names):
         note(
             "Warning: protected features are among the reasons: "
             + ", ".join(f"{name} in {counted(n, 'row')}" for name, n in flagged.items())

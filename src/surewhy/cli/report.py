@@ -119,7 +119,7 @@ def _from_model(given: dict[str, Any]) -> None:
     from surewhy.cli import outputs
     from surewhy.cli.invocation import Invocation
     from surewhy.models.remote.credentials import without_secrets
-    from surewhy.results.reasons import ReasonStyle
+    from surewhy.results.marked_reasons import ReasonStyle
 
     outputs.check_outputs(given, (outputs.PAGE, outputs.SAVED))
     given["title"] = given["title"] or f"Explanation report: {Path(without_secrets(given['model'])).name}"

@@ -6,6 +6,8 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from surewhy.cli.terminal import note
 from surewhy.errors import InputError, listing
 from surewhy.files.documents import (
@@ -19,7 +21,7 @@ from surewhy.files.documents import (
 from surewhy.files.expectations import Expected
 from surewhy.files.tables.options import FileFormat, TableOptions
 from surewhy.files.tables.reader import TableFile, open_tables
-from surewhy.files.writers import Columns
+from surewhy.results.lines import Lines
 
 Options: TypeAlias = Mapping[str, Any]
 InputKind: TypeAlias = Literal["table", "text", "image"]
@@ -37,9 +39,9 @@ class Source:
     def labels(self) -> list[str]:
         return [f"Row {n}" for n in self.numbers] if self.ids is None else list(map(str, self.ids))
 
-    def named(self, columns: Columns) -> Columns:
+    def named(self, columns: Lines) -> Lines:
         """The same table, with each row's number in DATA."""
-        return {**columns, "row": [self.numbers[i] for i in columns["row"]]}
+        return {**columns, "row": np.asarray(self.numbers)[np.asarray(columns["row"], np.intp)]}
 
 
 def kind_of(options: Options) -> InputKind:

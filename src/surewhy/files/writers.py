@@ -5,21 +5,24 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
+
+import numpy as np
 
 from surewhy.arguments import check_limit
 from surewhy.atomic_writes import check_writable, replacing
 from surewhy.errors import InputError, require
 from surewhy.formatting import printable
-
-Columns: TypeAlias = Mapping[str, Sequence[Any]]
+from surewhy.results.lines import LineCells, Lines, Repeated, as_list, as_lists
 
 # These hold values of any feature, so in Parquet they are always text and every file has one schema.
 _MIXED_COLUMNS = ("value", "before", "after")
 _TEXT_COLUMNS = re.compile(r"(reason|feature|code)_\d+|protected|tied|reference")  # even when empty
+_SELDOM_EQUAL = ("attribution", "low", "high", "score")
 _MOST_SHEET_ROWS = 2**20 - 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
@@ -39,22 +42,28 @@ def check_output(path: Path, suffixes: Collection[str], inputs: Iterable[Path]) 
         require("openpyxl", "tables")
 
 
-def write_table(columns: Columns, path: str | os.PathLike[str]) -> None:
+def write_table(columns: Lines, path: str | os.PathLike[str]) -> None:
     """The format follows the suffix. In CSV, text that a spreadsheet would run gets a leading apostrophe."""
     check_output(Path(path), TABLE_SUFFIXES, [])
     with replacing(path) as scratch:
         _WRITERS[Path(path).suffix.lower()](columns, scratch)
 
 
-def _write_csv(columns: Columns, path: Path) -> None:
+def _write_csv(columns: Lines, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_inert, columns))
-        writer.writerows(zip(*map(_inert_column, columns.values()), strict=True))
+        # The ends of exact intervals are the attributions themselves.
+        texts = {key: _csv_cells(cells) for key, cells in {id(one): one for one in columns.values()}.items()}
+        writer.writerows(zip(*(texts[id(cells)] for cells in columns.values()), strict=True))
 
 
-def _inert_column(cells: Sequence[Any]) -> Iterable[Any]:
-    return cells if set(map(type, cells)) <= {int, float, bool, type(None)} else map(_inert, cells)
+def _csv_cells(cells: LineCells) -> list[str]:
+    if isinstance(cells, Repeated):
+        return replace(cells, parts=list(map(_csv_cells, cells.parts))).tolist()
+    if set(map(type, listed := as_list(cells))) <= {int, float, bool}:
+        return list(map(str, listed))
+    return ["" if cell is None else str(_inert(cell)) for cell in listed]
 
 
 def _inert(cell: Any) -> Any:
@@ -63,10 +72,10 @@ def _inert(cell: Any) -> Any:
     return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r")) else cell
 
 
-def _write_json(columns: Columns, path: Path) -> None:
+def _write_json(columns: Lines, path: Path) -> None:
     """An array of objects, one to a line."""
     encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).encode
-    rows = zip(*(map(_finite, cells) for cells in columns.values()), strict=True)
+    rows = zip(*(map(_finite, as_list(cells)) for cells in columns.values()), strict=True)
     with path.open("w", encoding="utf-8") as file:
         file.write("[")
         for number, row in enumerate(rows):
@@ -80,13 +89,29 @@ def _finite(cell: Any) -> Any:
     return tuple(map(_finite, cell)) if isinstance(cell, tuple) else cell
 
 
-def text_array(cells: Sequence[Any]) -> Any:
+def arrow_array(cells: LineCells, kind: str | None) -> Any:
+    """`kind` names an Arrow type. Any cell can be a "string", as Python prints it."""
     arrow = require("pyarrow", "tables")
-    return arrow.array([None if cell is None else str(cell) for cell in cells], arrow.string())
+    if isinstance(cells, Repeated):
+        return arrow.concat_arrays([arrow_array(part, kind) for part in cells.parts]).take(cells.places)
+    if kind != "string":
+        return arrow.array(cells, kind)
+    if isinstance(cells, np.ndarray) and cells.dtype == np.float64:
+        # Arrow prints a float several times faster, and as Python does but for whole and extreme ones.
+        odd = ~((np.abs(cells) > 1e-4) & (np.abs(cells) < 1e9)) | (cells == np.floor(cells))
+        printed, others = arrow.array(cells).cast("string"), arrow_array(cells[odd].tolist(), kind)
+        return require("pyarrow.compute", "tables").replace_with_mask(printed, arrow.array(odd), others)
+    if set(map(type, cells)) <= {str, type(None)}:
+        return arrow.array(cells, kind)
+    return arrow.array([None if cell is None else str(cell) for cell in as_list(cells)], kind)
 
 
-def _is_text(name: str, cells: Sequence[Any]) -> bool:
-    kinds = set(map(type, cells)) - {type(None)}
+def _is_text(name: str, cells: LineCells) -> bool:
+    parts = cells.parts if isinstance(cells, Repeated) else [cells]
+    kinds = {
+        kind for part in parts for kind in set(map(type, part[:1] if isinstance(part, np.ndarray) else part))
+    }
+    kinds -= {type(None)}
     return (
         name in _MIXED_COLUMNS
         or str in kinds
@@ -95,20 +120,26 @@ def _is_text(name: str, cells: Sequence[Any]) -> bool:
     )
 
 
-def _write_parquet(columns: Columns, path: Path) -> None:
-    arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
+def _write_parquet(columns: Lines, path: Path) -> None:
+    arrow = require("pyarrow", "tables")
     arrays = {
-        name: (text_array if _is_text(name, columns[name]) else arrow.array)(columns[name])
-        for name in columns
+        name: arrow_array(cells, "string" if _is_text(name, cells) else None)
+        for name, cells in columns.items()
     }
-    parquet.write_table(arrow.table(arrays), path)
+    write_parquet(arrow.table(arrays), path)
 
 
-def _write_xlsx(columns: Columns, path: Path) -> None:
+def write_parquet(table: Any, where: Any, **options: Any) -> None:
+    """A dictionary for columns whose cells are nearly all different only takes time."""
+    coded = [name for name in table.column_names if name not in _SELDOM_EQUAL]
+    require("pyarrow.parquet", "tables").write_table(table, where, use_dictionary=coded, **options)
+
+
+def _write_xlsx(lines: Lines, path: Path) -> None:
     openpyxl = require("openpyxl", "tables")
-    n_rows = len(next(iter(columns.values())))
+    n_rows = len(next(iter(lines.values())))
     check_limit(n_rows, _MOST_SHEET_ROWS, "The table has {} lines for one worksheet", "Write CSV or Parquet.")
-    book = openpyxl.Workbook(write_only=True)
+    book, columns = openpyxl.Workbook(write_only=True), as_lists(lines)
     sheet = book.create_sheet()
     sheet.freeze_panes = "A2"
     for j, (name, cells) in enumerate(columns.items(), 1):
@@ -129,7 +160,7 @@ def _write_xlsx(columns: Columns, path: Path) -> None:
     book.save(path)
 
 
-_WRITERS: dict[str, Callable[[Columns, Path], None]] = {
+_WRITERS: dict[str, Callable[[Lines, Path], None]] = {
     ".csv": _write_csv,
     ".parquet": _write_parquet,
     ".xlsx": _write_xlsx,

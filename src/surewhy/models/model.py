@@ -197,7 +197,7 @@ def few_classes(model: Model) -> tuple[Any, ...]:
 
 
 def is_distribution(outputs: Floats) -> bool:
-    return bool(outputs.min() >= 0 and np.allclose(outputs.sum(axis=1), 1, atol=1e-3))
+    return bool(outputs.min() >= 0 and np.abs(outputs.sum(axis=1) - 1).max() <= 1e-3)
 
 
 def target_label(model: Model, column: int) -> Any:

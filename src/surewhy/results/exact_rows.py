@@ -8,6 +8,7 @@ import numpy as np
 from surewhy.arrays import Floats, Ints
 from surewhy.results.explanation import Explanation
 from surewhy.results.lazy_rows import LazyRows
+from surewhy.results.lines import LineCells, Repeated
 from surewhy.results.storage import stored
 from surewhy.tables.feature_rows import FeatureRows
 
@@ -61,9 +62,65 @@ class ExactRows(LazyRows[tuple[Explanation, ...]]):
             used.searchsorted(kind_of),
         )
 
+    def heads(self, by_score: bool) -> list[Explanation]:
+        """Each row's and target's kind, with the features' names, and `by_score` with its own prediction."""
+        kinds = [replace(kind, feature_names=self.inputs.names) for kind in self.kinds]
+        heads = [kinds[kind] for kind in self.kind_of.ravel().tolist()]
+        if by_score:
+            pairs = zip(heads, self.predictions.ravel().tolist(), strict=True)
+            return [replace(head, prediction=prediction) for head, prediction in pairs]
+        return heads
+
+    def lines(self) -> dict[str, LineCells]:
+        """As `Explanation.to_columns` gives them, for every row and target."""
+        n, n_targets, d = self.values.shape
+        values, conditions, cells = _distinct_cells(self.inputs)
+        cells, kinds = cells.repeat(n_targets, axis=0).ravel(), self.kind_of.ravel().repeat(d)
+        attributions = self.values.ravel()
+
+        def of_kinds(field: str) -> Repeated:
+            return Repeated([[getattr(kind, field) for kind in self.kinds]], kinds)
+
+        return {
+            "row": np.arange(n).repeat(n_targets * d),
+            "feature": Repeated([self.inputs.names], np.tile(np.arange(d), n * n_targets)),
+            "value": Repeated(values, cells),
+            **dict.fromkeys(("attribution", "low", "high"), attributions),
+            "standard_error": Repeated([[0.0]], np.zeros_like(kinds)),
+            "condition": Repeated(conditions, cells),
+            "target": of_kinds("target"),
+            "prediction": Repeated([self.predictions.ravel()], np.arange(n * n_targets).repeat(d)),
+            "base_value": of_kinds("base_value"),
+            "status": of_kinds("status"),
+        }
+
     def with_first(self, target: Any) -> Self:
         is_other = np.array([kind.target != target for kind in self.kinds])
         at = np.arange(len(self))[:, None], np.argsort(is_other[self.kind_of], axis=1, kind="stable")
         return replace(
             self, values=self.values[at], predictions=self.predictions[at], kind_of=self.kind_of[at]
         )
+
+
+def _distinct_cells(inputs: FeatureRows) -> tuple[list[Any], list[Any], Ints]:
+    """Values and conditions in parts, as `Repeated` takes them, and each row's and feature's place there."""
+    values: list[Any] = []
+    conditions: list[list[str]] = []
+    places, start = np.empty((len(inputs.names), len(inputs)), np.int32), 0
+    for feature, members in enumerate(inputs.members):
+        column, rows = inputs.columns[members[0]], range(len(inputs))
+        if len(members) > 1:
+            places[feature] = rows
+            values.append([inputs.value(row, feature) for row in rows])
+            conditions.append([inputs.condition(row, feature) for row in rows])
+        else:
+            codes, places[feature] = np.unique(inputs.codes[:, members[0]], return_inverse=True)
+            for part in filter(
+                len, np.split(codes, [len(codes) - np.isnan(codes[-1:]).sum()])
+            ):  # missing is last
+                is_float = column.kind == "number" and not column.integer and not np.isnan(part[0])
+                values.append(part if is_float else list(map(column.value, part.tolist())))
+                conditions.append(column.all_equal_to(part))
+        places[feature] += start
+        start = int(places[feature].max(initial=start - 1)) + 1
+    return values, conditions, places.T

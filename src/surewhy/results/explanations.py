@@ -13,6 +13,7 @@ from surewhy.decision import Decision
 from surewhy.errors import InputError, unknown
 from surewhy.results.exact_rows import ExactRows
 from surewhy.results.explanation import Explanation
+from surewhy.results.lines import LineCells, Repeated, as_list, as_lists
 from surewhy.results.provenance import Fingerprint
 from surewhy.results.record import Frame, frame, view
 from surewhy.results.rows import LabelledRows
@@ -160,16 +161,24 @@ class Explanations(LabelledRows[Explanation]):
 
     def to_columns(self) -> dict[str, list[Any]]:
         """The contents of `to_frame`, by column."""
-        columns: dict[str, list[Any]] = {}
-        for row, targets in enumerate(self.by_row):
-            for one in targets:
-                for name, cells in {"row": [row] * len(one.values), **one.to_columns()}.items():
-                    columns.setdefault(name, []).extend(cells)
-        return self._id_columns(columns.pop("row", [])) | columns
+        return as_lists(self.lines())
+
+    def lines(self) -> dict[str, LineCells]:
+        """The same in a form that is quick to write."""
+        lines = self.by_row.lines() if isinstance(self.by_row, ExactRows) else _joined_lines(self.by_row)
+        rows = np.asarray(lines.pop("row", []), np.intp)
+        ids = self.row_ids.columns() if self.ids else {}
+        return {"row": rows, **{name: Repeated([cells], rows) for name, cells in ids.items()}, **lines}
 
     def to_frame(self) -> Frame:
         """A pandas frame with one line per row, target and feature."""
-        return frame(self.to_columns(), objects=["value"])
+        return frame(
+            {
+                name: cells if isinstance(cells, np.ndarray) else as_list(cells)
+                for name, cells in self.lines().items()
+            },
+            objects=["value"],
+        )
 
     def to_shap(self) -> Any:
         """A `shap.Explanation` of all rows, for shap's plots. With several targets it holds the first."""
@@ -194,3 +203,12 @@ class Explanations(LabelledRows[Explanation]):
         if len({len(row.values) for row in self}) > 1:
             raise InputError(f"The rows have different features. Read e[i].{field}, or use e.to_frame().")
         return np.array([getattr(row, field) for row in self])
+
+
+def _joined_lines(by_row: Iterable[tuple[Explanation, ...]]) -> dict[str, LineCells]:
+    columns: dict[str, list[Any]] = {}
+    for row, targets in enumerate(by_row):
+        for one in targets:
+            for name, cells in {"row": [row] * len(one.values), **one.to_columns()}.items():
+                columns.setdefault(name, []).extend(cells)
+    return dict(columns)

@@ -1,7 +1,8 @@
 """Many explanations summarised in one pass, in memory that does not grow with their number."""
 
 import math
-from collections.abc import Hashable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from surewhy.arrays import Floats, Ints
 from surewhy.errors import InputError, warn
 from surewhy.formatting import counted
+from surewhy.results.exact_rows import ExactRows
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
 from surewhy.statistics.intervals import quantile
@@ -21,23 +23,24 @@ DIFFERENT_OUTPUTS = (
     "wrap a model that gives logits in surewhy.Probabilities."
 )
 _MOST_OUTPUTS = 8  # that are tallied, until it is known which most rows share
+_BLOCK_CELLS = 2**20
 _OWN_CLASS = "output for each row's own class"
 _FOLD = math.sqrt(2 / math.pi)  # the mean of |z|: the most that unit noise adds to an absolute value
 
 
 def each_row(results: ExplainedRows) -> Iterator[Explanation]:
     """The rows of one result, or of any iterable of results."""
-    return (targets[0] for targets in _targets_by_row(results))
+    return (targets[0] for rows in _parts(results) for targets in rows)
 
 
-def _targets_by_row(results: ExplainedRows) -> Iterator[tuple[Explanation, ...]]:
+def _parts(results: ExplainedRows) -> Iterator[Sequence[tuple[Explanation, ...]]]:
     single = isinstance(results, Explanations) or not isinstance(results, Iterable)
     for part in [results] if single else results:
         if not isinstance(part, Explanation | Explanations):
             raise TypeError(
                 f"Give what surewhy.explain returned, or an iterable of those, not {type(part).__name__}."
             )
-        yield from part.by_row if isinstance(part, Explanations) else [(part,)]
+        yield part.by_row if isinstance(part, Explanations) else [(part,)]
 
 
 class RunningMean:
@@ -49,10 +52,15 @@ class RunningMean:
         self._squares: Any = 0.0
 
     def add(self, values: Floats) -> None:
-        self.n += 1
-        step = values - self.mean
-        self.mean = self.mean + step / self.n
-        self._squares = self._squares + step * (values - self.mean)
+        self.add_rows(values[None])
+
+    def add_rows(self, rows: Floats) -> None:
+        """The update of Chan, Golub and LeVeque."""
+        count, mean = len(rows), rows.sum(axis=0) / len(rows)
+        self.n += count
+        step = mean - self.mean
+        self.mean = self.mean + step * count / self.n
+        self._squares = self._squares + count * step * (mean - self.mean) + np.square(rows - mean).sum(axis=0)
 
     def half_width(self, confidence: float) -> Floats:
         """The spread between rows includes each row's own sampling error. One row gives NaN."""
@@ -64,22 +72,28 @@ class RunningMean:
 class _Tally:
     """The rows that explain one output."""
 
-    def __init__(self, output: str, first: Explanation) -> None:
-        self.output, self.first = output, first
+    def __init__(self, output: str) -> None:
+        self.output = output
         self.sizes, self.inflation = RunningMean(), RunningMean()
         self.common = RunningMean()  # rows that share a sample of the background share its error too
         self.sample: list[tuple[Floats, Floats, tuple[Any, ...]]] = []
         self._rng = np.random.default_rng(0)
 
-    def add(self, row: Explanation) -> None:
-        self.sizes.add(np.abs(row.values))
-        self.inflation.add(_FOLD * row.standard_error * (np.abs(row.values) < 3 * row.standard_error))
-        self.common.add(row.half_width * bool(row.background_sample))
-        kept = (row.values, row.half_width, row.feature_values)
-        if len(self.sample) < MOST_SAMPLED:
-            self.sample.append(kept)
-        elif (place := int(self._rng.integers(self.sizes.n))) < MOST_SAMPLED:
-            self.sample[place] = kept
+    def add(
+        self, values: Floats, errors: Floats, half_widths: Floats, cells: Callable[[int], tuple[Any, ...]]
+    ) -> None:
+        """Arrays of (rows, features). The sample is a reservoir, as in Vitter's algorithm R."""
+        numbers = np.arange(self.sizes.n, self.sizes.n + len(values))
+        self.sizes.add_rows(np.abs(values))
+        self.inflation.add_rows(_FOLD * errors * (np.abs(values) < 3 * errors))
+        places = (
+            numbers
+            if numbers[-1] < MOST_SAMPLED
+            else np.where(numbers < MOST_SAMPLED, numbers, self._rng.integers(numbers + 1))
+        )
+        rows = np.flatnonzero(places < MOST_SAMPLED)
+        for place, row in dict(zip(places[rows].tolist(), rows.tolist(), strict=True)).items():
+            self.sample[place : place + 1] = [(values[row].copy(), half_widths[row].copy(), cells(row))]
 
 
 class Overview:
@@ -89,22 +103,24 @@ class Overview:
     each row's predicted class counts as one output.
     """
 
-    def __init__(self, first: Explanation, *others: Explanation) -> None:
-        self.names, self.confidence = first.feature_names, first.confidence
+    def __init__(self, names: tuple[str, ...], confidence: float) -> None:
+        self.names, self.confidence = names, confidence
         self._n_given = 0
         self._tallies: dict[Hashable, _Tally] = {}
-        self.add(first, *others)
+
+    def __bool__(self) -> bool:
+        return True
 
     @classmethod
     def of(cls, results: "ExplainedRows | Overview") -> "Overview":
         if isinstance(results, Overview):
             return results
-        rows = _targets_by_row(results)
-        if (first := next(rows, None)) is None:
+        overview = None
+        for rows in filter(None, _parts(results)):
+            overview = overview or cls(rows[0][0].feature_names, rows[0][0].confidence)
+            overview.add_rows(rows)
+        if overview is None:
             raise InputError("There are no rows to summarise.")
-        overview = cls(*first)
-        for targets in rows:
-            overview.add(*targets)
         if overview.is_partial:
             warn(f"{DIFFERENT_OUTPUTS} Only this is summarised: {overview.title}.")
         return overview
@@ -135,24 +151,54 @@ class Overview:
 
     def add(self, *targets: Explanation) -> None:
         """One row, with as many of its targets as are at hand."""
-        if targets[0].feature_names != self.names:
+        self._count(targets[0].feature_names, 1)
+        for row in targets:
+            for tally in self._tallies_of(row, is_first=row is targets[0]):
+                tally.common.add(row.half_width * bool(row.background_sample))
+                tally.add(
+                    row.values[None],
+                    row.standard_error[None],
+                    row.half_width[None],
+                    [row.feature_values].__getitem__,
+                )
+
+    def add_rows(self, rows: Sequence[tuple[Explanation, ...]]) -> None:
+        if not isinstance(rows, ExactRows):
+            for targets in rows:
+                self.add(*targets)
+            return
+        self._count(rows.inputs.names, len(rows))
+        for target, kind_of in enumerate(rows.kind_of.T):
+            kinds_of = defaultdict[_Tally, list[int]](list)
+            for kind in dict.fromkeys(kind_of.tolist()):
+                for tally in self._tallies_of(rows.kinds[kind], is_first=target == 0):
+                    kinds_of[tally].append(kind)
+            for tally, kinds in kinds_of.items():
+                places = np.flatnonzero(np.isin(kind_of, kinds))
+                for block in np.array_split(places, len(places) * len(self.names) // _BLOCK_CELLS + 1):
+                    values = rows.values[block, target]
+                    tally.add(values, 0 * values, 0 * values, rows.inputs.take(block).values)
+
+    def _count(self, names: tuple[str, ...], n_rows: int) -> None:
+        if names != self.names:
             raise InputError(
                 f"Row {self._n_given} has other features than row 0, so the rows cannot be summarised "
                 "together. Plot them one by one."
             )
-        self._n_given += 1
-        for row in targets:
-            if row.output in self._tallies or len(self._tallies) < _MOST_OUTPUTS:
-                self._count(row.output, row.output, row)
-            scale, is_class, _ = row.output.partition(" of class ")
-            # Format version 1 recorded no outcome.
-            if is_class and row is targets[0] and row.outcome in (None, row.target):
-                self._count((scale, row.classes[:1]), _OWN_CLASS, row)
+        self._n_given += n_rows
 
-    def _count(self, key: Hashable, output: str, row: Explanation) -> None:
-        if key not in self._tallies:
-            self._tallies[key] = _Tally(output, row)
-        self._tallies[key].add(row)
+    def _tallies_of(self, row: Explanation, is_first: bool) -> Iterator[_Tally]:
+        keys: dict[Hashable, str] = {}
+        if row.output in self._tallies or len(self._tallies) < _MOST_OUTPUTS:
+            keys[row.output] = row.output
+        scale, is_class, _ = row.output.partition(" of class ")
+        # Format version 1 recorded no outcome.
+        if is_class and is_first and row.outcome in (None, row.target):
+            keys[scale, row.classes[:1]] = _OWN_CLASS
+        for key, output in keys.items():
+            if key not in self._tallies:
+                self._tallies[key] = _Tally(output)
+            yield self._tallies[key]
 
     def importance(self) -> tuple[Floats, Floats, Floats]:
         """The mean absolute attribution of each feature, and the two ends of its interval.
@@ -161,8 +207,7 @@ class Overview:
         """
         shown = self._shown
         mean = shown.sizes.mean
-        half = shown.first.half_width if len(self) == 1 else shown.sizes.half_width(self.confidence)
-        half = half if len(self) == 1 else np.hypot(half, shown.common.mean)
+        half = shown.sample[0][1] if len(self) == 1 else np.hypot(shown.sizes.half_width(self.confidence), shown.common.mean)
         return mean, np.maximum(mean - half - shown.inflation.mean, 0), mean + half
 
     def order(self) -> Ints:

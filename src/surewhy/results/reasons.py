@@ -1,23 +1,19 @@
-"""Applicants' principal reasons, and the reasons that tables of attributions mark."""
+"""The result of `reasons`: one letter per applicant."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from surewhy.arguments import check_count
 from surewhy.arrays import Bools
 from surewhy.decision import Decision
-from surewhy.results.explanation import Direction, Explanation, check_direction
-from surewhy.results.explanations import Explanations
 from surewhy.results.lazy_rows import Interleaved, take
 from surewhy.results.letter import Letter, LetterRows
 from surewhy.results.provenance import Fingerprint
-from surewhy.results.ranking import Reason
-from surewhy.results.reason_codes import ReasonCode, read_codes
+from surewhy.results.reason_codes import ReasonCode
 from surewhy.results.record import Frame, frame, view
 from surewhy.results.rows import RowIds, Rows, id_text
 from surewhy.results.storage import stored
@@ -134,58 +130,3 @@ def _line(k: int, has_codes: bool, letter: Letter) -> tuple[Any, ...]:
         letter.reference,
         letter.settled,
     )
-
-
-@dataclass(frozen=True)
-class ReasonStyle:
-    """How a report or a table of attributions picks and words the reasons that it marks."""
-
-    count: int = 4
-    direction: Direction | None = None
-    wording: Mapping[str, Any] = field(default_factory=dict)
-
-    def check(self, decision: Decision | None) -> "ReasonStyle":
-        """Before any work is done."""
-        check_direction(self.direction, decision, bool(read_codes(self.wording, "wording")))
-        return replace(self, count=check_count("reasons", self.count), wording=dict(self.wording))
-
-    def reasons(self, row: Explanation, decision: Decision | None = None) -> list[Reason]:
-        """Only features that surely push that way: sampling noise is no reason to give anyone."""
-        # Texts and images each have features of their own.
-        wording = {
-            name: text
-            for name, text in self.wording.items()
-            if row.layout is None or name in row.feature_names
-        }
-        found = row.reasons(self.count, direction=self.direction, wording=wording, decision=decision)
-        return [reason for reason in found if reason.certain]
-
-
-def explanation_columns(
-    result: Explanations, style: ReasonStyle, letters: Reasons | None = None
-) -> dict[str, list[Any]]:
-    """One line per row, target and feature. Each reason's strongest feature holds its rank and text.
-
-    Unless a direction says it, `outcome` says what the reasons are for. `letters` holds settled reasons.
-    """
-    ranks: list[int | None] = []
-    texts: list[str | None] = []
-    outcomes: list[str] = []
-    for number, row in ((number, row) for number, targets in enumerate(result.by_row) for row in targets):
-        start, width = len(ranks), len(row.values)
-        ranks += [None] * width
-        texts += [None] * width
-        if row.decision is None:
-            outcomes += [row.own_outcome[1]] * width
-        else:
-            adverse = letters[number].adverse if letters else row.standing(row.decision).adverse
-            outcomes += ["adverse" if adverse else "favourable"] * width
-        for reason in letters[number].reasons if letters else style.reasons(row):
-            # A word may occur twice in a text.
-            places = [j for j, name in enumerate(row.feature_names) if name == reason.feature]
-            j = min(
-                places, key=lambda j: (texts[start + j] is not None, abs(row.values[j] - reason.attribution))
-            )
-            ranks[start + j], texts[start + j] = reason.rank, reason.text
-    named: dict[str, list[Any]] = {"outcome": outcomes} if style.direction is None else {}
-    return {**result.to_columns(), "reason_rank": ranks, "reason": texts, **named}

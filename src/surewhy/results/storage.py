@@ -21,6 +21,7 @@ from surewhy.atomic_writes import replacing
 from surewhy.errors import InputError
 
 FORMAT_VERSION = 2  # version 1 lacks some records, and fields that have defaults
+_MOST_COMPRESSED = 2**20  # bytes of arrays
 
 _Record = TypeVar("_Record")
 _RECORDS: dict[str, type] = {}
@@ -50,7 +51,8 @@ def write(result: object, file: BinaryIO) -> None:
     document = {"format": "surewhy", "version": FORMAT_VERSION, "result": _pack(result, arrays)}
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("result.json", json.dumps(document, allow_nan=False))
-        archive.writestr("arrays.bin", arrays)
+        # Compressing many rows of floats would take longer than working them out, and save little.
+        archive.writestr("arrays.bin", arrays, zipfile.ZIP_STORED if len(arrays) > _MOST_COMPRESSED else None)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -85,6 +87,8 @@ def _pack(value: Any, arrays: bytearray) -> Any:
         arrays += value.tobytes()
         return {"array": [_numeric(value.dtype).str, value.shape, start]}
     if isinstance(value, tuple | list):
+        if set(map(type, value)) <= {str, int}:
+            return value
         return [_pack(item, arrays) for item in value]
     if isinstance(value, Mapping):
         return {"mapping": [_pack(pair, arrays) for pair in value.items()]}

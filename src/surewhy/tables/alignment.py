@@ -33,7 +33,7 @@ def split_table(table: Any, argument: str, row_container: Container | None = Non
     table, container = _as_table(table, argument)
     names = container.names(table)
     _check_unique(names, argument)
-    return SplitTable(container, names, [container.series(table, name) for name in names], typed)
+    return SplitTable(container, names, container.all_series(table), typed)
 
 
 def match_columns(given: SplitTable, container: Container, names: list[Any], argument: str) -> SplitTable:

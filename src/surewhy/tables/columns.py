@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from surewhy.arrays import Bools, Floats, Ints
-from surewhy.formatting import as_written
+from surewhy.formatting import as_written, floats_as_written
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +75,11 @@ class Column:
     def equal_to(self, code: float) -> str:
         value = self.value(code)
         return f"{self.name} is missing" if value is None else f"{self.name} = {as_written(value)}"
+
+    def all_equal_to(self, codes: Floats) -> list[str]:
+        if self.kind == "number" and not self.integer and not np.isnan(codes).any():
+            return floats_as_written(codes.tolist(), f"{self.name} = ")
+        return list(map(self.equal_to, codes.tolist()))
 
     def between(self, low: float, high: float) -> str:
         if low == -np.inf:

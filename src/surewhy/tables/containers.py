@@ -26,6 +26,9 @@ class Container:
     def series(self, table: Any, name: Any) -> Any:
         return table[:, name]
 
+    def all_series(self, table: Any) -> list[Any]:
+        return [self.series(table, name) for name in self.names(table)]
+
     def numbers(self, series: Any) -> Floats | None:
         """The series as float64, or None if its dtype is not numeric."""
         return series.astype(np.float64) if series.dtype.kind in "iuf" else None
@@ -82,9 +85,14 @@ class PandasFrames(Container):
         return table.columns.tolist()
 
     def series(self, table: Any, name: Any) -> Any:
-        column = table[name]
-        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "Mm"
-        return column.to_numpy() if plain else column.array
+        return _stored(table[name])
+
+    def all_series(self, table: Any) -> list[Any]:
+        """pandas takes longer to hand out a column than most models take for a row."""
+        dtypes = set(table.dtypes)
+        if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "iuf":
+            return list(table.to_numpy().T)
+        return [_stored(column) for _, column in table.items()]
 
     def numbers(self, series: Any) -> Floats | None:
         if isinstance(series, np.ndarray) or series.dtype.kind not in "iuf":
@@ -204,6 +212,11 @@ class PolarsFrames(Container):
         import polars as pl
 
         return pl.from_numpy(transposed(matrix), schema=names, orient="col")
+
+
+def _stored(column: Any) -> Any:
+    plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "Mm"
+    return column.values if plain else column.array
 
 
 def transposed(matrix: Floats) -> Floats:

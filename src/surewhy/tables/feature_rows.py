@@ -22,14 +22,14 @@ class FeatureRows:
         return len(self.codes)
 
     def values(self, row: int) -> tuple[Any, ...]:
-        cells = [
-            column.value(code) for column, code in zip(self.columns, self.codes[row].tolist(), strict=True)
-        ]
-        return tuple(cells[m[0]] if len(m) == 1 else tuple(cells[j] for j in m) for m in self.members)
+        return tuple([self.value(row, feature) for feature in range(len(self.names))])
 
     def is_missing(self, row: int, feature: int) -> bool:
-        first, *others = self.members[feature]
-        return not others and self.columns[first].value(self.codes.item(row, first)) is None
+        return self.value(row, feature) is None
+
+    def value(self, row: int, feature: int) -> Any:
+        cells = [self.columns[j].value(self.codes.item(row, j)) for j in self.members[feature]]
+        return cells[0] if len(cells) == 1 else tuple(cells)
 
     def conditions(self, row: int, bounds: tuple[Floats, Floats] | None = None) -> tuple[str, ...]:
         """With `bounds`, a feature that has a bin is described by that."""

@@ -82,14 +82,19 @@ class Schema:
         dtype = np.float64 if whole else self.shared_dtype
         return replace(self, columns=tuple(columns), stores=tuple(stores), shared_dtype=dtype)
 
+    @cached_property
+    def _name_checksums(self) -> Ints:
+        return np.array(list(map(_checksum, self.names)), np.uint64)
+
     def row_hashes(self, codes: Floats) -> Ints:
         """Of many rows at once, whatever the order of the columns. Results are compared by these."""
         bits = np.where(np.isnan(codes), np.nan, codes).view(np.uint64)
         for j, column in enumerate(self.columns):
             if column.kind == "category":
-                used, level_of = np.unique(codes[:, j], return_inverse=True)
-                bits[:, j] = np.array([_checksum(column.text(code)) for code in used], np.uint64)[level_of]
-        bits ^= np.array(list(map(_checksum, self.names)), np.uint64)
+                levels = codes[:, j].tolist()
+                checksums = {code: _checksum(column.text(code)) for code in set(levels)}
+                bits[:, j] = list(map(checksums.__getitem__, levels))
+        bits ^= self._name_checksums
         for _ in range(2):  # multiply and shift, as in SplitMix64
             bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
         return (bits ^ (bits >> np.uint64(31))).sum(axis=1)

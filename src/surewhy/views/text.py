@@ -159,9 +159,9 @@ def _letter(letter: Letter) -> str:
 
 @describe.register
 def _reasons(result: Reasons) -> str:
-    adverse = [letter for letter in result if letter.adverse]
+    adverse = np.flatnonzero(result.adverse)
     head = f"{len(adverse):,} of {counted(len(result), 'row')} adverse. The outcome is {result.decision}."
-    lines = [f"{printable(letter.name)}: {letter}" for letter in adverse[:_MOST_ROWS]]
+    lines = [f"{printable(letter.name)}: {letter}" for letter in result[adverse[:_MOST_ROWS]]]
     return "\n".join([head, *lines, *_more_rows(len(adverse))])
 
 

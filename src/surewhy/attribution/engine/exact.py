@@ -36,6 +36,7 @@ class Solved:
     rows: ExactRows
     holds: Bools  # per row: the model answered as its reading does. The others must be sampled
     answers: Floats  # as in `Fingerprint`
+    n_checked: int  # model inputs that belong to no row
 
 
 def read_rows(request: Request) -> Solved | None:
@@ -57,7 +58,10 @@ def read_rows(request: Request) -> Solved | None:
             bar.update(len(columns))
     predictions, kind_of, holds, answers = map(np.concatenate, zip(*parts, strict=True))
     return Solved(
-        ExactRows(bound.inputs.take(slice(None)), values, predictions, kinds.found(), kind_of), holds, answers
+        ExactRows(bound.inputs.take(slice(None)), values, predictions, kinds.found(), kind_of),
+        holds,
+        answers,
+        read.n_inputs,
     )
 
 

@@ -47,6 +47,8 @@ class ExplainOptions(StoppingRule):
 
     def updated(self, given: Mapping[str, Any]) -> Self:
         """With a user's keywords, checked."""
+        if not given:
+            return self
         names = [name for name in vars(self) if name != "letter"]
         if wrong := [name for name in given if name not in names]:
             raise TypeError(str(unknown("unexpected option", wrong[0], names)))

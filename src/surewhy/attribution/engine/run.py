@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,18 +29,16 @@ _MOST_JOURNAL_BYTES = 2**28
 _WITNESSES = 500  # inputs in a result's fingerprint
 
 
-def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | None = None) -> Explanations:
-    """`masker` is the name to record. `earlier` holds each row's result so far, to continue from."""
-    solved = None if earlier else read_rows(request)
+class Explained(NamedTuple):
     by_row: Sequence[tuple[Explanation, ...]]
     journals: tuple[Journal, ...]
-    if solved is not None and solved.holds.all():
-        by_row, journals, answers = solved.rows, (), solved.answers
-    else:
-        by_row, journals = zip(
-            *(_sample(request, earlier) if solved is None else _sample_rest(request, solved)), strict=True
-        )
-        answers = np.array([one.answer for one in journals]) if solved is None else solved.answers
+    answers: Floats  # as in `Fingerprint`
+    n_checked: int  # model inputs that belong to no row
+
+
+def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | None = None) -> Explanations:
+    """`masker` is the name to record. `earlier` holds each row's result so far, to continue from."""
+    by_row, journals, answers, n_checked = explain_rows(request, earlier)
     model, bound, options = request.evaluator.model, request.bound, request.options
     settings = Settings(
         method=options.method.name,
@@ -63,8 +61,21 @@ def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | Non
         outputs,
         (),
         _fingerprint(request, journals, answers),
-        (len(repeated[0]) if repeated else 0) + (request.read.n_inputs if request.read and solved else 0),
+        (len(repeated[0]) if repeated else 0) + n_checked,
     )
+
+
+def explain_rows(request: Request, earlier: Sequence[Finished] | None = None) -> Explained:
+    """All at once where that is exact, and the others by sampling."""
+    solved = None if earlier else read_rows(request)
+    if solved is not None and solved.holds.all():
+        return Explained(solved.rows, (), solved.answers, solved.n_checked)
+    by_row, journals = zip(
+        *(_sample(request, earlier) if solved is None else _sample_rest(request, solved)), strict=True
+    )
+    if solved is None:
+        return Explained(by_row, journals, np.array([one.answer for one in journals]), 0)
+    return Explained(by_row, journals, solved.answers, solved.n_checked)
 
 
 def _sample(request: Request, earlier: Sequence[Finished] | None) -> list[Finished]:

@@ -151,7 +151,7 @@ def count_keys(
         _descend(split, level_goes_right, columns[split.column], keys)
         if split.has_leaf:
             found = _number_keys(keys[split.depth + 1], split.n_players, slots, distinct, numbers)
-            if start + found > len(seen) * min(1.0, 0.1 + 2 * i / len(splits)):
+            if start + found > len(seen) * min(1.0, 0.05 + 1.2 * i / len(splits)):
                 return False
             own = shares[start : start + found]
             for number in range(found):

@@ -55,6 +55,7 @@ class Forest:
         self.level_goes_right = _level_table(
             splits, [levels.get(node) for node in order.tolist()] if levels else []
         )
+        self._depth = int(splits["depth"].max())
         self._by_score: dict[int, tuple[Ints, Floats]] = {}
 
     def of_score(self, score: int) -> tuple[Ints, Floats]:
@@ -77,7 +78,7 @@ class Forest:
         return scores
 
     def no_keys(self, n_rows: int) -> Ints:
-        return np.zeros((self.splits["depth"].max() + 2, n_rows), np.int64)
+        return np.zeros((self._depth + 2, n_rows), np.int64)
 
     def against(
         self, background: Floats, weights: Floats, most_keys: int, tabled: bool

@@ -50,11 +50,11 @@ def _last_step(model: Model, estimator: Any, steps: tuple[Any, ...]) -> Model | 
     if not steps:
         return model
     *own, last = [step for _, step in getattr(estimator, "steps", [(None, None)])]
-    if (method := getattr(model.function, "__name__", "")) not in _METHODS or not any(
-        steps[-1] is one for one in own
-    ):
+    if getattr(model.function, "__self__", None) is not estimator or not any(steps[-1] is one for one in own):
         return None
-    return replace(model, function=getattr(last, method), predict=model.predict and last.predict)
+    return replace(
+        model, function=getattr(last, model.function.__name__), predict=model.predict and last.predict
+    )
 
 
 def _library(estimator: Any) -> str | None:

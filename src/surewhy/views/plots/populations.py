@@ -95,10 +95,8 @@ def _group_means(results: ExplainedRows, by: Any) -> tuple[Overview, dict[str, R
     for row, label in pairs:
         if row is _END or (label is _END and not named):
             raise InputError(f"by has {'more' if row is _END else 'fewer'} labels than there are rows.")
-        if overview is None:
-            overview = Overview(row)
-        else:
-            overview.add(row)
+        overview = overview or Overview(row.feature_names, row.confidence)
+        overview.add(row)
         if named:
             feature = position_of("by", by, overview.names)
             label = f"{overview.names[feature]} = {value_text(row.feature_values[feature])}"

@@ -15,9 +15,10 @@ from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations, Settings
 from surewhy.results.layouts import ImageLayout, SparseLayout, TextLayout
 from surewhy.results.letter import Letter
+from surewhy.results.marked_reasons import ReasonStyle
 from surewhy.results.overview import Overview
 from surewhy.results.ranking import Reason
-from surewhy.results.reasons import Reasons, ReasonStyle
+from surewhy.results.reasons import Reasons
 from surewhy.results.recourse import Counterfactuals, Recourse
 from surewhy.results.rows import row_label
 from surewhy.views.charts import rank
@@ -119,10 +120,8 @@ class Explained:
             if clear and len(self.words) < _MOST_WORDS:
                 self.words[row.feature_names[leader.shown[0]]] += 1
         elif not isinstance(row.layout, ImageLayout):
-            if self.overview is None:
-                self.overview = Overview(row)
-            else:
-                self.overview.add(row)
+            self.overview = self.overview or Overview(row.feature_names, row.confidence)
+            self.overview.add(row)
 
 
 @dataclass

@@ -17,7 +17,7 @@ from surewhy.decision import Decision, check_decision
 from surewhy.files.writers import check_output
 from surewhy.formatting import shortened
 from surewhy.results.explanation import Direction
-from surewhy.results.reasons import ReasonStyle
+from surewhy.results.marked_reasons import ReasonStyle
 from surewhy.views.notebook import environment
 from surewhy.views.report import figures
 from surewhy.views.report.applicants import list_applicants
