@@ -28,7 +28,8 @@ TREES = {
 COMMAND = [sys.executable, "-c", "from surewhy.cli.main import main; main()"]
 WOODELF_SCRIPT = """
 import lightgbm, pandas as pd, woodelf
-explainer = woodelf.WoodelfExplainer(lightgbm.Booster(model_file="model.txt"), pd.read_parquet("background.parquet"))
+model = lightgbm.Booster(model_file="model.txt")
+explainer = woodelf.WoodelfExplainer(model, pd.read_parquet("background.parquet"))
 explainer.shap_values(pd.read_parquet("rows.parquet"), as_df=True, verbose=False).to_parquet("theirs.parquet")
 """
 
@@ -80,18 +81,14 @@ def peers(seed):
             "pandas": (rows, background),
         }.items():
             values, own = ours(*inputs)
-            print(
-                f"  {form}: {own:.2f} s, {seconds / own:.1f}x; largest gap {np.abs(values - theirs).max():.0e}"
-            )
+            print(f"  {form}: {own:.2f} s, {seconds / own:.1f}x; gap {np.abs(values - theirs).max():.0e}")
         with tempfile.TemporaryDirectory() as folder:
             write_inputs(folder, model, background, rows)
             run = partial(subprocess.run, cwd=folder, check=True, capture_output=True)
             seconds = timed(partial(run, [sys.executable, "-c", WOODELF_SCRIPT]))[1]
             for suffix in ("parquet", "csv"):
                 own = timed(partial(run, command("explain", "--link", "logit", "--out", f"ours.{suffix}")))[1]
-                print(
-                    f"  command line to {suffix}: {own:.2f} s, {seconds / own:.1f}x a script's {seconds:.1f} s"
-                )
+                print(f"  command to {suffix}: {own:.2f} s, {seconds / own:.1f}x (script {seconds:.1f} s)")
             # LightGBM's time is in proportion to the rows, so a fifth of them stand for all.
             seconds = 5 * timed(partial(model.predict, rows, pred_contrib=True))[1]
             write_inputs(folder, model, background, many)

@@ -5,6 +5,7 @@ import pickle
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import chain
 from numbers import Integral
@@ -13,13 +14,16 @@ from tempfile import TemporaryDirectory
 from threading import RLock, Thread
 from typing import Any, TypeVar
 
+import numpy as np
 from tqdm import tqdm
 
+from surewhy.arrays import Floats
 from surewhy.errors import InputError
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _SHARES_PER_WORKER = 4  # small enough to even out slow rows, large enough to fill the model's batches
+_ROWS_WORTH_THREADS = 1_000
 _PARENT_CHECK_SECONDS = 0.5
 
 
@@ -79,6 +83,14 @@ def map_rows(
         for result in chain.from_iterable(parts):
             yield result
             bar.update()
+
+
+def map_in_threads(work: Callable[[Floats], Floats], rows: Floats, n_jobs: int | None) -> Floats:
+    """For work that releases the interpreter's lock, and gives one line per row."""
+    if len(rows) < _ROWS_WORTH_THREADS or (workers := count_workers(n_jobs)) == 1:
+        return work(rows)
+    with ThreadPoolExecutor(workers) as pool:
+        return np.concatenate(list(pool.map(work, np.array_split(rows, workers))))
 
 
 def _start_worker(parent: int, cores: int) -> None:

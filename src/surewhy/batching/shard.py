@@ -117,7 +117,9 @@ class ShardTask:
         """The results hold the chunk's rows that are not in `errors`, in order."""
         explained = [row for row in range(len(chunk.rows)) if row not in errors]
         failed: dict[str, LineCells] = {"row": list(errors), "error": list(errors.values())}
-        result = result and result.named(chunk.names(explained))
+        result, stored = result and result.named(chunk.names(explained)), BytesIO()
+        storage.write(result if letters is None else (result, letters), stored)
+        letters = letters and letters.brief()
         lines: dict[str, LineCells] = (
             {"row": []} if result is None else explanation_columns(result, self.style, letters)
         )
@@ -128,8 +130,6 @@ class ShardTask:
             lines = {"row": explained, **(letters.to_columns() if letters else {})}
             schema = _schema(chunk.ids, (*letter_columns(self.letters.k, self.letters.codes), "error"))
             letter_table = _parquet(chunk, schema, [lines, failed | {"decision": ["failed"] * len(errors)}])
-        stored = BytesIO()
-        storage.write(result if letters is None else (result, letters), stored)
         return EncodedShard(
             chunk.number,
             len(chunk.rows),

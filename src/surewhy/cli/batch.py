@@ -38,7 +38,9 @@ Example:
         type=options.PATH,
     ),
     options.option(
-        "--shard-rows N", "Rows per shard.", type=click.IntRange(1), default=500, show_default=True
+        "--shard-rows N",
+        "Rows per shard. Default: 500, or more where values are read from the model.",
+        type=click.IntRange(1),
     ),
 )
 @options.progress
@@ -95,11 +97,12 @@ def command(**given: Any) -> None:
     if given["reasons_out"]:
         shards.export_reasons(given["reasons_out"])
         note(f"Wrote {given['reasons_out']}")
-    failures = shards.failures()
-    if len(failures) < shards.n_rows:
+    statuses = shards.statuses()
+    if statuses.get("failed", 0) < shards.n_rows:
         outputs.show_importance(Overview.of(shards))
-    show(f"{shards.folder}: " + ", ".join(f"{n:,} {status}" for status, n in shards.statuses().items()))
-    if len(failures):
+    show(f"{shards.folder}: " + ", ".join(f"{n:,} {status}" for status, n in statuses.items()))
+    if "failed" in statuses:
+        failures = shards.failures()
         note(f"The model failed on row {failures['row'][0]}: {failures['error'][0]}")
         raise SystemExit(ROWS_FAILED)
 

@@ -68,6 +68,10 @@ class Reasons(Rows[Letter]):
             not letter.settled for part in parts if not isinstance(part, LetterRows) for letter in part
         )
 
+    def brief(self) -> Self:
+        """With letters that are made once, and lack `values` and `explanation`."""
+        return replace(self, rows=tuple(self.summarised(lambda letter: letter)))
+
     def summarised(self, summary: Callable[[Letter], _Summary]) -> list[_Summary]:
         """For each letter. It is quick, but `summary` may not read `values` or `explanation`."""
         return self._by_part(

@@ -123,7 +123,9 @@ def test_long_paths_without_tables(monkeypatch):
     rows = np.random.default_rng(1).normal(size=(5_000, 5))  # more than one block
     tabled = sw.explain(FOREST, rows, BACKGROUND)
     monkeypatch.setattr(tree_values, "_MOST_TABLED", 0)
-    np.testing.assert_allclose(sw.explain(FOREST, rows, BACKGROUND).values, tabled.values, atol=1e-12)
+    np.testing.assert_allclose(
+        sw.explain(FOREST, rows, BACKGROUND, n_jobs=2).values, tabled.values, atol=1e-12
+    )
     assert_right(tabled[-3:], FOREST.predict, rows[-3:])
 
 

@@ -28,7 +28,7 @@ from surewhy.results.exact_rows import ExactRows
 from surewhy.results.explanation import Explanation, Route
 from surewhy.results.provenance import answers_of
 from surewhy.statistics.ranks import TopStatus, top_status
-from surewhy.workers import progress_bar
+from surewhy.workers import map_in_threads, progress_bar
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ def read_rows(request: Request) -> Solved | None:
                 request, block.outputs, block.labels if request.asks_predict else None
             )
             values = values if parts else np.empty((len(bound), columns.shape[1], len(bound.donors)))
-            predictions, bases, holds, spent = _read_block(read, block, columns, request.link, values[rows])
+            predictions, bases, holds, spent = _read_block(read, block, columns, request, values[rows])
             kind_of = kinds.of(columns, outcomes, values[rows], predictions, bases, spent)
             parts.append((predictions, kind_of, holds, answers_of(read.model, block.outputs)))
             bar.update(len(columns))
@@ -66,11 +66,11 @@ def read_rows(request: Request) -> Solved | None:
 
 
 def _read_block(
-    read: ReadModel, block: Answers, columns: Ints, link: str, values: Floats
+    read: ReadModel, block: Answers, columns: Ints, request: Request, values: Floats
 ) -> tuple[Floats, Floats, Bools, int]:
     """Fills `values`. Returns the predictions, the base values, which rows hold, and each row's inputs."""
     reader, schema, codes = read.reader, block.bound.schema, block.bound.rows
-    owners = reader.owners(schema, codes, block.matrix)
+    owners, link = reader.owners(schema, codes, block.matrix), request.link
     against, holds, spent = read.values(owners), np.ones(len(codes), bool), 1
     predictions, bases = np.zeros((2, *columns.shape))
     for column in np.unique(columns).tolist():
@@ -79,7 +79,8 @@ def _read_block(
             holds[rows], values[at] = False, 0
             continue
         matrix = block.matrix if len(rows) == len(codes) else block.matrix[rows]
-        values[at] = own = line.slope * against.values(matrix, line.score, values.shape[2]) + 0.0  # no -0
+        of_rows = partial(against.values, score=line.score, n_features=values.shape[2])
+        values[at] = own = line.slope * map_in_threads(of_rows, matrix, request.options.n_jobs) + 0.0  # no -0
         outputs, bases[at] = block.outputs[rows, column], read.base_value(line)
         summed, linked = bases[at] + own.sum(axis=1), apply_link(link, outputs)
         holds[rows] &= line.fits((summed - line.intercept) / line.slope, outputs)

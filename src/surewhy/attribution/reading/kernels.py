@@ -31,6 +31,7 @@ SPLIT = np.dtype(
     align=True,
 )
 MOST_PLAYERS = 61  # on one path, so that a key fits 64 bits
+TALLIES = 4  # for each key, so that counting one row need not wait for the row before
 BLOCK = 4_096  # rows that go through the forest together, within the processor's cache
 # p! q! / (p + q + 1)!: the chance that p given players come before another one, and q given ones after it.
 ORDER_CHANCE = np.array(
@@ -141,6 +142,7 @@ def count_keys(
     slots: Ints,
     distinct: Ints,
     numbers: AnyArray,
+    tallies: Floats,
     starts: Ints,
     seen: Ints,
     shares: Floats,
@@ -153,14 +155,14 @@ def count_keys(
             found = _number_keys(keys[split.depth + 1], split.n_players, slots, distinct, numbers)
             if start + found > len(seen) * min(1.0, 0.05 + 1.2 * i / len(splits)):
                 return False
-            own = shares[start : start + found]
-            for number in range(found):
-                own[number] = 0
             for r in range(len(weights)):
-                own[numbers[r]] += weights[r]
+                tallies[numbers[r] * np.uint64(TALLIES) + np.uint64(r & (TALLIES - 1))] += weights[r]
             for number in range(found):
-                seen[start + count], own[count] = distinct[number], own[number]
-                count += own[number] > 0
+                share = 0.0
+                for place in range(number * TALLIES, (number + 1) * TALLIES):
+                    share, tallies[place] = share + tallies[place], 0
+                seen[start + count], shares[start + count] = distinct[number], share
+                count += share > 0
         starts[i + 1] = start + count
     return True
 

@@ -56,6 +56,7 @@ class Forest:
             splits, [levels.get(node) for node in order.tolist()] if levels else []
         )
         self._depth = int(splits["depth"].max())
+        self._key_type = np.int32 if splits["n_players"].max() < 30 else np.int64
         self._by_score: dict[int, tuple[Ints, Floats]] = {}
 
     def of_score(self, score: int) -> tuple[Ints, Floats]:
@@ -78,7 +79,7 @@ class Forest:
         return scores
 
     def no_keys(self, n_rows: int) -> Ints:
-        return np.zeros((self._depth + 2, n_rows), np.int64)
+        return np.zeros((self._depth + 2, n_rows), self._key_type)
 
     def against(
         self, background: Floats, weights: Floats, most_keys: int, tabled: bool
@@ -119,7 +120,10 @@ class TreeValues:
             np.empty(most_keys, np.int64),
             np.empty(most_keys),
         )
-        columns, scratch = np.ascontiguousarray(background.T), (forest.no_keys(n), *_numbering(n))
+        columns, scratch = (
+            np.ascontiguousarray(background.T),
+            (forest.no_keys(n), *_numbering(n), np.zeros(kernels.TALLIES * n)),
+        )
         if not kernels.count_keys(
             splits, forest.level_goes_right, columns, weights, *scratch, starts, seen, shares
         ):
