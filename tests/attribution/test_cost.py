@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import surewhy as sw
+import surewhy.attribution.cost
 
 ROWS = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 8)), columns=list("abcdefgh"))
 DECISION = sw.Decision(favourable=1)
@@ -83,3 +85,15 @@ def test_bad_arguments():
         sw.dry_run(Counted(), ROWS, ROWS)
     with pytest.raises(TypeError, match="bugdet"):
         sw.dry_run(sw.explain, Counted(), ROWS, ROWS, bugdet=3)
+
+
+def test_a_model_that_is_read_costs_one_call_for_each_row(capsys, monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(300, 12))
+    model = LogisticRegression().fit(rows, rows[:, 0] > 0)
+    explainer = sw.Explainer(model, rows, link="logit")
+    cost, result = explainer.cost(rows), explainer.explain(rows)
+    assert cost.least <= result.n_evaluations <= 1.2 * cost.likely < 1_200
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(surewhy.attribution.cost, "_LONG_FOR_LOCAL_TABLES", 1_000)
+    explainer.explain(rows[:1], link="identity")
+    assert 'With link="logit" (--link logit) the values are exact' in capsys.readouterr().err

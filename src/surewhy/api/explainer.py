@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
@@ -14,13 +14,16 @@ from surewhy.attribution.cost import (
     ROWS_FOR_A_NOTICE,
     TASKS,
     Cost,
+    cost_of_reading,
     estimate_cost,
+    is_likely_read,
     may_be_long,
     say_before_long_run,
 )
 from surewhy.attribution.engine.background_outputs import BackgroundScorer, ScoredBackground
 from surewhy.attribution.engine.background_sample import sample_of, sample_size
 from surewhy.attribution.engine.exact import read_for
+from surewhy.attribution.engine.links import LINKS
 from surewhy.attribution.engine.read_model import ReadModel
 from surewhy.attribution.engine.refining import earlier_rows, presented_like, recorded_method
 from surewhy.attribution.engine.repeats import check_background
@@ -76,6 +79,18 @@ class ExplainKeywords(RunKeywords, total=False):
     confidence: float
 
 
+@dataclass(frozen=True, eq=False)
+class ReadyInputs:
+    """Bound and checked. The two quiet methods take it, so that the model is asked about each row once."""
+
+    given: Any
+    bound: BoundMasker
+    guarded: Guarded
+    scored: ScoredBackground | None = None  # tables only
+    read: ReadModel | None = None
+    answers: Answers | None = None  # dense tables only
+
+
 class Explainer:
     """Answer many requests about one model, and do once all that depends only on it and its background.
 
@@ -120,29 +135,23 @@ class Explainer:
 
     def explain_quietly(self, inputs: Any, **options: Unpack[ExplainKeywords]) -> Explanations:
         """The same without a `PrecisionWarning`, for callers that read each row's `status`."""
-        chosen, answers = self.options.updated(options), inputs if isinstance(inputs, Answers) else None
-        bound, inputs = (answers.bound, answers.given) if answers else (self._bind_for(chosen, inputs), inputs)
-        if self.model.is_remote or bound.background is None:
-            self._announce(bound, chosen, "explain")
-        guarded, scored, masker = self._guard(bound, inputs), None, "Table"
-        if isinstance(bound, BoundTable | BoundSparse):
-            scored = self._background.score(bound.schema, bound.donors)
-        else:
-            masker = type(choose_masker(self.masker, inputs)).__name__
-        evaluator = Evaluator(scored.model if scored else guarded.model)
+        chosen = self.options.updated(options)
+        ready = inputs if isinstance(inputs, ReadyInputs) else self._ready(inputs, chosen, "explain")
+        bound, scored, guarded = ready.bound, ready.scored, ready.guarded
         request = Request(
             bound,
-            evaluator,
+            Evaluator(scored.model if scored else guarded.model),
             scored,
             chosen,
+            reserved=0 if scored else guarded.n_inputs,
             asks_predict=True,
-            answers=answers,
-            read=self._read(bound, scored, chosen),
+            read=ready.read,
+            answers=ready.answers,
         )
-        if request.read is None:
-            self._announce(bound, chosen, "explain")
-        result = explain_all(replace(request, reserved=0 if scored else guarded.n_inputs), masker)
-        ids = RowIds.of(inputs, len(bound), of_table=isinstance(bound, BoundTable))
+        result = explain_all(
+            request, "Table" if scored else type(choose_masker(self.masker, ready.given)).__name__
+        )
+        ids = RowIds.of(ready.given, len(bound), of_table=isinstance(bound, BoundTable))
         return replace(result, n_rescored=result.n_rescored + guarded.n_inputs).named(ids)
 
     def refine(self, result: Explanations, inputs: Any, **options: Unpack[ExplainKeywords]) -> Explanations:
@@ -204,19 +213,16 @@ class Explainer:
         **options: Unpack[ExplainKeywords],
     ) -> Reasons:
         """The same without a `PrecisionWarning`, for callers that read each letter's `settled`."""
-        chosen, answers = self.options.updated(options), inputs if isinstance(inputs, Answers) else None
-        bound, inputs = (answers.bound, answers.given) if answers else (self._table().bind(inputs, self.model), inputs)
-        bound = BoundTable(bound.schema, self._to_score(bound.donors, Shapley(), chosen.rng), bound.rows)
-        if self.model.is_remote:
-            self._announce(bound, chosen, "reasons")
-        self._guard(bound, inputs)
-        scored = self._background.score(bound.schema, bound.donors)
+        chosen, _ = self.options.updated(options), self._table()
+        ready = inputs if isinstance(inputs, ReadyInputs) else self._ready(inputs, chosen, "reasons")
+        bound, scored = ready.bound, ready.scored
+        assert isinstance(bound, BoundTable) and scored is not None
         if chosen.decision is None:
             raise missing_decision(
                 "decision must say which outcome is adverse.", scored.model, scored.outputs
             )
         writer = LetterWriter(bound, scored, chosen.decision, self._keeper(bound.donors.table, bound.schema))
-        return writer.write(RowIds.of(inputs, len(bound), ids), wanted, chosen, answers)
+        return writer.write(RowIds.of(ready.given, len(bound), ids), wanted, chosen, ready.answers)
 
     def counterfactuals(
         self,
@@ -244,7 +250,7 @@ class Explainer:
         name, search = choose_search(self.model, method, aim)
         check_choice("practical", practical, (None, False, True))
         if self.model.is_remote:
-            self._announce(self._table().bind(inputs, self.model), chosen, "counterfactuals")
+            self._announce(self._table().bind(inputs, self.model), chosen, "counterfactuals", None)
         problem, rows, kept = self.recourse_problem(inputs, aim, constraints, chosen.rng)
         trends = None
         if practical or (practical is None and decision is not None and name == "query"):
@@ -269,7 +275,14 @@ class Explainer:
         """The model calls that the method named by `of` would take, as `surewhy.dry_run` counts them."""
         check_choice("of", of, TASKS)
         chosen = self.options.updated(options)
-        return estimate_cost(self._bind_for(chosen, inputs), chosen, of, ROWS_FOR_A_DRY_RUN)
+        bound = self._bind_for(chosen, inputs)
+        if (
+            of != "counterfactuals"
+            and isinstance(bound, BoundTable)
+            and is_likely_read(self.model, chosen, of)
+        ):
+            return cost_of_reading(bound)
+        return estimate_cost(bound, chosen, of, ROWS_FOR_A_DRY_RUN)
 
     def bind(self, inputs: Any) -> BoundMasker:
         """The inputs split into features, ready to be masked. Audits send their own masks through it."""
@@ -277,14 +290,26 @@ class Explainer:
         self._guard(bound, inputs)
         return bound
 
-    def answers(self, inputs: Any) -> Answers:
-        """Rows of a table that the two quiet methods take, so that the model is asked about them once."""
-        bound = self._table().bind(inputs, self.model)
-        self._guard(bound, inputs)
+    def ready(self, inputs: Any) -> ReadyInputs:
+        return self._ready(inputs, replace(self.options, progress=False), "explain")
+
+    def _ready(self, inputs: Any, chosen: ExplainOptions, task: str) -> ReadyInputs:
+        if task == "reasons" and not isinstance(chosen.method, Shapley):
+            chosen = replace(chosen, method=Shapley())
+        bound = self._bind_for(chosen, inputs)
+        if self.model.is_remote or bound.background is None:
+            self._announce(bound, chosen, task, None)
+        ready = ReadyInputs(inputs, bound, self._guard(bound, inputs))
+        if not isinstance(bound, BoundTable | BoundSparse):
+            return ready
         scored = self._background.score(bound.schema, bound.donors)
-        read = self._read(bound, scored, self.options)
-        reader = read.reader if read and read.adds_up_on(self.options.link or "identity") else None
-        return Answers(bound, scored.model, reader, inputs)
+        read = self._read(bound, scored, chosen)
+        links = [chosen.link] if chosen.link else LINKS if task == "reasons" else ["identity"]
+        reader = read.reader if read and any(map(read.adds_up_on, links)) else None
+        if reader is None:
+            self._announce(bound, chosen, task, read)
+        answers = Answers(bound, scored.model, reader) if isinstance(bound, BoundTable) else None
+        return replace(ready, scored=scored, read=read, answers=answers)
 
     def recourse_problem(
         self, inputs: Any, aim: Aim, constraints: Constraints | None, seed: int
@@ -324,13 +349,15 @@ class Explainer:
             return donors
         return self._kept.get((donors.table, "sample", seed), partial(sample_of, donors, size, seed))
 
-    def _announce(self, bound: BoundMasker, chosen: ExplainOptions, task: str) -> None:
+    def _announce(
+        self, bound: BoundMasker, chosen: ExplainOptions, task: str, read: ReadModel | None
+    ) -> None:
         """Once for each size of request, since audits and services repeat theirs."""
         if chosen.progress is not False and may_be_long(self.model, bound, chosen):
 
             def say() -> None:
                 cost = estimate_cost(bound, chosen, task, ROWS_FOR_A_NOTICE)
-                say_before_long_run(cost, self.model, chosen.progress)
+                say_before_long_run(cost, self.model, chosen.progress, read)
 
             self._announced.get((task, len(bound), chosen.budget, chosen.within), say)
 

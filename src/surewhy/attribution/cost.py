@@ -6,18 +6,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from surewhy.attribution.engine.links import LINKS
+from surewhy.attribution.engine.read_model import ReadModel
 from surewhy.attribution.engine.request import ExplainOptions
 from surewhy.attribution.engine.sampling import default_cap, first_round
 from surewhy.attribution.engine.stopping import DEFAULT_SHARE
 from surewhy.attribution.estimators.estimator import Problem
+from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.maskers.masker import BoundMasker
+from surewhy.attribution.maskers.table import BoundTable
 from surewhy.formatting import counted
 from surewhy.models.model import Model
+from surewhy.models.reading.unwrapping import read_structure
 from surewhy.statistics.repeated_outputs import evenly
 
 TASKS = ("explain", "reasons", "counterfactuals")
 ROWS_FOR_A_DRY_RUN, ROWS_FOR_A_NOTICE = 50, 3
-_CHECKS = {"table": 40, "baseline": 12}  # the guard's calls, and the repeats that show a random model
+# The guard's calls, the repeats that show a random model, and the mixed rows that check a reading.
+_CHECKS = {"table": 40, "baseline": 12, "reading": 300}
 # Calls per row and feature: medians of the design cases in `python -m benchmarks.cost`.
 _PER_FEATURE = {"table": 300, "baseline": 12, "ranking": 150, "counterfactuals": 500}
 _SAMPLE_FOR_PLANS = 1_000  # rows of the data that a search scores
@@ -92,6 +98,23 @@ def estimate_cost(bound: BoundMasker, options: ExplainOptions, task: str, most_r
     )
 
 
+def is_likely_read(model: Model, options: ExplainOptions, task: str) -> bool:
+    """Only the model's answers can show for sure that it adds up as it is read."""
+    own = model.adds_up_on if model.scale == "probability" else "identity"
+    link = options.link or (own if task == "reasons" else "identity")
+    if not (isinstance(options.method, Shapley) and options.method.read) or link != own:
+        return False
+    return (link == "identity" or len(model.classes or ()) == 2) and read_structure(model) is not None
+
+
+def cost_of_reading(bound: BoundTable) -> Cost:
+    shared = len(bound.background)
+    assumption = "That is if the model is small enough to be read, and answers as its reading does."
+    return Cost(
+        shared + len(bound), shared + _CHECKS["reading"] + len(bound), shared, len(bound), (assumption,)
+    )
+
+
 def _row_cost(bound: BoundMasker, row: int, kind: str, options: ExplainOptions) -> tuple[int, int]:
     """The least and the likely calls. An estimator's first round does not depend on the model's answers."""
     instance = bound.instance(row)
@@ -120,9 +143,15 @@ def may_be_long(model: Model, bound: BoundMasker, options: ExplainOptions) -> bo
     return model.is_remote or len(bound) * (options.budget or 250_000) >= _LONG_FOR_LOCAL_TABLES
 
 
-def say_before_long_run(cost: Cost, model: Model, progress: bool | None, advice: str = "") -> None:
-    """One line on standard error, unless the run is short or `progress` is False. `advice` ends the line."""
+def say_before_long_run(
+    cost: Cost, model: Model, progress: bool | None, read: ReadModel | None = None
+) -> None:
+    """One line on standard error, unless the run is short or `progress` is False."""
     is_local_table = cost.shared and not model.is_remote
     if progress is not False and cost.likely >= (_LONG_FOR_LOCAL_TABLES if is_local_table else _LONG):
-        advice = advice or ("To cap them, give max_calls." if model.is_remote else "A budget caps each row.")
+        advice = "To cap them, give max_calls." if model.is_remote else "A budget caps each row."
+        if link := next(filter(read.adds_up_on, LINKS), None) if read else None:
+            advice = (
+                f'With link="{link}" (--link {link}) the values are exact, and take one call for each row.'
+            )
         print(f"surewhy: this is a long run. {cost} {advice}", file=sys.stderr)

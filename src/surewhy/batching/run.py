@@ -103,14 +103,15 @@ def batch(
         raise InputError("data has no rows.")
     masker, first = replace(masker, background=table), next(rows.chunks(1))
     explainer = Explainer(model, masker, batch_size=batch_size, eager=False, **options)
-    if explainer.model.is_remote:
-        tasks = ["explain", *["reasons"] * (letters is not None)]
-        cost = job_cost([explainer.cost(first.rows, of=task) for task in tasks], rows.n_rows)
-        say_before_long_run(cost, explainer.model, chosen.progress)
+    tasks = ["explain", *["reasons"] * (letters is not None)]
+    cost = job_cost([explainer.cost(first.rows, of=task) for task in tasks], rows.n_rows)
+    # What a remote model costs is told before any of it is spent.
+    read = None if explainer.model.is_remote else explainer.ready(first.rows).read
+    say_before_long_run(cost, explainer.model, chosen.progress, read)
     # The manifest would store a position as text, which is a name.
-    answers = explainer.answers(first.rows)
-    names = answers.bound.donors.names
-    size = size or max(_SAMPLED_ROWS, _READ_LINES // len(names) if answers.reader else 0)
+    names = explainer.bind(first.rows).instance(0).names
+    is_exact = read is not None and read.adds_up_on(chosen.link or "identity")
+    size = size or max(_SAMPLED_ROWS, is_exact * _READ_LINES // len(names))
     style = replace(style, wording={name_of(key, names): text for key, text in style.wording.items()})
     task = ShardTask(explainer, style, letters)
     with (

@@ -79,17 +79,15 @@ class ShardTask:
     def __call__(self, chunk: Chunk) -> EncodedShard:
         parts: list[tuple[Explanations, Reasons | None]] = []
         errors: dict[int, str] = {}
-        whole, evaluator = self.explainer.answers(chunk.rows), Evaluator(self.explainer.model)
-        bound = whole.bound
+        whole, evaluator = self.explainer.ready(chunk.rows), Evaluator(self.explainer.model)
+        assert whole.answers is not None
+        answers, bound = whole.answers, whole.answers.bound
         quiet: RunKeywords = {"n_jobs": 1, "progress": False}
 
         def score_rows(rows: list[int]) -> None:
             """Most failures show on the row itself, which is far cheaper to find out."""
-            _ = (
-                whole.outputs
-                if len(rows) == len(bound)
-                else evaluator.on_rows(bound.schema, bound.rows[rows])
-            )
+            is_whole = len(rows) == len(bound)
+            _ = answers.outputs if is_whole else evaluator.on_rows(bound.schema, bound.rows[rows])
 
         def explain_rows(rows: list[int]) -> None:
             inputs, ids = whole if len(rows) == len(bound) else take_rows(chunk.rows, rows), chunk.names(rows)

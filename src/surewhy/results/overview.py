@@ -207,7 +207,11 @@ class Overview:
         """
         shown = self._shown
         mean = shown.sizes.mean
-        half = shown.sample[0][1] if len(self) == 1 else np.hypot(shown.sizes.half_width(self.confidence), shown.common.mean)
+        half = (
+            shown.sample[0][1]
+            if len(self) == 1
+            else np.hypot(shown.sizes.half_width(self.confidence), shown.common.mean)
+        )
         return mean, np.maximum(mean - half - shown.inflation.mean, 0), mean + half
 
     def order(self) -> Ints:

@@ -16,8 +16,7 @@ from surewhy.models.model import Model
 class Answers:
     """A pipeline that has been read transforms the rows once, for its outputs, its labels and the reading."""
 
-    def __init__(self, bound: BoundTable, model: Model, reader: Reader | None, given: Any = None) -> None:
-        self.given = given  # the rows as the user gave them
+    def __init__(self, bound: BoundTable, model: Model, reader: Reader | None) -> None:
         self.bound, self.evaluator, self.reader = bound, Evaluator(model), reader
 
     def blocks(self) -> Iterator[tuple[slice, "Answers"]]:

@@ -14,7 +14,7 @@ from surewhy.caching import Cache
 from surewhy.models.evaluator import batch_capacity
 from surewhy.models.model import Model
 from surewhy.models.reading.structure import Linear, Structure
-from surewhy.models.reading.unwrapping import read_structure, works_by_column
+from surewhy.models.reading.unwrapping import UNEXPECTED_LAYOUT, read_structure, works_by_column
 from surewhy.results.explanation import Route
 from surewhy.tables.schema import Schema
 
@@ -49,20 +49,15 @@ class Reader:
     @classmethod
     def of(cls, model: Model, schema: Schema, donors: Donors) -> Self | None:
         """None for a model that cannot be read, or is too large to be worth it."""
+        if (structure := read_structure(model)) is None:
+            return None
+        columns, n_rows = structure.parts.columns_read, len(donors.codes)
+        n_nodes = sum(len(tree.left) for tree in getattr(structure.parts, "trees", ()))
+        if not 0 < n_rows * len(columns) <= _MOST_CELLS or n_rows * n_nodes > _MOST_STEPS:
+            return None
         try:
-            if (structure := read_structure(model)) is None:
-                return None
-            columns, n_rows = structure.parts.columns_read, len(donors.codes)
-            n_nodes = sum(len(tree.left) for tree in getattr(structure.parts, "trees", ()))
-            if not 0 < n_rows * len(columns) <= _MOST_CELLS or n_rows * n_nodes > _MOST_STEPS:
-                return None
             return cls(structure, columns, schema, donors)
-        except (
-            AttributeError,
-            LookupError,
-            TypeError,
-            ValueError,
-        ):  # a kind or version that is laid out otherwise
+        except UNEXPECTED_LAYOUT:
             return None
 
     def blocks(self, schema: Schema, n_rows: int, copies: int = 1) -> Iterator[slice]:

@@ -15,6 +15,7 @@ from surewhy.models.reading.scikit_learn import read_estimator
 from surewhy.models.reading.structure import Linear, Structure, Trees
 from surewhy.models.statsmodels_results import design_of
 
+UNEXPECTED_LAYOUT = (AttributeError, LookupError, TypeError, ValueError)  # as another kind or version gives
 _METHODS = ("predict", "predict_proba", "decision_function")
 # Where each of scikit-learn's wrappers keeps the estimator that answers for it.
 _HOLDERS = {
@@ -31,6 +32,13 @@ _BY_COLUMN = re.compile(
 
 def read_structure(model: Model) -> Structure | None:
     """None for a model whose code is not all its libraries' own: a subclass may have a rule of its own."""
+    try:
+        return _read_given(model)
+    except UNEXPECTED_LAYOUT:
+        return None
+
+
+def _read_given(model: Model) -> Structure | None:
     given = model.given.func if isinstance(model.given, partial) else model.given
     method = getattr(given, "__name__", None)
     estimator = getattr(given, "__self__", None) if method in _METHODS else given
