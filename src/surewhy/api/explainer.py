@@ -22,9 +22,8 @@ from surewhy.attribution.cost import (
 )
 from surewhy.attribution.engine.background_outputs import BackgroundScorer, ScoredBackground
 from surewhy.attribution.engine.background_sample import sample_of, sample_size
-from surewhy.attribution.engine.exact import read_for
 from surewhy.attribution.engine.links import LINKS
-from surewhy.attribution.engine.read_model import ReadModel
+from surewhy.attribution.engine.read_model import ReadModel, read_for
 from surewhy.attribution.engine.refining import earlier_rows, presented_like, recorded_method
 from surewhy.attribution.engine.repeats import check_background
 from surewhy.attribution.engine.request import ExplainOptions, Request

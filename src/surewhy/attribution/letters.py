@@ -10,8 +10,8 @@ import numpy as np
 from surewhy.arguments import check_choice, check_count
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.engine.background_outputs import ScoredBackground
-from surewhy.attribution.engine.exact import read_for
 from surewhy.attribution.engine.links import LINKS, apply_link
+from surewhy.attribution.engine.read_model import read_for
 from surewhy.attribution.engine.request import ExplainOptions, Request
 from surewhy.attribution.engine.run import explain_rows
 from surewhy.attribution.engine.stopping import LetterGoal
@@ -103,7 +103,8 @@ class LetterWriter:
         if answers is None or answers.reader is not reader:
             answers = Answers(bound, self.scored.model, reader)
         parts: list[tuple[Ints, Sequence[Letter]]] = []
-        for rows, block in answers.blocks():
+        for rows in reader.blocks(bound.schema, len(bound)) if reader else [slice(0, len(bound))]:
+            block = answers.part(rows)
             if not parts:
                 own = Fingerprint.of_rows(block.evaluator.model, bound.schema, bound.rows, block.outputs)
             named = ids.values[rows] or range(len(bound))[rows]
@@ -186,7 +187,11 @@ class LetterWriter:
         options = replace(options, letter=goal, target=target, link=options.link if harm else "identity")
         bound = BoundTable(self.bound.schema, donors, answers.bound.rows[rows])
         read = read_for(options.method, scored, bound, self._kept) if harm else None
-        known = answers.among(rows, bound) if read and answers.reader else None
+        known = (
+            answers.among(rows, bound)
+            if harm and (answers.reader or not (read and read.adds_up_on(options.link or "identity")))
+            else None
+        )
         return explain_rows(
             Request(bound, Evaluator(scored.model), scored, options, read=read, answers=known)
         ).by_row

@@ -74,14 +74,22 @@ class Evaluator:
         parts = [self.predict(schema.decode(codes[start : start + step].copy())) for start in starts]
         return np.concatenate(parts) if parts and all(part is not None for part in parts) else None  # type: ignore[arg-type]
 
-    def on_rows(self, schema: Decoder, codes: Floats, needed: int | None = None) -> Floats:
+    def on_rows(
+        self, schema: Decoder, codes: Floats, needed: int | None = None, may_overwrite: bool = False
+    ) -> Floats:
         """The outputs for a table's codes. Past the deadline, rows after the first `needed` are left out."""
         parts: list[Floats] = []
         done, needed = 0, len(codes) if needed is None else needed
         while done < len(codes) and (done < needed or not self.out_of_time):
             started = time.time()
             size = min(max(self.affordable_rows(), needed - done), self.capacity(schema.row_bytes))
-            parts.append(self(schema.decode(codes[done : done + size].copy())))
+            parts.append(
+                self(
+                    schema.decode(
+                        np.array(codes[done : done + size], copy=None if may_overwrite else True, order="C")
+                    )
+                )
+            )
             self._seconds_per_row = (time.time() - started) / len(parts[-1])
             done += len(parts[-1])
             remedy = "Give a random sample of the rows, or wrap the model to return fewer outputs."

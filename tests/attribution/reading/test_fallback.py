@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import surewhy as sw
 from surewhy.attribution.engine import read_model
-from surewhy.attribution.engine.exact import read_for
+from surewhy.attribution.engine.read_model import read_for
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.attribution.reading import reader, tree_values
 from surewhy.attribution.reading.control import Controls

@@ -10,9 +10,11 @@ from scipy.special import expit
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.engine.background_outputs import ScoredBackground
 from surewhy.attribution.engine.links import apply_link
-from surewhy.attribution.maskers.table import Donors
+from surewhy.attribution.estimators.estimator import Method
+from surewhy.attribution.estimators.shapley import Shapley
+from surewhy.attribution.maskers.table import BoundTable, Donors
 from surewhy.attribution.reading.reader import Reader, Values, separating_masks
-from surewhy.caching import Cache
+from surewhy.caching import Cache, Kept
 from surewhy.models.evaluator import Evaluator
 from surewhy.tables.schema import Schema
 
@@ -151,3 +153,10 @@ def _fitted(
         if line.fits(scores, outputs).all():
             return line
     return None
+
+
+def read_for(method: Method, scored: ScoredBackground, bound: BoundTable, kept: Kept) -> ReadModel | None:
+    """The model as it is read against this background, if the method may use that."""
+    if not (isinstance(method, Shapley) and method.read):
+        return None
+    return kept(("read", bound.donors.key), partial(ReadModel.of, scored, bound.schema, bound.donors))

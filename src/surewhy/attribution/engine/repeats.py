@@ -40,6 +40,7 @@ def open_input(request: Request, instance: Instance, row: int) -> MaskTask[tuple
     first, again, baseline = np.split(outputs[:, columns], [1, 2])
     shared = None if background is None else background.for_targets(columns, request.link)
     jitter = variance_of(request.link, first, again, baseline if shared is None else shared.raw)
+    jitter = jitter if request.jitter is None else np.maximum(jitter, request.jitter[columns])
     journal = Journal(
         key=instance.key,
         columns=columns,

@@ -78,6 +78,7 @@ class Request:
     read: ReadModel | None = None  # tables, where the method may use the model's trees or coefficients
     answers: Answers | None = None  # what the caller has asked the model about these rows already
     controls: Controls | None = None
+    jitter: Floats | None = None  # per output, a variance that is known already
 
     @property
     def link(self) -> str:

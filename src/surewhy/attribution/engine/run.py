@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.attribution.engine.exact import Solved, read_rows
+from surewhy.attribution.engine.exact.rows import Solved, solve_rows
 from surewhy.attribution.engine.request import Request, run_masked
 from surewhy.attribution.engine.sampling import Finished, explain_input
 from surewhy.attribution.engine.shared_noise import with_shared_noise
@@ -67,15 +67,15 @@ def explain_all(request: Request, masker: str, earlier: Sequence[Finished] | Non
 
 def explain_rows(request: Request, earlier: Sequence[Finished] | None = None) -> Explained:
     """All at once where that is exact, and the others by sampling."""
-    solved = None if earlier else read_rows(request)
+    solved = None if earlier else solve_rows(request)
     if solved is not None and solved.holds.all():
         return Explained(solved.rows, (), solved.answers, solved.n_checked)
     by_row, journals = zip(
         *(_sample(request, earlier) if solved is None else _sample_rest(request, solved)), strict=True
     )
-    if solved is None:
-        return Explained(by_row, journals, np.array([one.answer for one in journals]), 0)
-    return Explained(by_row, journals, solved.answers, solved.n_checked)
+    return Explained(
+        by_row, journals, np.array([one.answer for one in journals]), solved.n_checked if solved else 0
+    )
 
 
 def _sample(request: Request, earlier: Sequence[Finished] | None) -> list[Finished]:
@@ -93,12 +93,18 @@ def _sample(request: Request, earlier: Sequence[Finished] | None) -> list[Finish
 
 
 def _sample_rest(request: Request, solved: Solved) -> list[Finished]:
-    """The rows for which the model and its reading differ."""
+    """The rows for which the model and its reading differ, or all where it has shown itself random."""
     bound = request.bound
     assert isinstance(bound, BoundTable)
-    sampled = iter(_sample(replace(request, bound=bound.among(np.flatnonzero(~solved.holds))), None))
+    sampled = iter(
+        _sample(
+            replace(request, bound=bound.among(np.flatnonzero(~solved.holds)), jitter=solved.jitter), None
+        )
+    )
     return [
-        (solved.rows[row], Journal.of_exact(bound.inputs.key(row))) if holds else next(sampled)
+        (solved.rows[row], replace(Journal.of_exact(bound.inputs.key(row)), answer=solved.answers[row]))
+        if holds
+        else next(sampled)
         for row, holds in enumerate(solved.holds.tolist())
     ]
 

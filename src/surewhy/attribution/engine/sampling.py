@@ -32,7 +32,8 @@ _ROUND_CELLS = 2**22  # of one proposal's masks
 _MOST_LOGGED = 2**22  # outputs per input
 # Without a budget: the most model inputs, and the most that an exact answer may cost up front.
 _DEFAULT_CAP = {"table": 250_000, "baseline": 8_192}
-_CHEAP = {"table": 8_192, "baseline": 0}
+CHEAP_TO_ENUMERATE = 8_192
+_CHEAP = {"table": CHEAP_TO_ENUMERATE, "baseline": 0}
 _RANDOM_SHARE = 0.2  # the least share of one baseline's masks that are drawn at random
 _DOUBT_UNITS = 1000  # a journal holds whole numbers
 _MOST_SAMPLES = 8  # per model input allowed; with few features, nearly all samples come from memory

@@ -1,6 +1,5 @@
 """The model's own answers for a request's rows, each asked for once."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -19,20 +18,23 @@ class Answers:
     def __init__(self, bound: BoundTable, model: Model, reader: Reader | None) -> None:
         self.bound, self.evaluator, self.reader = bound, Evaluator(model), reader
 
-    def blocks(self) -> Iterator[tuple[slice, "Answers"]]:
-        """Few enough rows at a time for their matrix to take little memory."""
-        blocks = list(self.reader.blocks(self.bound.schema, len(self.bound))) if self.reader else []
-        if len(blocks) <= 1:
-            return iter([(slice(0, len(self.bound)), self)])
-        return ((rows, Answers(self.bound.among(rows), self.evaluator.model, self.reader)) for rows in blocks)
+    def part(self, rows: slice) -> "Answers":
+        is_whole = rows.start == 0 and rows.stop >= len(self.bound)
+        return self if is_whole else self.among(rows, self.bound.among(rows))
 
-    def among(self, rows: Ints, bound: BoundTable) -> "Answers":
-        """What is known already of some of the rows, which `bound` holds."""
+    def among(self, rows: Ints | slice, bound: BoundTable) -> "Answers":
+        """With what is known already of some of the rows, which `bound` holds."""
         part, known = Answers(bound, self.evaluator.model, self.reader), vars(self)
         vars(part).update(
-            {name: known[name][rows] for name in ("outputs", "labels") if known.get(name) is not None}
+            {
+                name: known[name][rows]
+                for name in ("outputs", "labels", "matrix")
+                if known.get(name) is not None
+            }
         )
-        if self.reader:
+        if (
+            self.reader and "_staged" in known
+        ):  # the transformed batch cannot be cut, and is dear to make again
             part.matrix = self.matrix[rows]
         return part
 

@@ -1,7 +1,6 @@
 """A model's structure beside its background: the matrix that it reads, and whose each column of that is."""
 
 import warnings
-from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Self, TypeAlias
 
@@ -60,10 +59,10 @@ class Reader:
         except UNEXPECTED_LAYOUT:
             return None
 
-    def blocks(self, schema: Schema, n_rows: int, copies: int = 1) -> Iterator[slice]:
+    def blocks(self, schema: Schema, n_rows: int, copies: int = 1) -> list[slice]:
         """Of rows whose matrix takes little memory."""
         step = batch_capacity(copies * max(schema.row_bytes, 8 * len(self.columns)))
-        return (slice(start, start + step) for start in range(0, n_rows, step))
+        return [slice(start, start + step) for start in range(0, n_rows, step)]
 
     def matrix(self, schema: Schema, codes: Floats) -> Floats:
         matrix, structure = np.empty((len(codes), len(self.columns))), self.structure

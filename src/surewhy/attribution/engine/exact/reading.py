@@ -1,0 +1,69 @@
+"""Values from a model that has been read. Each row's own answer must bear them out."""
+
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from surewhy.arrays import Bools, Ints
+from surewhy.attribution.engine.exact.solution import Solution
+from surewhy.attribution.engine.links import apply_link
+from surewhy.attribution.engine.read_model import Line, ReadModel
+from surewhy.attribution.engine.request import Request
+from surewhy.attribution.maskers.table import BoundTable
+from surewhy.attribution.reading.answers import Answers
+from surewhy.workers import map_in_threads
+
+
+class Reading:
+    """A `Solver`."""
+
+    workers = 1  # threads do better, since they share the tables
+
+    def __init__(self, read: ReadModel, bound: BoundTable, request: Request) -> None:
+        self._read, self._bound, self._link, self._n_jobs = read, bound, request.link, request.options.n_jobs
+        self.route, self.n_checked = read.reader.route, read.n_inputs
+
+    @classmethod
+    def of(cls, request: Request, bound: BoundTable) -> Self | None:
+        read = request.read
+        return cls(read, bound, request) if read and read.adds_up_on(request.link) else None
+
+    def blocks(self) -> list[slice]:
+        return self._read.reader.blocks(self._bound.schema, len(self._bound))
+
+    def solve(self, block: Answers, columns: Ints) -> Solution:
+        read, (n, n_targets), d = self._read, columns.shape, len(block.bound.donors)
+        owners = read.reader.owners(block.bound.schema, block.bound.rows, block.matrix)
+        against, holds, spent = read.values(owners), np.ones(n, bool), np.ones(n, np.intp)
+        values, (predictions, bases) = np.zeros((n, n_targets, d)), np.zeros((2, n, n_targets))
+        for column in np.flatnonzero(np.bincount(columns.ravel())).tolist():
+            at = rows, _ = np.nonzero(columns == column)
+            if against is None or (line := read.line(column, self._link)) is None:
+                holds[rows] = False
+                continue
+            of_rows = partial(against.values, score=line.score, n_features=d)
+            own = map_in_threads(
+                of_rows, block.matrix if len(rows) == n else block.matrix[rows], self._n_jobs
+            )
+            values[at] = own = line.slope * own + 0.0  # no zero is left negative
+            outputs, bases[at] = block.outputs[rows, column], read.base_value(line)
+            summed, linked = bases[at] + own.sum(axis=1), apply_link(self._link, outputs)
+            holds[rows] &= line.fits((summed - line.intercept) / line.slope, outputs)
+            # A probability next to 0 or 1 has lost the digits of its log-odds, which the reading still has.
+            predictions[at] = np.where(np.abs(linked - summed) <= line.tolerance, linked, summed)
+            if not (line.is_sure and read.reader.by_column):
+                agree = self._mixes_agree(block, rows, owners, column, line)
+                holds[rows] &= agree.all(axis=1)
+                spent[rows] += agree.shape[1]
+        return Solution(values, predictions, bases, np.zeros_like(columns), spent, holds)
+
+    def _mixes_agree(self, block: Answers, rows: Ints, owners: Ints, column: int, line: Line) -> Bools:
+        """(rows, mixes)."""
+        reader, schema, agree = self._read.reader, block.bound.schema, []
+        for part in (rows[some] for some in reader.blocks(schema, len(rows), copies=16)):
+            matrix, outputs = self._read.mixes(schema, block.bound.rows[part], block.matrix[part], owners)
+            agree.append(
+                line.fits(reader.scores(matrix, line.score), outputs[:, column]).reshape(len(part), -1)
+            )
+        return np.concatenate(agree)
