@@ -104,6 +104,35 @@ def test_dice_spreads_its_candidates():
     assert torch.pdist(points, p=1).min() > 1
 
 
+def test_the_authors_optimiser_takes_the_steps_of_torchs_sgd():
+    """Each round restarts from the row, and stops once the objective moves by under 0.01."""
+    inputs = torch.tensor([[[-1.0, -0.5]], [[-0.2, 0.1]]], dtype=torch.float64)
+
+    def log_odds(points):
+        return points @ torch.tensor([2.0, 1.0], dtype=torch.float64)
+
+    def by_hand(row):
+        for pressure in 2.0 ** np.arange(41):
+            point, last = row.clone().requires_grad_(), np.inf
+            optimiser = torch.optim.SGD([point], 0.01, momentum=0.9)
+            for _ in range(999):
+                optimiser.zero_grad()
+                loss = pressure * (log_odds(point).sigmoid() - 1) ** 2 + (point - row).abs().sum() / 1.4826
+                loss.backward()
+                optimiser.step()
+                if abs(last - (last := loss.item())) < 0.01:
+                    break
+            if log_odds(point) > 0:
+                return point.detach()
+        raise AssertionError
+
+    ground = Landscape(
+        OBJECTIVES["wachter_2021"], log_odds, torch.ones(2), inputs, inputs, inputs - 99, inputs + 99
+    )
+    found = descend(ground, inputs, 1_000).points[:, 0]
+    np.testing.assert_allclose(found, torch.stack([by_hand(row) for row in inputs[:, 0]]), atol=1e-6)
+
+
 @pytest.mark.parametrize("objective", ["wachter", "sparse_wachter"])
 def test_the_implicit_gradient_matches_finite_differences(objective, monkeypatch):
     monkeypatch.setattr("surewhy.recourse.gradient.descent._STATIONARY", 1e-7)

@@ -2,6 +2,7 @@
 
 It is proximal gradient descent with a step size per row. The absolute values are handled exactly, so a
 column that is not worth moving stays exactly where it was and the search ends at a true local minimum.
+An objective with `momentum` gets the plain descent of the authors' code instead.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ _LONGEST_MOVE = 0.25  # standard deviations per step, which keeps the search loc
 _STATIONARY = 0.02
 _HINGE_ROUNDING = 0.5
 _CONJUGATE_STEPS = 8
+_NORMAL_MAD = 1.4826  # the authors scale the median absolute deviation to a normal standard deviation
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,9 @@ class Landscape:
 
     @property
     def weights(self) -> Tensor:
-        return self.unit_costs if self.objective.in_mads else torch.ones_like(self.unit_costs)
+        if not self.objective.in_mads:
+            return torch.ones_like(self.unit_costs)
+        return self.unit_costs / (_NORMAL_MAD if self.objective.momentum else 1)
 
     def loss(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """The prediction loss per row, summed over its candidates, and their log-odds."""
@@ -108,7 +112,7 @@ def descend(
         starts.clone(), pressure.clone(), torch.zeros_like(already_valid), starts.new_full((n,), k)
     )
     rows = torch.arange(n, device=starts.device)
-    walk = _Walk.begin(starts)
+    walk = (_MomentumWalk if objective.momentum else _Walk).begin(starts)
     while len(rows) and not out_of_time():
         ended = walk.advance(landscape, pressure) | (walk.n_steps >= steps)
         result.n_evaluations[rows] += k
@@ -172,11 +176,11 @@ class _Walk:
     step: Tensor  # 0 until the start has been evaluated
     n_steps: Tensor
 
-    @staticmethod
-    def begin(starts: Tensor) -> "_Walk":
+    @classmethod
+    def begin(cls, starts: Tensor) -> "_Walk":
         zeros = starts.new_zeros(len(starts))
         log_odds = starts.new_zeros(starts.shape[:2]).double()
-        return _Walk(
+        return cls(
             starts.clone(),
             torch.zeros_like(starts),
             zeros.double() + torch.inf,
@@ -186,7 +190,7 @@ class _Walk:
         )
 
     def rows(self, which: Tensor) -> "_Walk":
-        return _Walk(*(part[which] for part in vars(self).values()))
+        return type(self)(*(part[which] for part in vars(self).values()))
 
     def restart(self, which: Tensor, starts: Tensor) -> None:
         self.points[which] = starts[which]
@@ -215,6 +219,28 @@ class _Walk:
         return stationary
 
 
+class _MomentumWalk(_Walk):
+    """`gradient` holds the velocity. `step` is 0 at the start, 1 on the way, and 2 before the last step."""
+
+    def advance(self, landscape: Landscape, pressure: Tensor) -> Tensor:
+        settings, under_way, ended = (
+            landscape.objective.momentum,
+            self.step[:, None, None] > 0,
+            self.step == 2,
+        )
+        assert settings is not None
+        moved = self.points - settings.step * self.gradient * under_way
+        points = moved.clamp(landscape.low, landscape.high).requires_grad_()
+        smooth, log_odds = landscape.smooth(points, pressure)
+        value = smooth + landscape.kinked(points)
+        (gradient,) = torch.autograd.grad(value.sum(), points)
+        self.step = 1 + ((value - self.value).abs() < settings.tolerance).to(self.step)
+        self.gradient = settings.momentum * self.gradient * under_way + gradient
+        self.points, self.value, self.log_odds = points.detach(), value.detach(), log_odds.detach()
+        self.n_steps += 1
+        return ended
+
+
 def _first_pressure(landscape: Landscape, starts: Tensor) -> tuple[Tensor, Tensor]:
     """The first doubling that can move a search off its input. Lower ones would all end where they began."""
     objective = landscape.objective
@@ -225,6 +251,7 @@ def _first_pressure(landscape: Landscape, starts: Tensor) -> tuple[Tensor, Tenso
     pulls = (gradient.abs() * may_move / (landscape.weights - objective.pull)).amax(dim=(1, 2)).double()
     doublings = torch.log2(1 / (pulls * objective.first_pressure)).ceil().clamp(0, objective.doublings)
     stuck = (log_odds <= 0).all(dim=1) & ((starts == at_input).all(dim=(1, 2)) | (objective.spread > 0))
+    stuck &= objective.momentum is None  # a fixed step moves under any pressure
     return objective.first_pressure * 2 ** torch.where(stuck, doublings, 0), log_odds > 0
 
 
