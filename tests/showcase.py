@@ -44,13 +44,25 @@ def plans(n_features):
 @cache
 def audits():
     rows = table(3)
-    denied = rows[model(rows) < 0.5]
+    denied, exact = rows[model(rows) < 0.5], sw.explain(model, rows, rows[:5])
+    decided = {"decision": sw.Decision(favourable=1, cutoff=0.9), "budget": 5_000}
     return {
         "scaffolding": sw.audit.scaffolding(model, rows, sensitive=[MATHS]),
         "background": sw.audit.background(model, denied, rows),
         "real_rows": sw.audit.real_rows(model, rows, rows[:5]),
         "stability": sw.audit.stability(model, rows[:3], rows),
         "faithfulness": sw.audit.faithfulness(model, rows[:3], rows),
+        "disparity": sw.audit.disparity(
+            model, rows, by=np.where(model(rows) < 0.4, SCRIPT, MATHS), **decided
+        ),
+        "attributions": sw.audit.attributions(model, rows, rows, exact.values[:, ::-1], **decided),
+        "reason codes": sw.audit.attributions(model, rows, rows, [[MATHS]] * len(rows), **decided),
+        "monotone": sw.audit.monotone(
+            model, rows, dict.fromkeys(rows.select_dtypes("number"), "hurts"), **decided
+        ),
+        "comparison": sw.compare(
+            exact, sw.explain(lambda x: model(x) ** 9, rows, rows[:5]), names=(IMAGE, MATHS)
+        ),
         "recourse": sw.audit.recourse(
             model, denied[:15], rows, target=1, threshold=0.9, groups=MATHS, restarts=1
         ),

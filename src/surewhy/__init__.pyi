@@ -1,6 +1,7 @@
 from . import attacks as attacks
 from . import audit as audit
 from . import plot as plot
+from .api.comparing.compare import compare as compare
 from .api.counterfactuals import counterfactuals as counterfactuals
 from .api.explain import explain as explain
 from .api.explain import refine as refine

@@ -1,6 +1,8 @@
 """Checks that many public functions share. docs/limits.md explains the sizes that are refused."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 from typing import TypeAlias
@@ -52,6 +54,11 @@ def name_of(value: object, names: Sequence[str]) -> str:
         numbered = any(name.removeprefix("-").isdecimal() for name in names)
         return str(value) if numbered else names[int(value)]
     return str(value)
+
+
+def name_key(name: str) -> str:
+    """A name without what people and libraries change freely: case, spaces, and underscores for spaces."""
+    return re.sub(r"[\s_\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def position_of(argument: str, value: object, names: Sequence[str]) -> int:

@@ -100,7 +100,13 @@ def rehearse(model: Any, run: Callable[[Model], object]) -> Cost:
     """Count the calls that `run` makes to a stand-in, whose classes are 0 and 1."""
     real, meter = adapt(model), _Meter()
     stand_in = Model(
-        _StandIn(), real.name, "probability", [0, 1], real.columns, max_background=real.max_background
+        _StandIn(),
+        real.name,
+        "probability",
+        [0, 1],
+        real.columns,
+        is_remote=real.is_remote,
+        max_background=real.max_background,
     )
     with warnings.catch_warnings(action="ignore"):
         run(meter.on(stand_in))

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from surewhy.api.explain import explain
 from surewhy.arguments import Seed, check_between, seed_from
 from surewhy.arrays import Floats
+from surewhy.audit.groups import model_inputs
 from surewhy.audit.sample import audited_target, check_enough_rows, check_varies, read_sample, score_real_rows
 from surewhy.decision import Decision
 from surewhy.errors import InputError
@@ -79,7 +80,9 @@ def background(
 
     # Exchanging input and background row flips the sign, so this gives what each row adds to the mean values.
     first, second = given[:_MOST_EXPLAINED], fair[:_MOST_EXPLAINED]
-    foreground = whole.schema.decode(fair.copy()) if inputs is None else inputs
+    foreground = (
+        whole.schema.decode(fair.copy()) if inputs is None else model_inputs(model, inputs, background)[0]
+    )
     mirrored = explain(
         score.evaluator.model,
         whole.schema.decode(np.vstack([first, second])),

@@ -12,10 +12,12 @@ from surewhy.attribution.engine.request import MaskTask, run_masked
 from surewhy.attribution.engine.run import inputs_fingerprint
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.perturbations import Perturbations
-from surewhy.audit.attributions import read_attributions, split_rows
+from surewhy.audit.attributions.reading import read_attributions, split_rows
+from surewhy.audit.groups import model_inputs
 from surewhy.audit.sample import audited_target
 from surewhy.decision import Decision
 from surewhy.errors import InputError
+from surewhy.models.adapters import adapt
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.model import target_columns, target_label
 from surewhy.results.audits.faithfulness import FaithfulnessAudit
@@ -59,8 +61,9 @@ def faithfulness(
     """
     steps, repeats = check_count("steps", steps, 2), check_count("repeats", repeats)
     confidence, seed = check_between("confidence", confidence, 0, 1), seed_from(rng)
-    target = audited_target(target, decision)
-    explainer = Explainer(model, masker, batch_size=batch_size, eager=False)
+    target, model = audited_target(target, decision), adapt(model, batch_size)
+    inputs, masker = model_inputs(model, inputs, masker)
+    explainer = Explainer(model, masker, eager=False)
     if attributions is None:
         attributions = explainer.explain(inputs, target=target, rng=seed)
     bound, evaluator = explainer.bind(inputs), Evaluator(explainer.model)

@@ -8,6 +8,7 @@ import numpy as np
 from surewhy.api.explain import explain
 from surewhy.arguments import Seed, seed_from
 from surewhy.arrays import Floats
+from surewhy.audit.groups import model_inputs
 from surewhy.audit.sample import Sample, audited_target, check_enough_rows, check_varies, score_real_rows
 from surewhy.decision import Decision
 from surewhy.models.adapters import adapt
@@ -55,6 +56,7 @@ def real_rows(
     """
     target = audited_target(target, decision)
     seed, model = seed_from(rng), adapt(model, batch_size)
+    inputs, real_rows = model_inputs(model, inputs, real_rows)
     schema, rows, shown = encode(real_rows, inputs, argument="real_rows", fitted_on=model.columns)
     check_enough_rows("real_rows", rows, _LEAST_ROWS)
     shown = rows[:_SHOWN_ROWS] if inputs is None else shown

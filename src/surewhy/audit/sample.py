@@ -1,22 +1,30 @@
 """The auditor's real rows as codes, and the model as a function of such codes."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from surewhy.api.explainer import Explainer
+from surewhy.arguments import check_count
 from surewhy.arrays import Bools, Floats, Ints
+from surewhy.attribution.engine.background_sample import sample_of, sample_size
+from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.guard import guard
 from surewhy.attribution.maskers.table import BoundTable, Donors, Table
+from surewhy.audit.groups import model_inputs
 from surewhy.decision import Decision, check_decision
 from surewhy.errors import InputError
 from surewhy.models.evaluator import Evaluator
-from surewhy.models.model import Model, target_columns, target_label
-from surewhy.results.provenance import Fingerprint
+from surewhy.models.model import Model, few_classes, target_columns, target_label
+from surewhy.results.provenance import Fingerprint, versions
 from surewhy.statistics.paired_effects import Bins
 from surewhy.tables.encoding import EncodedTable, encode
 from surewhy.tables.schema import Features, Groups, Schema
+
+_BUDGET, _PAID_BUDGET = 500_000, 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +68,7 @@ def read_sample(
         background, groups = background.background, groups or background.groups
     if type(background).__name__ == "DenseData":  # what shap.kmeans returns
         background = background.data
+    real_rows, background = model_inputs(model, real_rows, background)
     if background is None:
         schema, rows, _ = encode(real_rows, argument=argument, fitted_on=model.columns)
         donors = None
@@ -74,7 +83,35 @@ def read_sample(
     return Sample(schema, rows, donors, Features(schema, groups), guarded.n_inputs)
 
 
-def check_enough_rows(argument: str, rows: Floats, least: int) -> None:
+def bind_table(model: Model, inputs: Any, background: Any, seed: int) -> BoundTable:
+    """Without the columns that the model does not take. A paid model gets a sample of a large background."""
+    inputs, background = model_inputs(model, inputs, background)
+    bound = Explainer(model, inputs if background is None else background, eager=False).bind(inputs)
+    if not isinstance(bound, BoundTable):
+        raise TypeError("This audit needs dense tables. Give the training rows as the background.")
+    size = sample_size(model, Shapley(), len(bound.donors.codes))
+    return (
+        bound if size is None else BoundTable(bound.schema, sample_of(bound.donors, size, seed), bound.rows)
+    )
+
+
+def audit_budget(model: Model, budget: int | None) -> int:
+    return (_PAID_BUDGET if model.is_remote else _BUDGET) if budget is None else check_count("budget", budget)
+
+
+def record_of(evaluator: Evaluator, schema: Schema, rows: Floats, outputs: Floats) -> dict[str, Any]:
+    """What an audit's result keeps of the model, given its `outputs` on some real `rows`."""
+    model = evaluator.model
+    return {
+        "model": model.name,
+        "classes": few_classes(model),
+        "n_evaluations": evaluator.n_inputs,
+        "versions": versions(model, schema),
+        "fingerprint": Fingerprint.of_rows(model, schema, rows, outputs),
+    }
+
+
+def check_enough_rows(argument: str, rows: Sized, least: int) -> None:
     if len(rows) < least:
         raise InputError(
             f"{argument} has too few rows for this audit: {len(rows)}, where it needs at least {least}. "
@@ -119,6 +156,14 @@ def audited_target(target: Any, decision: Decision | None) -> Any:
     """A decision stands for the output that it reads."""
     decision = check_decision(decision)
     return decision if target is None else target
+
+
+def one_column(model: Model, target: Any, outputs: Floats) -> int:
+    """The output that `target` names. By default, the one that most rows would have explained."""
+    columns = target_columns(model, target, outputs)
+    if target is not None and columns.shape[1] > 1:
+        raise InputError(f"target must be one class or output for this audit, not {target!r}.")
+    return int(np.bincount(columns[:, 0]).argmax())
 
 
 def check_varies(outputs: Floats) -> None:

@@ -14,10 +14,12 @@ from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.estimators.lime import LimeOptions
 from surewhy.attribution.estimators.linear_surrogate.neighbourhoods import width_in_use
 from surewhy.attribution.maskers.table import BoundTable
-from surewhy.audit.attributions import read_attributions
+from surewhy.audit.attributions.reading import read_attributions
+from surewhy.audit.groups import model_inputs
 from surewhy.audit.sample import audited_target
 from surewhy.decision import Decision
 from surewhy.errors import InputError
+from surewhy.models.adapters import adapt
 from surewhy.results.audits.stability import Agreement, StabilityAudit
 from surewhy.results.provenance import Fingerprint, versions
 from surewhy.statistics.ranks import agreement
@@ -77,8 +79,9 @@ def stability(
     top, seeds, seed = check_count("top", top), check_count("seeds", seeds, 0), seed_from(rng)
     radius, generator = check_between("radius", radius, 0, 1), np.random.default_rng(seed)
     widths = None if widths is None else [check_between("widths", width) for width in widths]
-    model = len if model is None and attributions is not None else model  # never called
-    explainer = Explainer(model, masker, batch_size=batch_size, eager=False, method=method, budget=budget)
+    model = adapt(len if model is None and attributions is not None else model, batch_size)  # never called
+    inputs, masker = model_inputs(model, inputs, masker)
+    explainer = Explainer(model, masker, eager=False, method=method, budget=budget)
     bound = explainer.bind(inputs)
     names = [bound.instance(row).names for row in range(len(bound))]
 
@@ -95,6 +98,7 @@ def stability(
         count = check_count("neighbours", neighbours, 0)
         neighbours = _nearby_rows(bound, count, radius, generator) if isinstance(bound, BoundTable) else []
     assert not isinstance(neighbours, int)
+    neighbours = [model_inputs(model, rows, masker)[0] for rows in neighbours]
 
     # Seeds stay below 2**32, which is all that many tools take.
     own, *other_seeds = ((seed + k) % 2**32 for k in range(seeds + 1))

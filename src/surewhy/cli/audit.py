@@ -25,8 +25,10 @@ Exit codes:
   2  a wrong option
 
 \b
-Example:
-  surewhy audit model.onnx fresh.csv --sensitive sex --out audit.html""",
+Examples:
+  surewhy audit model.onnx fresh.csv --sensitive sex --out audit.html
+  surewhy audit model.onnx fresh.csv --id account --adverse default --sensitive race \\
+    --claimed vendor.csv --hurts debt --helps income --out audit.html""",
 )
 @options.model_and_data
 @options.inputs
@@ -34,7 +36,12 @@ Example:
 @options.row_choice
 @options.auditing
 @options.section("Audit", options.option("--strict", 'Also fail on the verdict "review".', is_flag=True))
+@options.codes
 @options.output
+@options.section(
+    "Output",
+    options.option("--tables FOLDER", "Write each audit's own table there, as CSV.", type=options.PATH),
+)
 @options.recourse
 @options.documents
 @options.dry_run
@@ -42,14 +49,17 @@ Example:
 @options.table_reading
 def command(**given: Any) -> None:
     from surewhy.cli import outputs
-    from surewhy.cli.checks import run_checks
+    from surewhy.cli.checks import chosen_checks, run_checks
     from surewhy.cli.invocation import Invocation
 
     outputs.check_outputs(given)
     run = Invocation.load(given)
-    run.stop_if_dry(audits=run_checks)
-    audits = run_checks(run)
+    names = chosen_checks(run)
+    run.stop_if_dry(audits=lambda one: run_checks(one, names))
+    audits = run_checks(run, names)
     outputs.write_outputs(given, audits, lambda: outputs.audit_columns(audits))
+    if given["tables"]:
+        outputs.write_audit_tables(given, audits)
     verdicts = {audit.verdict for audit in audits}
     show("\n\n".join(map(str, audits)))
     code = FLAGGED if "flagged" in verdicts else REVIEW if given["strict"] and "review" in verdicts else 0

@@ -59,7 +59,7 @@ def command(**given: Any) -> None:
     from surewhy.batching.run import job_cost
     from surewhy.cli import outputs
     from surewhy.cli.invocation import Invocation
-    from surewhy.cli.sources import note_remarks, open_table_files
+    from surewhy.cli.sources import note_remarks, open_table_files, spare_sensitive
     from surewhy.cli.terminal import note, show
     from surewhy.rehearsal import FIRST_ROWS
     from surewhy.results.overview import Overview
@@ -69,7 +69,7 @@ def command(**given: Any) -> None:
     run = Invocation(given)
     run.require_table("A batch job")
     files = open_table_files(given, run.expected)
-    background = files[-1].read()
+    background, run.spare = files[-1].read(), spare_sensitive(given, files[0])
     run.try_model(background, given["background"])
     if given["reasons_out"]:
         _check_reasons_out(given, run.decision is not None)

@@ -4,19 +4,38 @@ from collections.abc import Callable
 from typing import Any
 
 import surewhy as sw
+from surewhy.audit.groups import UnusableGroups
 from surewhy.cli.invocation import Invocation
+from surewhy.cli.sources import read_claimed
 from surewhy.cli.terminal import note
-from surewhy.errors import InputError
+from surewhy.errors import InputError, listing
 from surewhy.files.model_files import local_path, read_model
 from surewhy.results.audits.summary import Audit
+from surewhy.results.reason_codes import with_wording
 
 _LEAST_REAL_ROWS = 50
+_DIRECTIONS = {"helps": "helps", "hurts": "hurts", "raises": +1, "lowers": -1}
 _MOST_INPUTS = 20  # for the audits that explain each input several times
 
 
-def run_checks(run: Invocation) -> list[Audit]:
+def chosen_checks(run: Invocation) -> list[str]:
+    """Those that --check names or else the defaults, and those that an option is given for."""
+    options, names = run.options, list(run.options["checks"])
+    if not names:
+        names = ["scaffolding"]
+        names += ["disparity"] * bool(options["sensitive"] and run.decision and run.kind == "table")
+        names += ["monotone"] * bool(run.configuration.monotone)
+        if run.spare and run.decision is None:
+            note(f"Note: the model does not take {listing(run.spare)}. A decision is needed to audit it.")
+    names += ["disparity"] * (options["reference_group"] is not None)
+    names += ["attributions"] * bool(options["claimed"])
+    names += ["monotone"] * any(options[name] for name in _DIRECTIONS)
+    return list(dict.fromkeys(names))
+
+
+def run_checks(run: Invocation, names: list[str]) -> list[Audit]:
     audits = []
-    for name in dict.fromkeys(run.options["checks"] or ["scaffolding"]):
+    for name in names:
         if name not in ("stability", "faithfulness"):
             run.require_table(f"The {name} audit")
         note(f"Running the {name} audit...")
@@ -44,7 +63,7 @@ def _scaffolding(run: Invocation) -> list[Audit]:
         note(f"Note: DATA has under {_LEAST_REAL_ROWS} rows, so the audit takes the background's as real.")
         real = background
     keywords: dict[str, Any] = _shared(run) | {"groups": run.configuration.groups or None}
-    sensitive = list(run.options["sensitive"]) or None
+    sensitive = run.protected or None
     audit = sw.audit.scaffolding(
         run.model, real, None if background is real else background, sensitive, **keywords
     )
@@ -77,14 +96,67 @@ def _recourse(run: Invocation) -> list[Audit]:
     if local_path(search).suffix == ".py":
         search = read_model(search).model
     source, keywords = run.source, run.recourse_keywords() | {"search": search}
-    return [
-        sw.audit.recourse(run.model, source.inputs, source.background, groups=name, **keywords)
-        for name in sensitive
+    groups = [
+        source.groups[name].iloc[list(source.numbers)] if name in run.spare else name for name in sensitive
     ]
+    return [
+        sw.audit.recourse(run.model, source.inputs, source.background, groups=one, **keywords)
+        for one in groups
+    ]
+
+
+def _disparity(run: Invocation) -> list[Audit]:
+    options, source, audits = run.options, run.source, list[Audit]()
+    if not options["sensitive"]:
+        raise InputError("The disparity audit compares groups. Name their column with --sensitive.")
+    if run.decision is None:
+        raise run.undecided("The disparity audit needs to know which outcome is favourable.")
+    keywords = {"decision": run.decision, "rng": options["seed"], "reference": options["reference_group"]}
+    for name in dict.fromkeys(options["sensitive"]):
+        columns = run.configuration.groups.get(name)
+        by = source.everything[columns] if columns else source.groups.get(name, name)
+        try:
+            audits.append(
+                sw.audit.disparity(
+                    run.model, source.everything, run.masker(source.background), by=by, **keywords
+                )
+            )
+        except UnusableGroups as error:
+            if options["checks"] or options["reference_group"]:
+                raise
+            note(f"Note: outcomes are not compared by {name!r}. {error}")
+    return audits
+
+
+def _attributions(run: Invocation) -> list[Audit]:
+    options, source = run.options, run.source
+    if options["claimed"] is None:
+        raise InputError("The attributions audit checks a vendor's table. Name it with --claimed.")
+    claimed = read_claimed(options)
+    rows = source.inputs if len(claimed) == len(source.inputs) and source.ids is None else source.everything
+    codes = with_wording(options["codes"] or run.configuration.codes or None, run.configuration.wording)
+    keywords: dict[str, Any] = _shared(run) | {"codes": codes, "additive": not options["not_additive"]}
+    return [sw.audit.attributions(run.model, rows, run.masker(source.background), claimed, **keywords)]
+
+
+def _monotone(run: Invocation) -> list[Audit]:
+    given = [(name, direction) for option, direction in _DIRECTIONS.items() for name in run.options[option]]
+    if len(dict(given)) < len(set(given)):
+        raise InputError(
+            "A column is given two directions. Name it in one of --helps, --hurts, --raises, --lowers."
+        )
+    if not (directions := run.configuration.monotone | dict(given)):
+        raise InputError("The monotone audit needs directions. Give --helps, --hurts, --raises or --lowers.")
+    if run.decision is None and any(one in ("helps", "hurts") for one in directions.values()):
+        raise run.undecided("To help or to hurt needs to know which outcome is favourable.")
+    return [sw.audit.monotone(run.model, run.source.everything, directions, **_shared(run))]
 
 
 _CHECKS: dict[str, Callable[[Invocation], list[Audit]]] = {
     "scaffolding": _scaffolding,
+    "disparity": _disparity,
+    "attributions": _attributions,
+    "monotone": _monotone,
     "background": _background,
     "stability": _stability,
     "faithfulness": _faithfulness,

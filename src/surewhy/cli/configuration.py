@@ -1,4 +1,4 @@
-"""The TOML file of the decision, constraints, reason codes and groups."""
+"""The TOML file of the decision, constraints, reason codes, groups and features' directions."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -24,6 +24,7 @@ class Configuration:
     constraints: Constraints = field(default_factory=Constraints)
     wording: dict[str, str] = field(default_factory=dict)
     groups: dict[str, list[str]] = field(default_factory=dict)
+    monotone: dict[str, Any] = field(default_factory=dict)  # as `audit.monotone` takes its directions
 
     def constrained(self, mutable: Sequence[str], fixed: Sequence[str]) -> Constraints:
         """The constraints, with these columns or groups added to the mutable and to the immutable ones."""

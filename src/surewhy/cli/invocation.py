@@ -1,6 +1,6 @@
 """The model, data and settings that a command's options name, and the library calls made with them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -47,12 +47,14 @@ _TRIAL_ROWS = 2
 
 class Invocation:
     source: Source
+    spare: Collection[str] = ()  # --sensitive columns that the model does not take
 
     @classmethod
     def load(cls, options: Options) -> "Invocation":
         """With DATA in memory. A command that streams it builds a plain one and calls `try_model`."""
         run = cls(options)
         run.source = read_source(options, run.kind, run.expected)
+        run.spare = run.source.groups
         run.try_model(run.source.inputs, options["data"])
         run._check_wording()
         if run.kind == "table" and options["background"] is None and len(run.source.everything) == 1:
@@ -95,6 +97,11 @@ class Invocation:
             return STAND_IN_AIMS["target"] if self.options["target"] else None
         targets = [read_label(text, self._classes) for text in self.options["target"]]
         return targets if len(targets) > 1 else next(iter(targets), None)
+
+    @property
+    def protected(self) -> list[str]:
+        """The --sensitive names that should be features."""
+        return [name for name in self.options.get("sensitive", ()) if name not in self.spare]
 
     @cached_property
     def decision(self) -> Decision | None:
@@ -156,16 +163,16 @@ class Invocation:
             "reference": options["reference"],
             "codes": options["codes"] or self.configuration.codes or None,
             "strict": options["strict_codes"],
-            "protected": list(options["sensitive"]),
+            "protected": self.protected,
         }
 
     def recourse_keywords(self) -> dict[str, Any]:
         options, decision = self.options, self.decision
         if decision is None and len(options["target"]) != 1:
-            raise self._undecided("Plans need to know which outcome is wanted.")
+            raise self.undecided("Plans need to know which outcome is wanted.")
         if decision is not None and options["threshold"] is not None:
             raise InputError("--threshold goes with --target. Under a decision, give --cutoff.")
-        fixed = [*options["immutable"], *options.get("sensitive", ())]
+        fixed = [*options["immutable"], *self.protected]
         aim = (
             {"decision": decision} if decision else {"target": self.target, "threshold": options["threshold"]}
         )
@@ -178,7 +185,7 @@ class Invocation:
         self.require_table("A list of reasons")
         source, options = self.source, self.options
         if self.decision is None:
-            raise self._undecided("Reasons need to know which outcome is adverse.")
+            raise self.undecided("Reasons need to know which outcome is adverse.")
         note(f"Finding reasons for {counted(len(source.numbers), 'row')}...")
         keywords = self.letter_keywords() | {name: options[name] for name in ("link", "budget", "progress")}
         keywords["codes"] = with_wording(keywords["codes"], self.configuration.wording)
@@ -187,7 +194,7 @@ class Invocation:
             source.inputs, k=options["reasons"], ids=source.ids or source.numbers, **keywords
         )
 
-    def _undecided(self, need: str) -> InputError:
+    def undecided(self, need: str) -> InputError:
         classes = f" The model's classes are {listing(self._classes)}." if self._classes else ""
         return InputError(
             f"{need}{classes} Give --favourable LABEL or --adverse LABEL, or for a model of one number "

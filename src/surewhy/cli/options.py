@@ -12,6 +12,16 @@ PATH = click.Path(path_type=Path)
 _POSITIVE, _COUNT = click.FloatRange(0, min_open=True), click.IntRange(1)
 _LEVEL = click.FloatRange(0, 1, min_open=True, max_open=True)
 _TYPES = ("number", "text", "category", "date")
+_CHECKS = (
+    "scaffolding",
+    "disparity",
+    "attributions",
+    "monotone",
+    "background",
+    "stability",
+    "faithfulness",
+    "recourse",
+)
 
 MODEL_HELP = """\b
 MODEL is a .skops or .onnx file; LightGBM's .txt, XGBoost's .json or .ubj,
@@ -124,7 +134,7 @@ inputs = section(
     ),
     option(
         "--config --constraints config FILE",
-        "A TOML file with [decision], [constraints], [codes], [wording] and [groups].",
+        "A TOML file with [decision], [constraints], [codes], [wording], [groups] and [monotone].",
         type=PATH,
     ),
     option(
@@ -253,6 +263,7 @@ decision = section(
     option("--at-least X", "For a model of one number, the least that is favourable.", type=float),
     option("--at-most X", "For a model of one number, the greatest that is favourable.", type=float),
 )
+codes = section("Reasons", option("--codes FILE", "A TOML dictionary of reason codes.", type=PATH))
 letters = section(
     "Reasons",
     option(
@@ -299,15 +310,25 @@ auditing = section(
     "Audit",
     option(
         "--sensitive COLUMN",
-        "A feature that audits test, no plan changes, and reasons flag. May be repeated.",
+        "A column of groups whose outcomes are compared. The model need not take it; if it does, audits test "
+        "it, no plan changes it, and reasons flag it. May be repeated.",
         multiple=True,
     ),
     option(
         "--check checks NAME",
-        "scaffolding (the default), background, stability, faithfulness or recourse. May be repeated.",
+        f"One of {', '.join(_CHECKS)}. May be repeated. Default: scaffolding, and those that other options "
+        "call for.",
         multiple=True,
-        type=click.Choice(["scaffolding", "background", "stability", "faithfulness", "recourse"]),
+        type=click.Choice(_CHECKS),
     ),
+    option("--reference-group LABEL", "The group to compare the others with. Default: the best off."),
+    option("--claimed FILE", "A vendor's table of attributions or reason codes, to check.", type=PATH),
+    option("--not-additive", "Its values are not meant to add up to the model's output.", is_flag=True),
+    *_file_format("--claimed-", hidden=True),
+    option("--helps COLUMN", "More of it must never harm an applicant. May be repeated.", multiple=True),
+    option("--hurts COLUMN", "More of it must never help an applicant. May be repeated.", multiple=True),
+    option("--raises COLUMN", "More of it must never lower the output. May be repeated.", multiple=True),
+    option("--lowers COLUMN", "More of it must never raise the output. May be repeated.", multiple=True),
     option(
         "--search NAME",
         "For the recourse audit, the search under test: a method's name, or file.py:name.",

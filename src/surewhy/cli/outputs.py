@@ -44,7 +44,7 @@ def is_saved(path: Path) -> bool:
 
 def input_paths(options: Options) -> dict[str, Path]:
     named = {"model": local_path(options["model"]) if "model" in options else None}
-    named |= {name: options.get(name) for name in ("data", "background", "config", "codes")}
+    named |= {name: options.get(name) for name in ("data", "background", "config", "codes", "claimed")}
     named |= {f"result {n}": path for n, path in enumerate(options.get("saved", ()), 1)}
     return {name: path for name, path in named.items() if path is not None and path.exists()}
 
@@ -105,7 +105,10 @@ def _checksum(path: Path) -> str:
 
 
 def plan_columns(result: Counterfactuals) -> dict[str, list[Any]]:
-    records = result.records()
+    return record_columns(result.records())
+
+
+def record_columns(records: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
     return {name: [record[name] for record in records] for name in records[0]}
 
 
@@ -114,6 +117,19 @@ def audit_columns(audits: Sequence[Audit]) -> dict[str, list[Any]]:
     return {"audit": [type(audit).__name__ for audit in audits]} | {
         name: [getattr(audit, name, None) for audit in audits] for name in fields
     }
+
+
+def write_audit_tables(options: Options, audits: Sequence[Any]) -> None:
+    options["tables"].mkdir(parents=True, exist_ok=True)
+    names = [type(audit).__name__.removesuffix("Audit").lower() for audit in audits]
+    paths = [
+        options["tables"] / f"{name}{f'-{names[:n].count(name) + 1}' * (names.count(name) > 1)}.csv"
+        for n, name in enumerate(names)
+    ]
+    check_outputs({**options, "out": paths})
+    for audit, path in zip(audits, paths, strict=True):
+        write_table(audit.to_frame().to_dict("list"), path)
+        note(f"Wrote {path}")
 
 
 def show_explanations(result: Explanations, style: ReasonStyle) -> None:

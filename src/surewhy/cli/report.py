@@ -133,21 +133,22 @@ def _from_model(given: dict[str, Any]) -> None:
     audits, plans = _audits(run), [run.counterfactuals()] if has_plans else []
     letters = [run.reasons()] if has_letters else []
     results = [run.explain(), *letters, *plans, *audits]
-    page = {"rows": given["full_rows"], "wording": style.wording, "protected": given["sensitive"]}
+    page = {"rows": given["full_rows"], "wording": style.wording, "protected": run.protected}
     outputs.write_outputs(given, results, **page)
     for audit in audits:
         show(f"{audit}\n")
 
 
 def _audits(run: "Invocation") -> Sequence[object]:
-    from surewhy.cli.checks import obstacle, run_checks
+    from surewhy.cli.checks import chosen_checks, obstacle, run_checks
 
     if run.options["no_audit"]:
         return []
+    names = chosen_checks(run)
     if not run.options["checks"] and (reason := obstacle(run)):
-        note(f"Note: the report has no audit, since {reason}.")
-        return []
-    return run_checks(run)
+        names.remove("scaffolding")
+        note(f"Note: the report has no {'scaffolding ' * bool(names)}audit, since {reason}.")
+    return run_checks(run, names)
 
 
 def _wants_plans(run: "Invocation") -> bool:

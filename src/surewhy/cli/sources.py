@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -19,8 +19,8 @@ from surewhy.files.documents import (
     read_texts,
 )
 from surewhy.files.expectations import Expected
-from surewhy.files.tables.options import FileFormat, TableOptions
-from surewhy.files.tables.reader import TableFile, open_tables
+from surewhy.files.tables.options import FileFormat, TableOptions, naming_options
+from surewhy.files.tables.reader import TableFile, open_tables, open_whole
 from surewhy.results.lines import Lines
 
 Options: TypeAlias = Mapping[str, Any]
@@ -34,6 +34,9 @@ class Source:
     ids: Sequence[Any] | None
     everything: Any = None  # tables: all of DATA
     background: Any = None
+    groups: Mapping[str, Any] = field(
+        default_factory=dict
+    )  # of all of DATA: --sensitive columns that are no inputs
 
     @property
     def labels(self) -> list[str]:
@@ -117,7 +120,28 @@ def _table(options: Options, files: list[TableFile]) -> Source:
     if len(frames) == 2:
         _note_new_categories(files[0].path, *frames)
     rows = frames[0].iloc[list(numbers)]
-    return Source(rows, numbers, rows.index.tolist() if options["id_column"] else None, frames[0], frames[-1])
+    ids = rows.index.tolist() if options["id_column"] else None
+    groups = {
+        name: files[0].labels(name).set_axis(frames[0].index) for name in spare_sensitive(options, files[0])
+    }
+    return Source(rows, numbers, ids, frames[0], frames[-1], groups)
+
+
+def spare_sensitive(options: Options, file: TableFile) -> list[str]:
+    """The --sensitive columns that DATA has and the model does not take."""
+    found = {name: file.source.header.find(name) for name in options.get("sensitive", ())}
+    taken = {file.source.header.find(name) for name in file.columns}
+    return [name for name, j in found.items() if j is not None and j not in taken]
+
+
+def read_claimed(options: Options) -> Any:
+    """A vendor's table, with all its columns."""
+    form = FileFormat(**{one.name: options[f"claimed_{one.name}"] for one in fields(FileFormat)})
+    with naming_options("--claimed-"):
+        file = open_whole(options["claimed"], form)
+        table = file.read()
+    note_remarks([file])
+    return table
 
 
 def note_remarks(files: list[TableFile]) -> None:

@@ -43,6 +43,11 @@ def _parts(results: ExplainedRows) -> Iterator[Sequence[tuple[Explanation, ...]]
         yield part.by_row if isinstance(part, Explanations) else [(part,)]
 
 
+def inflation(values: Floats, errors: Floats) -> Floats:
+    """The most that noise with these standard errors adds, on average, to each absolute value."""
+    return _FOLD * errors * (np.abs(values) < 3 * errors)
+
+
 class RunningMean:
     """Per feature, a mean over rows, with an interval for the population that the rows sample."""
 
@@ -85,7 +90,7 @@ class _Tally:
         """Arrays of (rows, features). The sample is a reservoir, as in Vitter's algorithm R."""
         numbers = np.arange(self.sizes.n, self.sizes.n + len(values))
         self.sizes.add_rows(np.abs(values))
-        self.inflation.add_rows(_FOLD * errors * (np.abs(values) < 3 * errors))
+        self.inflation.add_rows(inflation(values, errors))
         places = (
             numbers
             if numbers[-1] < MOST_SAMPLED

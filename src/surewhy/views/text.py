@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import singledispatch
 
@@ -140,10 +141,14 @@ def _counterfactuals(result: Counterfactuals) -> str:
 def _audit(audit: Audit) -> str:
     summary = audit.summary
     title = summary.title + (f": {audit.verdict.replace('_', ' ')}" if audit.verdict else "")
-    table = [list(map(printable, line)) for line in summary.table]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
-    return "\n".join([title, *summary.paragraphs, *lines, summary.extent])
+    tables = "\n\n".join(map(_aligned, summary.tables))
+    return "\n".join([*map(printable, [title, *summary.paragraphs]), *filter(None, [tables]), summary.extent])
+
+
+def _aligned(table: Sequence[Sequence[str]]) -> str:
+    lines = [list(map(printable, line)) for line in table]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
 @describe.register

@@ -55,7 +55,20 @@ def test_nothing_overlaps_or_is_cut_off(name, n_features, width):
 
 
 @pytest.mark.parametrize(
-    "name", ["scaffolding", "background", "real_rows", "stability", "faithfulness", "recourse"]
+    "name",
+    [
+        "scaffolding",
+        "background",
+        "real_rows",
+        "stability",
+        "faithfulness",
+        "recourse",
+        "disparity",
+        "attributions",
+        "reason codes",
+        "monotone",
+        "comparison",
+    ],
 )
 def test_every_audit_has_a_legible_figure(name):
     with style.detached(4.8):

@@ -10,9 +10,11 @@ import numpy as np
 from surewhy.api.counterfactuals import data_explainer
 from surewhy.arguments import Seed, check_between, check_count, seed_from
 from surewhy.arrays import Bools, Floats, Ints
+from surewhy.audit.groups import Grouping, model_inputs
 from surewhy.audit.recourse.evidence import CostEvidence, own_planner, users_planner
 from surewhy.decision import Decision
 from surewhy.errors import InputError
+from surewhy.models.adapters import adapt
 from surewhy.recourse.constraints import Constraints, rule_name
 from surewhy.recourse.gradient.objectives import GradientSearch
 from surewhy.recourse.planning import choose_search
@@ -23,12 +25,10 @@ from surewhy.results.audits.recourse import Disparity, GroupCosts, RecourseAudit
 from surewhy.results.audits.summary import Interval
 from surewhy.results.provenance import versions
 from surewhy.statistics.recourse_means import LogMean, share_interval
-from surewhy.tables.columns import is_missing
 from surewhy.workers import progress_bar
 
 _MATERIAL = 1.25  # the least ratio of costs that is called a disparity, or an overstatement
 _HIDING = 1.5  # how many times larger than stated a disparity must be to count as hidden
-_MOST_GROUPS = 50
 
 
 def recourse(
@@ -70,18 +70,20 @@ def recourse(
     RecourseAudit(verdict='review', overstated_for=(False, True))
     """
     restarts, confidence = check_count("restarts", restarts, 0), check_between("confidence", confidence, 0, 1)
+    model = adapt(model, batch_size)
+    rows, data = model_inputs(model, inputs, data)
     explainer, aim = data_explainer(model, data, batch_size), Aim(decision, target, threshold)
     name, method = (
         (rule_name(search), None) if callable(search) else choose_search(explainer.model, search, aim)
     )
-    problem, codes, _ = explainer.recourse_problem(inputs, aim, constraints, seed_from(rng))
+    problem, codes, _ = explainer.recourse_problem(rows, aim, constraints, seed_from(rng))
     if problem.limits.constraints.deadline is not None:
         raise InputError(
             "constraints has a deadline, which would favour the rows searched first. Use a budget."
         )
-    labels = _group_labels(problem, codes, groups)
+    grouping = Grouping.read(groups, inputs, len(codes), "groups")
     positions, spaces = _denied_rows(problem, codes)
-    names, members = _factorise([labels[i] for i in positions])
+    names, members = grouping.among(positions).factorised("groups")
 
     default = own_planner(problem, query_search, 3)
     if callable(search):
@@ -184,29 +186,3 @@ def _denied_rows(problem: RecourseProblem, codes: Floats) -> tuple[Ints, list[Sp
             f"No row of inputs both lacks {problem.goal.describe()} and may change. Give denied rows."
         )
     return np.array(positions), spaces
-
-
-def _group_labels(problem: RecourseProblem, codes: Floats, groups: Any) -> list[Any]:
-    if isinstance(groups, str | int | np.integer):
-        j = problem.schema.index(groups, "groups")
-        return [problem.schema.columns[j].value(code) for code in codes[:, j]]
-    labels = np.asarray(groups, dtype=object)
-    if labels.shape != (len(codes),):
-        raise InputError(
-            f"groups has shape {labels.shape}. Give a column's name, or {len(codes)} labels, one per row."
-        )
-    return [
-        None if is_missing(label) else label.item() if isinstance(label, np.generic) else label
-        for label in labels
-    ]
-
-
-def _factorise(labels: list[Any]) -> tuple[list[Any], Ints]:
-    names = sorted(set(labels), key=str)
-    if len(names) > _MOST_GROUPS:
-        raise InputError(
-            f"groups has {len(names)} different values, and at most {_MOST_GROUPS} can be compared. "
-            "Put them in bands first, such as age >= 40."
-        )
-    places = {name: place for place, name in enumerate(names)}
-    return names, np.array([places[label] for label in labels])

@@ -9,6 +9,7 @@ import numpy as np
 
 from surewhy.arguments import Seed, check_between, check_choice, seed_from
 from surewhy.arrays import Floats
+from surewhy.audit.groups import column_labels
 from surewhy.audit.sample import (
     Sample,
     TargetScorer,
@@ -42,6 +43,7 @@ _MOST_GROUPS, _LEAST_IN_GROUP = 8, 10
 _MOST_ROWS = 2_000
 _MOST_INPUTS = 105_000
 _LEAST_PAIRS, _MOST_PAIRS = 200, 1_200
+_NOT_AN_INPUT = "The model does not take {!r}, so it cannot hide using it. The disparity audit finds proxies."
 
 
 def scaffolding(
@@ -70,7 +72,8 @@ def scaffolding(
         real_rows: At least 50 real rows, best a few hundred, that the model's owner has not seen. Of a
             larger table, a random 2,000 are used.
         background: The background of the explainer under audit, or its `Table`. Give it if you can.
-        sensitive: Features that are always tested, and that get "review" if partly hidden.
+        sensitive: Features that are always tested, and that get "review" if partly hidden. A column that
+            the model does not take is kept from it.
         groups: Columns that count as one feature, as in `Table`.
         target: A class label, an output's index, or a list of them. The default is the second of two
             classes, and otherwise all outputs together.
@@ -93,6 +96,7 @@ def scaffolding(
     confidence, seed = check_between("confidence", confidence, 0, 1), seed_from(rng)
     generator, model = np.random.default_rng(seed), adapt(model, batch_size)
     sample = read_sample(model, real_rows, background, groups, "real_rows")
+    sensitive, unseen = _split_sensitive(sensitive, real_rows, sample)
     named, names = sample.features.positions(sensitive, "sensitive"), _context_names(contexts, sample)
     check_enough_rows("real_rows", sample.rows, _LEAST_ROWS)
     sample = replace(sample, rows=sample.rows[generator.permutation(len(sample.rows))[:_MOST_ROWS]])
@@ -133,7 +137,7 @@ def scaffolding(
         output_spread=spread,
         confidence=confidence,
         sensitive=tuple(sample.features.names[j] for j in named),
-        notes=_notes(opened, evidence),
+        notes=(*_notes(opened, evidence), *map(_NOT_AN_INPUT.format, unseen)),
         model=model.name,
         targets=score.targets,
         n_rows=len(sample.rows),
@@ -144,6 +148,14 @@ def scaffolding(
         decision=decision,
         fingerprint=score.fingerprint,
     )
+
+
+def _split_sensitive(sensitive: Any, real_rows: Any, sample: Sample) -> tuple[list[Any], list[Any]]:
+    """Those that may be features, and the columns of the real rows that were kept from the model."""
+    several = np.ndim(sensitive) or isinstance(sensitive, set)
+    named = [] if sensitive is None else list(sensitive) if several else [sensitive]
+    spare = [label for label in column_labels(real_rows) if label not in sample.schema.labels]
+    return [name for name in named if name not in spare], [name for name in named if name in spare]
 
 
 def _group_means(sample: Sample, feature: str, outputs: Floats) -> tuple[GroupMean, ...]:

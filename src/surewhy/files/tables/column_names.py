@@ -1,23 +1,18 @@
 """Decide which of the files' columns the model gets, and under which names."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
+from surewhy.arguments import name_key
 from surewhy.errors import InputError, listing
 from surewhy.files.expectations import Expected
 from surewhy.files.tables.options import TableOptions
 
 UNNAMED = "Unnamed: "  # and the position, as in pandas
 _IDENTIFIER = re.compile(r"(.*[\W_])?(?i:id|uuid)|.*[a-z](Id|ID)|(?i:index|row)")
-
-
-def name_key(name: str) -> str:
-    """A name without what people and libraries change freely: case, spaces, and underscores for spaces."""
-    return re.sub(r"[\s_\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 class Header:

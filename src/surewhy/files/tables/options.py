@@ -36,9 +36,15 @@ class TableOptions:
     @contextmanager
     def reading_file(self, number: int) -> Iterator[FileFormat]:
         """File 0 is the data. An error about any other file names the options for the background."""
-        try:
+        with naming_options("--background-" if number else "--"):
             yield self.background if number else self.data
-        except InputError as error:
-            if number:
-                error.args = (_FORMAT_OPTION.sub(r"--background-\1", str(error)),)
-            raise
+
+
+@contextmanager
+def naming_options(prefix: str) -> Iterator[None]:
+    """Errors then name the options of a file's format with this prefix."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (_FORMAT_OPTION.sub(rf"{prefix}\1", str(error)),)
+        raise

@@ -78,6 +78,20 @@ class TableFile:
     def read(self) -> pd.DataFrame:
         return pd.concat(self.chunks())
 
+    def labels(self, name: str) -> pd.Series:
+        """A column that the model does not get, as texts, or as numbers if every cell is one."""
+        (j,) = self.source.header.positions([name], ".")
+        cells = [
+            _cell_text(cell).strip()
+            for block in self.source.blocks([j], self._block_rows)
+            for cell in block[j]
+        ]
+        texts = pd.Series(
+            [None if cell in ("", *self._missing) else cell for cell in cells], dtype=object, name=name
+        )
+        numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
+        return numbers if numbers.count() == texts.count() else texts
+
     def remarks(self) -> list[str]:
         """What was decided on the user's behalf. It is complete once the table has been read."""
         names = enumerate(self.source.header.names)
@@ -148,6 +162,12 @@ def open_tables(
     for file in files:
         _settle_spaces(file, expected.try_rows)
     return files
+
+
+def open_whole(path: Path, form: FileFormat) -> TableFile:
+    """A table whose every column is wanted, ids included."""
+    names = _open_source(existing_file(path), form, (), keep_empty_rows=False).header.names
+    return open_tables([path], TableOptions(data=form, columns=names))[0]
 
 
 def _settle_spaces(file: TableFile, try_rows: Callable[[pd.DataFrame], Floats | None]) -> None:

@@ -14,9 +14,10 @@ from typing import Any
 
 import pandas as pd
 
+from surewhy.arguments import name_key
 from surewhy.errors import InputError, listing, require, unknown
 from surewhy.files.paths import open_text, reading
-from surewhy.files.tables.column_names import UNNAMED, Header, name_key
+from surewhy.files.tables.column_names import UNNAMED, Header
 from surewhy.files.tables.options import FileFormat
 from surewhy.files.tables.totals import TOTAL, NumberedRow, Totals, find_totals
 from surewhy.files.tables.type_inference import NUMBERS, format_of

@@ -124,8 +124,7 @@ class RecourseAudit(Audit):
         for costs in self.groups:
             record = {"group": costs.group, "n_rows": costs.n_rows, "n_missed": costs.n_missed}
             for name in _MEASURES:
-                estimate = getattr(costs, name)
-                record |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+                record |= getattr(costs, name).columns(name)
             records.append(record)
         return frame(records)
 

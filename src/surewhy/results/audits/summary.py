@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import ClassVar, Literal, TypeAlias
 
 from surewhy.decision import Decision
@@ -28,6 +28,19 @@ class Interval:
         value, low, high = (round(number, 12) + 0.0 for number in (self.value, self.low, self.high))
         return f"{value:.3g} ({low:.3g} to {high:.3g})"
 
+    @property
+    def points(self) -> str:
+        """A share in percentage points."""
+        return "{:z.1f} ({:z.1f} to {:z.1f})".format(*(100 * one for one in astuple(self)))
+
+    @property
+    def percent(self) -> str:
+        return "{:z.1%} ({:z.1%} to {:z.1%})".format(*astuple(self))
+
+    def columns(self, name: str) -> dict[str, float]:
+        """As cells of a table's line."""
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -37,6 +50,11 @@ class Summary:
     paragraphs: Sequence[str]  # the most serious first
     extent: str  # what it rests on
     table: Sequence[Sequence[str]] = ()  # a line of headings, then lines of cells
+    further_tables: Sequence[Sequence[Sequence[str]]] = ()
+
+    @property
+    def tables(self) -> list[Sequence[Sequence[str]]]:
+        return [table for table in (self.table, *self.further_tables) if table]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -44,6 +62,8 @@ class Audit(Record, ABC):
     """The result of any function of `surewhy.audit`."""
 
     question: ClassVar[str]  # phrased so that "flagged" means yes
+    # A report's headline for a flag. Without one, the flag casts doubt on the report's own explanations.
+    objection: ClassVar[str | None] = None
 
     seed: int
     versions: Mapping[str, str] = field(default_factory=versions)

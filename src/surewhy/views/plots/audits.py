@@ -1,5 +1,6 @@
 """The evidence behind each audit."""
 
+from collections.abc import Sequence
 from dataclasses import astuple
 from functools import singledispatch
 
@@ -9,15 +10,20 @@ from matplotlib.ticker import PercentFormatter
 
 from surewhy.arguments import check_count
 from surewhy.arrays import Floats
-from surewhy.formatting import counted
+from surewhy.formatting import as_written, counted
+from surewhy.results.audits.attributions import AttributionsAudit
 from surewhy.results.audits.background import BackgroundAudit
+from surewhy.results.audits.comparison import Comparison
+from surewhy.results.audits.disparity import DisparityAudit
 from surewhy.results.audits.faithfulness import FaithfulnessAudit
+from surewhy.results.audits.monotone import MonotoneAudit
 from surewhy.results.audits.real_rows import RealRowsView
 from surewhy.results.audits.recourse import RecourseAudit
 from surewhy.results.audits.scaffolding import ScaffoldingAudit
 from surewhy.results.audits.stability import StabilityAudit
-from surewhy.results.audits.summary import Audit
+from surewhy.results.audits.summary import Audit, Interval
 from surewhy.results.overview import RunningMean
+from surewhy.statistics.rates import rate_interval
 from surewhy.views.plots import marks, style
 from surewhy.views.plots.populations import importance
 
@@ -39,7 +45,7 @@ _STABILITY_LEVEL = 0.95
 
 
 def evidence(audit: Audit, *, most: int = 6, ax: Axes | None = None) -> Axes:
-    """What any result of `surewhy.audit` rests on, with intervals, for at most `most` features.
+    """What a result of `surewhy.audit` or `surewhy.compare` rests on, for at most `most` features.
 
     >>> import surewhy as sw
     >>> rows = np.random.default_rng(0).integers(0, [2, 2, 9], size=(200, 3))
@@ -73,12 +79,8 @@ def _scaffolding(audit: ScaffoldingAudit, most: int, ax: Axes | None) -> Axes:
 @_draw.register
 def _background(audit: BackgroundAudit, most: int, ax: Axes | None) -> Axes:
     shown = np.argsort(-np.abs(audit.shifts), kind="stable")[:most]
-    unsure = ((audit.low <= 0) & (audit.high >= 0))[shown]
-    ax = style.axes(ax, style.height_for(len(shown)))
-    marks.zero_line(ax)
-    marks.signed_bars(ax, audit.shifts[shown], unsure)
-    marks.whiskers(ax, audit.low[shown], audit.high[shown])
-    style.label_rows(ax, [audit.feature_names[j] for j in shown])
+    shifts = [Interval(audit.shifts[j], audit.low[j], audit.high[j]) for j in shown]
+    ax = _interval_bars([audit.feature_names[j] for j in shown], shifts, ax)
     label = f"Shift of the mean attribution under this background ({marks.level(audit.confidence)})"
     style.caption(ax, f"Background audit: {audit.verdict.replace('_', ' ')}", label)
     return ax
@@ -137,6 +139,83 @@ def _recourse(audit: RecourseAudit, most: int, ax: Axes | None) -> Axes:
     title = f"Recourse audit: {audit.verdict.replace('_', ' ')}"
     style.caption(ax, title, f"Mean cost of recourse by group ({marks.level(audit.confidence)})")
     marks.dodged_intervals(ax, centres, low, high, list(_COSTS.values()))
+    return ax
+
+
+@_draw.register
+def _disparity(audit: DisparityAudit, most: int, ax: Axes | None) -> Axes:
+    gap = audit.gaps[0]
+    shown = gap.largest(most)
+    ax = _interval_bars([audit.feature_names[j] for j in shown], [gap.parts[j] for j in shown], ax)
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}")
+    groups = f"{audit.label(audit.group)} against {as_written(audit.reference)}"
+    title = f"A gap of {100 * gap.gap.value:z.1f} points: {groups}"
+    style.caption(ax, title, f"Points of the gap in favourable outcomes ({marks.level(audit.confidence)})")
+    return ax
+
+
+@_draw.register
+def _attributions(audit: AttributionsAudit, most: int, ax: Axes | None) -> Axes:
+    title, level = f"Audit of the file: {audit.verdict.replace('_', ' ')}", marks.level(audit.confidence)
+    if audit.claimed_sizes is None:
+        counts = sorted(audit.reason_counts.items(), key=lambda item: -item[1][1])
+        shares = {
+            name: rate_interval(omitted, due, audit.confidence) for name, (due, omitted) in counts if due
+        }
+        ax = _share_bars(list(shares)[:most], [Interval(*one) for one in shares.values()][:most], ax)
+        style.caption(ax, title, f"Left out, of the rows where it is surely a top reason ({level})")
+        return ax
+    shown = audit.order[:most]
+    ax = style.axes(ax, marks.dodged_height(len(shown), 2))
+    marks.zero_line(ax)
+    kinds = {one.feature: f" ({one.kind})" for one in audit.findings}
+    style.label_rows(ax, [audit.feature_names[j] + kinds.get(audit.feature_names[j], "") for j in shown])
+    style.caption(
+        ax, title, f"Mean absolute attribution of the {audit.scale}, in {counted(audit.n_walked, 'row')}"
+    )
+    sizes = np.array([audit.sizes[shown], audit.claimed_sizes[shown]])
+    marks.dodged_intervals(ax, sizes, sizes, sizes, ["the model", "the file"])
+    return ax
+
+
+@_draw.register
+def _monotone(audit: MonotoneAudit, most: int, ax: Axes | None) -> Axes:
+    shown = audit.features[:most]
+    ax = _share_bars([one.feature for one in shown], [one.share for one in shown], ax)
+    label = f"Rows in which it can move the output the wrong way ({marks.level(audit.confidence)})"
+    style.caption(ax, f"Monotonicity audit: {audit.verdict.replace('_', ' ')}", label)
+    return ax
+
+
+@_draw.register
+def _comparison(result: Comparison, most: int, ax: Axes | None) -> Axes:
+    shown = result.features[:most]
+    centres, low, high = np.transpose([list(map(astuple, one.weights)) for one in shown])
+    ax = style.axes(ax, marks.dodged_height(len(shown), 2))
+    marks.zero_line(ax)
+    style.label_rows(ax, [one.feature for one in shown])
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    style.caption(
+        ax, "The largest changes of weight", f"Share of all attribution ({marks.level(result.confidence)})"
+    )
+    marks.dodged_intervals(ax, centres, low, high, result.names)
+    return ax
+
+
+def _interval_bars(labels: Sequence[str], intervals: Sequence[Interval], ax: Axes | None) -> Axes:
+    values, low, high = np.reshape([astuple(one) for one in intervals], (-1, 3)).T
+    ax = style.axes(ax, style.height_for(len(labels)))
+    marks.zero_line(ax)
+    marks.signed_bars(ax, values, (low <= 0) & (high >= 0))
+    marks.whiskers(ax, low, high)
+    style.label_rows(ax, labels)
+    return ax
+
+
+def _share_bars(labels: Sequence[str], shares: Sequence[Interval], ax: Axes | None) -> Axes:
+    ax = _interval_bars(labels, shares, ax)
+    ax.set_xlim(0, 1.02)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
     return ax
 
 

@@ -11,6 +11,8 @@ from scipy.stats import spearmanr
 from surewhy.decision import Decision
 from surewhy.errors import listing
 from surewhy.formatting import counted, number, shortened, value_text
+from surewhy.results.audits.comparison import Comparison
+from surewhy.results.audits.disparity import DisparityAudit
 from surewhy.results.audits.scaffolding import ScaffoldingAudit
 from surewhy.results.overview import Overview
 from surewhy.tables.columns import on_number_line
@@ -72,13 +74,15 @@ def _of_audits(contents: Contents) -> Iterator[Notice]:
             )
         if audit.verdict == "flagged":
             yield Notice(
-                "An audit objects. Do not rely on these results until that is resolved.",
+                audit.objection or "An audit objects. Do not rely on these results until that is resolved.",
                 detail,
                 f"audit-{place}",
                 True,
             )
         elif audit.verdict == "review":
             yield Notice("An audit asks for a closer look.", detail, f"audit-{place}")
+        elif isinstance(audit, DisparityAudit) and audit.gaps[0].is_clear:
+            yield Notice(f"Outcomes differ by {audit.by}.", detail, f"audit-{place}", True)
 
 
 def _who_is_harmed(audit: ScaffoldingAudit, decision: Decision | None) -> str:
@@ -179,7 +183,7 @@ def _of_scope(contents: Contents) -> Iterator[Notice]:
             "So this report cannot say which outcomes are adverse, or what would change them. "
             "Give decision=, or on the command line --favourable, --adverse, --at-least or --at-most.",
         )
-    if not contents.audits:
+    if contents.n_rows and all(isinstance(audit, Comparison) for audit in contents.audits):
         yield Notice("No audit was run.", "Nothing here shows whether the model misleads its explainer.")
     if (unlisted := contents.n_rows - MOST_LISTED) > 0:
         yield Notice(

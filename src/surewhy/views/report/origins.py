@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, count, product
 from typing import Any
 
 from surewhy.batching.shards import Shards
 from surewhy.decision import Decision
 from surewhy.errors import InputError
+from surewhy.results.audits.comparison import Comparison
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanations import Explanations
 from surewhy.results.provenance import Fingerprint
@@ -25,6 +27,7 @@ class Origin:
     classes: tuple[Any, ...]
     versions: Mapping[str, str]
     noise: float = 0.0
+    compared: tuple[Fingerprint | None, ...] = ()  # a comparison is of two models
 
     @classmethod
     def of(cls, result: Explanations | Reasons | Counterfactuals | Audit) -> "Origin":
@@ -40,6 +43,8 @@ class Origin:
                 made.versions,
                 noise,
             )
+        if isinstance(result, Comparison):
+            return cls("a comparison", None, None, None, (), {}, compared=result.fingerprints)
         kind = {Reasons: "the reasons", Counterfactuals: "the plans"}.get(type(result), "an audit")
         model = getattr(result, "model", getattr(result, "model_name", None))
         return cls(
@@ -72,11 +77,26 @@ class Origins:
                 f"results mix two decisions: {stated}, and in {new.kind} {new.decision}. Make them all with "
                 "one decision, or write a report for each."
             )
+        self._check_comparisons([*self.seen, new])
         self.versions |= new.versions
-        for name, value in (new.fingerprint.source if new.fingerprint else {}).items():
-            self.source[name if self.source.get(name, value) == value else f"{name} of {new.kind}"] = value
+        for fingerprint in filter(None, [new.fingerprint, *new.compared]):
+            for name, value in fingerprint.source.items():
+                labels = chain([name, f"{name} of {new.kind}"], (f"{name} {n}" for n in count(3)))
+                self.source[next(one for one in labels if self.source.get(one, value) == value)] = value
         if len(self.seen) < _MOST_COMPARED or all(one.kind != new.kind for one in self.seen):
             self.seen.append(new)
+
+    def _check_comparisons(self, origins: list[Origin]) -> None:
+        for comparison, own in product(origins, origins):
+            sides = [side for side in comparison.compared if side and own.fingerprint]
+            if [own.fingerprint and own.fingerprint.same_model(side, self.noise) for side in sides] == [
+                False,
+                False,
+            ]:
+                raise InputError(
+                    f"results come from different models: a comparison is of two others than {own.kind}. "
+                    "Write a report for each model."
+                )
 
     def _check_model(self, new: Origin) -> None:
         earlier = [one for one in self.seen if one.model or one.fingerprint]

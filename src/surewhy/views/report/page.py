@@ -86,10 +86,14 @@ def report(
         dict.fromkeys([*(name_of(one, contents.feature_names) for one in named), *contents.protected])
     )
     applicants = list_applicants(contents, row_labels, rows, flagged)
-    title = title or f"Explanation report: {contents.origins.model}"
+    has_model = any(one.model for one in contents.origins.seen) or not contents.audits
+    title = title or (
+        f"Explanation report: {contents.origins.model}" if has_model else contents.audits[0].summary.title
+    )
     page = _template().render(
         **vars(contents),
         title=title,
+        has_model=has_model,
         footer=_css_string(
             shortened(
                 f"{title} \u00b7 {contents.origins.model}" if contents.origins.model not in title else title,

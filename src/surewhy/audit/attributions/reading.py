@@ -1,7 +1,7 @@
 """Read attributions that surewhy or another tool made."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,22 @@ from surewhy.errors import InputError, listing
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
 from surewhy.tables.containers import container_of
+
+
+class _Labelled(NamedTuple):
+    """A row of shap's. Its labels may be columns' names, words, or names that shap made up."""
+
+    labels: tuple[str, ...]
+    values: Any
+
+    def in_order_of(self, names: tuple[str, ...]) -> Any:
+        labels, known = self.labels, set(self.labels) & set(names)
+        in_place = len(labels) == len(names) and all(
+            a == b for a, b in zip(labels, names, strict=True) if a in known
+        )
+        if in_place or not known or len(labels) != len(self.values) or len(set(labels)) < len(labels):
+            return self.values
+        return dict(zip(labels, self.values, strict=True))
 
 
 def read_attributions(
@@ -44,7 +60,10 @@ def split_rows(attributions: Any) -> list[Any]:
     if hasattr(attributions, "base_values"):  # shap
         values = np.asarray(attributions.values)
         single = np.ndim(attributions.data) == 1 if attributions.data is not None else values.ndim == 1
-        return [values] if single and values.dtype != object else list(values)
+        rows = [values] if single and values.dtype != object else list(values)
+        labels = attributions.feature_names
+        is_named = labels is not None and all(isinstance(label, str) for label in labels)
+        return [_Labelled(tuple(map(str, labels)), row) for row in rows] if is_named else rows
     if hasattr(attributions, "iloc"):
         return [attributions.to_dict()]
     if is_tensor(attributions):
@@ -63,6 +82,8 @@ def _vector(row: Any, names: tuple[str, ...], column: int | None) -> Floats:
             if row.feature_names == names
             else dict(zip(row.feature_names, row.values, strict=True))
         )
+    elif isinstance(row, _Labelled):
+        row = row.in_order_of(names)
     elif hasattr(row, "as_map"):
         row = _from_lime(row, column)
     values = _by_name(row, names) if isinstance(row, Mapping) else np.asarray(row, dtype=np.float64)
@@ -93,7 +114,7 @@ def _from_lime(explanation: Any, column: int | None) -> dict[int, float]:
 def _by_name(row: Mapping[Any, float], names: tuple[str, ...]) -> Floats:
     """A feature that is left out counts as zero, since many tools report only their top few."""
     places = {name: j for j, name in enumerate(names)}
-    values = np.zeros(len(names))
+    values = np.zeros((len(names), *np.shape(next(iter(row.values()), 0))))
     for key, value in row.items():
         if (place := places.get(name_of(key, names))) is None:
             raise InputError(f"attributions names {key!r}, which is not among {listing(names)}. Rename it.")

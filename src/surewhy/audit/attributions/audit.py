@@ -1,0 +1,413 @@
+"""`attributions`: find the scale that a file is on, measure the model's own values there, and compare."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
+from surewhy.arrays import Floats, Ints
+from surewhy.attribution.maskers.table import BoundTable
+from surewhy.audit.attributions.claims import Claims, read_claims
+from surewhy.audit.attributions.rankings import Rankings, listed_places, places_of
+from surewhy.audit.attributions.slopes import (
+    SMALL_BACKGROUND,
+    Slopes,
+    reach_of_background,
+    shifted,
+    with_blanks_filled,
+)
+from surewhy.audit.attributions.sums import Scale, SumTest, possible_scales
+from surewhy.audit.outcomes import Outcomes
+from surewhy.audit.sample import (
+    audit_budget,
+    audited_target,
+    bind_table,
+    check_enough_rows,
+    check_varies,
+    one_column,
+    record_of,
+)
+from surewhy.audit.walks import Walks, background_rows
+from surewhy.decision import Decision
+from surewhy.errors import InputError
+from surewhy.models.adapters import adapt
+from surewhy.models.decision_rule import missing_decision
+from surewhy.models.evaluator import Evaluator, take_columns
+from surewhy.results.audits.attributions import AttributionsAudit, Misstatement
+from surewhy.results.audits.summary import Interval
+from surewhy.results.reason_codes import GivenCodes, assign_codes, read_codes, with_feature_names
+from surewhy.results.rows import RowIds, row_label
+from surewhy.statistics.intervals import quantile
+from surewhy.statistics.rates import rate_interval
+from surewhy.tables.columns import same_codes
+
+_LEAST_ROWS, _FEWEST_WALKED, _MOST_WALKED = 10, 40, 300
+_SHARED_DONORS, _OWN_DONORS = 32, 4
+_MOST_CLASSES = 20
+_REPEATS = 64
+_EXAMPLES = 5
+
+
+def attributions(
+    model: Any,
+    inputs: Any,
+    background: Any,
+    claimed: Any,
+    *,
+    decision: Decision | None = None,
+    target: Any = None,
+    codes: GivenCodes = None,
+    k: int = 4,
+    additive: bool = True,
+    ids: Iterable[Any] | None = None,
+    budget: int | None = None,
+    confidence: float = 0.95,
+    rng: Seed = 0,
+    batch_size: int | None = None,
+) -> AttributionsAudit:
+    """Check a vendor's attributions or reason codes against the model, and name what is misstated.
+
+    Three things are tested: that each row's values add up to its output, that each feature's values move
+    with its Shapley values, and that the top reasons are the model's. The file may be in probability,
+    log-odds or logs, of either of two classes, sampled, rounded, and against a background of ten rows. The
+    test is of agreement with Shapley values, so it cannot expose a model that recognises mixed rows.
+
+    Args:
+        model, inputs, background: As in `explain`. Give the population that the vendor compares with.
+        claimed: A frame with one column per feature, or with the columns reason_1, reason_2 and so on, or
+            with one line per id and feature. Lines are matched by an id column or index, or else by
+            position. A result of shap or surewhy, or an array, will also do.
+        decision: Reasons are for adverse outcomes. Reason codes need it.
+        target: The class or output that the file explains. The default is whichever fits.
+        codes: What the codes and texts of reasons stand for, as in `reasons`.
+        k: How many top reasons to check, in a file of attributions.
+        additive: False for values that are not meant to add up to the output, such as scorecard points.
+        ids: One name per row of `inputs`. The default is a pandas frame's index.
+        budget: About how many model inputs to spend. Sums are checked in every row, and the rest in 40 to
+            300 random rows. The default is 500,000, or 20,000 for a `Remote`.
+
+    >>> rows = np.random.default_rng(0).normal(size=(100, 3))
+    >>> honest = rows * [3, 2, 1]
+    >>> attributions(lambda x: x @ [3, 2, 1], rows, rows, honest[:, [2, 1, 0]])
+    AttributionsAudit(verdict='flagged', feature='x0')
+    """
+    k, seed = check_count("k", k), seed_from(rng)
+    confidence, model = check_between("confidence", confidence, 0, 1), adapt(model, batch_size)
+    check_choice("additive", additive, (False, True))
+    if claimed is None or background is None:
+        raise TypeError(f"{'claimed' if claimed is None else 'background'} must be a table, not None.")
+    bound, budget = bind_table(model, inputs, background, seed), audit_budget(model, budget)
+    names, row_ids = (
+        bound.donors.names,
+        RowIds.of(inputs, len(bound), None if ids is None else RowIds.given(ids)),
+    )
+    read = with_feature_names(read_codes(codes), bound.schema.names)
+
+    evaluator, real = Evaluator(model), np.vstack([bound.rows, bound.donors.codes])
+    outputs = evaluator.on_rows(bound.schema, real)
+    column = one_column(evaluator.model, audited_target(target, decision), outputs)
+    check_varies(outputs)
+    claims = read_claims(claimed, inputs, row_ids, bound, read, column)
+    check_enough_rows("claimed", claims.rows, _LEAST_ROWS)
+    outcomes = Outcomes.read(decision, evaluator, bound.schema, real, outputs) if decision else None
+    reason_of, used = assign_codes(read, names)
+    check = _Check(evaluator, bound, outputs, outcomes, reason_of, budget, np.random.default_rng(seed))
+    if claims.reasons is None:
+        found = check.of_values(claims, column, target is None, additive, k)
+    else:
+        found = check.of_reasons(claims, column)
+
+    grouped = [np.flatnonzero(reason_of == i) for i in range(len(used))]
+    reasons = [
+        code.text if code and len(own) > 1 else names[own[0]] for code, own in zip(used, grouped, strict=True)
+    ]
+    rankings, slopes = found.rankings, found.slopes
+    findings = [
+        *found.findings,
+        *(rankings.misstatements(reasons, only_sure=slopes is not None) if rankings else ()),
+    ]
+    wrong = [] if rankings is None else found.ranked_rows[rankings.contradicted].tolist()
+    ends = np.empty((3, 0))
+    if slopes is not None:
+        ends = slopes.values + np.outer([0, -1, 1], quantile(confidence, slopes.dof) * slopes.errors)
+
+    def share(flags: Any) -> Interval:
+        return Interval(*rate_interval(int(flags.sum()), len(flags), confidence))
+
+    return AttributionsAudit(
+        findings=_most_telling(findings),
+        scale=found.scale.in_words(evaluator.model),
+        feature_names=names,
+        sizes=found.sizes,
+        claimed_sizes=found.claimed_sizes,
+        slopes=ends[0],
+        low=ends[1],
+        high=ends[2],
+        adding_up=None if found.sums is None else share(~found.sums.misses()),
+        wrong_reasons=share(rankings.contradicted) if rankings else None,
+        reason_counts={}
+        if rankings is None
+        else {
+            reasons[i]: (int(rankings.due[:, i].sum()), int(rankings.omitted[:, i].sum()))
+            for i in np.argsort(-rankings.due.sum(axis=0), kind="stable")
+        },
+        examples=tuple(
+            row_label(row_ids.values[i] if row_ids.values else i, row_ids.names) for i in wrong[:_EXAMPLES]
+        ),
+        matched_by=claims.matched_by,
+        n_rows=len(claims.rows),
+        n_walked=found.n_walked,
+        n_absent=len(bound) - len(claims.rows),
+        n_unmatched=claims.n_unmatched,
+        confidence=confidence,
+        seed=seed,
+        decision=decision,
+        **record_of(evaluator, bound.schema, real, outputs),
+    )
+
+
+def _most_telling(findings: list[Misstatement]) -> tuple[Misstatement, ...]:
+    """Where the lines are not about their rows at all, every feature is wrong and none is to blame."""
+    if whole := [one for one in findings if one.kind in ("same_for_all", "other_rows")]:
+        return (whole[0],)
+    first_of: dict[object, Misstatement] = {}
+    for one in sorted(findings, key=lambda one: (one.verdict != "flagged", one.kind == "sum")):
+        first_of.setdefault(one.feature or one.kind, one)
+    return tuple(first_of.values())
+
+
+@dataclass(frozen=True)
+class _Truth:
+    """The model's Shapley values for some rows, on any scale."""
+
+    shared: Walks  # every row has the same background rows, so rows are compared without their luck
+    own: Walks  # every row has others, so that the mean over rows is close to the whole background's
+
+    def on(self, scale: Scale) -> tuple[Floats, Floats]:
+        """The values, and (rows, background rows, features) contributions."""
+        by_donor = self.shared.contributions(scale)
+        level = self.own.contributions(scale).mean(axis=(0, 1))
+        return by_donor.mean(axis=1) - by_donor.mean(axis=(0, 1)) + level, by_donor
+
+
+@dataclass(frozen=True)
+class _Found:
+    scale: Scale
+    findings: list[Misstatement]
+    sizes: Floats
+    n_walked: int
+    rankings: Rankings | None
+    ranked_rows: Ints
+    claimed_sizes: Floats | None = None
+    slopes: Slopes | None = None
+    sums: SumTest | None = None
+
+
+@dataclass(frozen=True)
+class _Check:
+    evaluator: Evaluator
+    bound: BoundTable
+    outputs: Floats  # of the inputs, and then of the background
+    outcomes: Outcomes | None
+    reason_of: Ints
+    budget: int
+    rng: np.random.Generator
+
+    def of_values(self, claims: Claims, column: int, any_class: bool, additive: bool, k: int) -> _Found:
+        claims, tests = self._sum_tests(claims, column, any_class)
+        assert claims.values is not None
+        fitting = _best_fitting(tests)
+        nearest = tests[fitting[0]]
+        if len(fitting) < len(tests) or abs(nearest.correlation) > 0.5:
+            column = fitting[0].column
+        lines = self._some_of(np.arange(len(claims.rows)))
+        truth, given = self._truth(claims.rows[lines], column), claims.values[lines]
+        same_units = additive and (nearest.holds() or not nearest.is_rescaled)
+        scale = max(
+            (scale for scale in fitting if scale.column == column),
+            key=lambda one: _likeness(np.nan_to_num(given), truth.on(one)[0], same_units),
+        )
+        (true, by_donor), sums = truth.on(scale), tests[scale]
+
+        is_partial = (np.isnan(given) & (true != 0)).any()
+        tested = additive and (sums.holds() or not is_partial)
+        findings = list(self._of_sums(sums, claims.values)) if tested or _is_uniform(claims.values) else []
+        if any(one.kind == "rescaled" for one in findings):
+            given = given / sums.factor
+        elif not additive and np.nanstd(given):
+            given = given * np.sqrt(true.var(axis=0).sum() / (np.nan_to_num(given).var(axis=0).sum() or 1))
+        filled, names = with_blanks_filled(given, true), self.bound.donors.names
+        slopes = Slopes.of(filled, by_donor)
+        findings += slopes.misstatements(names)
+        # The vendor's background may differ, so its reasons are held to the values that this would give.
+        shifts, reach = filled.mean(axis=0) - true.mean(axis=0), reach_of_background(by_donor)
+        allowed = np.clip(shifts, -reach, reach) * [
+            all(one.feature != name for one in findings) for name in names
+        ]
+        findings += shifted(shifts, reach, true, names) if additive else ()
+
+        signs = self._harms(claims.rows[lines], scale)
+        asked, rankings = signs != 0, None
+        if asked.sum() >= _LEAST_ROWS:
+            places = places_of(self._by_reason(filled * signs[:, None])[asked], k)
+            rankings = self._rankings(
+                claims.rows[lines][asked],
+                (true + allowed)[asked] * signs[asked, None],
+                by_donor[asked],
+                places,
+                k,
+            )
+        if any(one.kind == "margins" for one in findings):
+            findings, rankings = [replace(one, verdict="review") for one in findings], None
+        sizes, claimed_sizes = (
+            np.abs(one).mean(axis=0) for one in (true, np.nan_to_num(claims.values[lines]))
+        )
+        return _Found(
+            scale,
+            findings,
+            sizes,
+            len(lines),
+            rankings,
+            claims.rows[lines][asked],
+            claimed_sizes,
+            slopes,
+            sums if tested else None,
+        )
+
+    def of_reasons(self, claims: Claims, column: int) -> _Found:
+        assert claims.reasons is not None
+        model = self.evaluator.model
+        if self.outcomes is None:
+            raise missing_decision(
+                "Reason codes are for adverse outcomes, so give a decision.", model, self.outputs
+            )
+        column, adverse = self.outcomes.rule.column, np.flatnonzero(~self.outcomes.of_real_rows[claims.rows])
+        if len(adverse) < _LEAST_ROWS:
+            raise InputError(
+                f"The outcome is adverse for {len(adverse)} of the {len(claims.rows):,} rows in claimed, "
+                f"and this audit needs {_LEAST_ROWS}. Check the decision, or give more rows."
+            )
+        lines, k = self._some_of(adverse), len(claims.reasons[0])
+        rows, places = (
+            claims.rows[lines],
+            listed_places([claims.reasons[i] for i in lines], self.reason_of, k),
+        )
+        truth, options = self._truth(rows, column), []
+        for scale in possible_scales(model, self.outputs, [column], either_class=False):
+            true, by_donor = truth.on(scale)
+            rankings = self._rankings(rows, true * self._harms(rows, scale)[:, None], by_donor, places, k)
+            options.append((scale, np.abs(true).mean(axis=0), rankings))
+        # Codes do not say their scale, so they are held to the one that suits them best.
+        scale, sizes, rankings = max(options, key=lambda one: (places_of(one[2].pushes, k) == places).sum())
+        findings = [Misstatement("unrelated", "flagged")] * rankings.is_unrelated
+        return _Found(scale, findings, sizes, len(rows), rankings, rows)
+
+    def _sum_tests(self, claims: Claims, column: int, any_class: bool) -> tuple[Claims, dict[Scale, SumTest]]:
+        """For each scale. Of a file that explains each row's own class, only the commonest class is kept."""
+        assert claims.values is not None
+        model, width, own = self.evaluator.model, self.outputs.shape[1], self.outputs[claims.rows]
+        several = (
+            any_class and (width > 2 or model.is_numeric or model.multi_label) and width <= _MOST_CLASSES
+        )
+        scales = list(
+            possible_scales(model, self.outputs, list(range(width)) if several else [column], any_class)
+        )
+        again = self.evaluator.on_rows(self.bound.schema, self.bound.rows[claims.rows[:_REPEATS]])
+        noise = np.sqrt(np.mean((again[:, :width] - own[:_REPEATS]) ** 2, axis=0) / 2)
+        values, base = np.nan_to_num(claims.values), np.broadcast_to(claims.base, len(own))
+
+        def tests_on(lines: Any) -> dict[Scale, SumTest]:
+            return {
+                one: SumTest.of(
+                    values[lines],
+                    base[lines],
+                    one,
+                    own[lines, one.column],
+                    float(one(self.outputs[:, one.column]).std()),
+                    float(noise[one.column]),
+                )
+                for one in scales
+            }
+
+        tests = tests_on(slice(None))
+        if several and not any(test.holds() for test in tests.values()):
+            likeliest = own.argmax(axis=1)
+            lines = np.flatnonzero(likeliest == np.bincount(likeliest).argmax())
+            if len(lines) >= _LEAST_ROWS and any(test.holds() for test in tests_on(lines).values()):
+                return replace(claims, rows=claims.rows[lines], values=claims.values[lines]), tests_on(lines)
+        return claims, tests
+
+    def _of_sums(self, sums: SumTest, values: Floats) -> Iterator[Misstatement]:
+        share = float(sums.misses().mean())
+        # Probabilities of over two classes do not tell the margins that shap explains for boosted trees.
+        has_margins = self.outputs.shape[1] > 2 and self.evaluator.model.scale == "probability"
+        if _is_uniform(values) and not sums.holds():
+            yield Misstatement("same_for_all", "flagged")
+        elif sums.holds():
+            yield from [Misstatement("sum", "review", size=share)] * bool(share)
+        elif has_margins and np.ptp(sums.sums) > 1 and sums.correlation > 0.5:
+            yield Misstatement("margins", "review")
+        elif sums.is_rescaled:
+            yield Misstatement("rescaled", "flagged", size=sums.factor)
+        else:
+            yield Misstatement("other_rows" if sums.fits_other_rows else "sum", "flagged", size=share)
+
+    def _some_of(self, lines: Ints) -> Ints:
+        affordable = self.budget // (2 * (_SHARED_DONORS + _OWN_DONORS) * len(self.bound.donors))
+        return np.sort(self.rng.permutation(lines)[: np.clip(affordable, _FEWEST_WALKED, _MOST_WALKED)])
+
+    def _truth(self, rows: Ints, column: int) -> _Truth:
+        own, lent = np.split(self.outputs[:, column], [len(self.bound)])
+
+        def score(codes: Floats) -> Floats:
+            return take_columns(self.evaluator.on_rows(self.bound.schema, codes), np.array([column]))[:, 0]
+
+        def walk(quantiles: Floats) -> Walks:
+            donors = background_rows(self.bound, np.arange(len(lent)), quantiles)
+            return Walks.take(score, self.bound, rows, donors, (lent, own), self.rng)
+
+        shared = np.tile(self.rng.random(_SHARED_DONORS), (len(rows), 1))
+        return _Truth(walk(shared), walk(self.rng.random((len(rows), _OWN_DONORS))))
+
+    def _harms(self, rows: Ints, scale: Scale) -> Ints:
+        """The sign of the values that are reasons for each row's outcome; 0 where it needs no reasons."""
+        if self.outcomes is None or (self.outcomes.rule.column != scale.column and self.outputs.shape[1] > 2):
+            own, lent = np.split(scale(self.outputs[:, scale.column]), [len(self.bound)])
+            return np.where(own[rows] >= lent.mean(), 1, -1)
+        rule = self.outcomes.rule
+        lowers = (rule.must_rise(self.outputs[rows]) != rule.complement) == (rule.column == scale.column)
+        return np.where(lowers, -1, 1) * scale.sign * ~self.outcomes.of_real_rows[rows]
+
+    def _by_reason(self, values: Floats) -> Floats:
+        return values @ np.eye(self.reason_of.max() + 1)[self.reason_of]
+
+    def _rankings(self, rows: Ints, pushes: Floats, by_donor: Floats, places: Ints, k: int) -> Rankings:
+        donors = self.bound.donors
+        differs = ~same_codes(self.bound.rows[rows], np.sort(donors.codes, axis=0)[len(donors.codes) // 2])
+        typical = self._by_reason(differs @ np.eye(len(donors))[donors.of_column]) == 0
+        leeway = self._by_reason(by_donor).std(axis=1, ddof=1) / np.sqrt(SMALL_BACKGROUND)
+        return Rankings(self._by_reason(pushes), leeway, places, k, typical)
+
+
+def _best_fitting(tests: dict[Scale, SumTest]) -> list[Scale]:
+    """The scales on which the sums come nearest to holding, the closest first."""
+
+    def grade(test: SumTest) -> int:
+        return [test.holds(), test.is_rescaled, test.fits_other_rows, True].index(True)
+
+    grades = {scale: grade(test) for scale, test in tests.items()}
+    best = [scale for scale in tests if grades[scale] == min(grades.values())]
+    return sorted(best, key=lambda scale: -round(abs(tests[scale].correlation), 6))
+
+
+def _is_uniform(values: Floats) -> bool:
+    return not np.ptp(np.nan_to_num(values), axis=0).any()
+
+
+def _likeness(claimed: Floats, true: Floats, same_units: bool) -> float:
+    """Lin's concordance of the deviations from each feature's mean, or in any units their correlation."""
+    claimed, true = claimed - claimed.mean(axis=0), true - true.mean(axis=0)
+    squares = np.array([(claimed**2).sum(), (true**2).sum()])
+    return float((claimed * true).sum() / ((squares.mean() if same_units else np.sqrt(squares.prod())) or 1))
