@@ -11,6 +11,7 @@ import time
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.linear_model import Ridge
 
 import surewhy as sw
 
@@ -43,6 +44,12 @@ def sparse_row():
     return sw.explain(squashed_sum(50_000), row, background)
 
 
+def read_inputs():
+    rows = RNG.normal(size=(1_000_000, 100))
+    model = Ridge().fit(rows[:1_000], squashed_sum(100)(rows[:1_000]))
+    return sw.explain(model, rows, rows[:1_000])[:1]
+
+
 CASES = {
     "columns": lambda: table(100, 20_000),
     "classes": classes,
@@ -50,7 +57,8 @@ CASES = {
     "array": lambda: sw.explain(squashed_sum(5_000), np.ones(5_000), sw.Array(0)),
     "sparse": sparse_row,
     "lime": lambda: table(100, 5_000, method="lime"),
-    "cells": lambda: table(600_000, 100),
+    "background": lambda: table(500_000, 100),
+    "inputs": read_inputs,
 }
 
 

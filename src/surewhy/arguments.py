@@ -13,10 +13,12 @@ from surewhy.errors import InputError, unknown
 
 Seed: TypeAlias = int | np.random.Generator | None
 TABLE_COLUMNS = 20_000
-TABLE_CELLS = 200_000_000
-EXPLAINED_CELLS = 20_000_000  # rows times features of one result, which is held in memory
+TABLE_CELLS = 100_000_000  # also of one result's values, which are held in memory
+BACKGROUND_CELLS = 50_000_000  # an estimator keeps several numbers for each
+SAMPLED_BYTES = 3 * 10**9  # of one result
 OUTPUT_CELLS = 100_000_000
 SURROGATE_FEATURES = 5_000  # a regression keeps several matrices of this size squared
+USE_BATCH = "Use surewhy.batch, which writes results to disk as it goes."
 
 
 def check_count(name: str, value: object, least: int = 1) -> int:

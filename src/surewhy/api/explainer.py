@@ -27,7 +27,8 @@ from surewhy.attribution.engine.read_model import ReadModel, read_for
 from surewhy.attribution.engine.refining import earlier_rows, presented_like, recorded_method
 from surewhy.attribution.engine.repeats import check_background
 from surewhy.attribution.engine.request import ExplainOptions, Request
-from surewhy.attribution.engine.run import explain_all, warn_of_missed_precision
+from surewhy.attribution.engine.run import check_room, explain_all, warn_of_missed_precision
+from surewhy.attribution.engine.sampling import CHEAP_TO_ENUMERATE
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.guard import Guarded, guard
@@ -59,6 +60,7 @@ from surewhy.tables.encoding import EncodedTable
 from surewhy.tables.schema import Schema
 
 _MOST_KEPT = 32
+_MANY_CELLS = 10**6
 
 
 class RunKeywords(TypedDict, total=False):
@@ -295,6 +297,7 @@ class Explainer:
     def _ready(self, inputs: Any, chosen: ExplainOptions, task: str) -> ReadyInputs:
         if task == "reasons" and not isinstance(chosen.method, Shapley):
             chosen = replace(chosen, method=Shapley())
+        self._refuse_too_many(inputs, chosen, task)
         bound = self._bind_for(chosen, inputs)
         if self.model.is_remote or bound.background is None:
             self._announce(bound, chosen, task, None)
@@ -333,6 +336,15 @@ class Explainer:
         problem = RecourseProblem(Evaluator(model, stop_at), limits, table.codes, known, aim, seed, kept)
         problem.n_shared_evaluations += guarded.n_inputs
         return problem, rows, kept
+
+    def _refuse_too_many(self, inputs: Any, chosen: ExplainOptions, task: str) -> None:
+        """Before they are copied, where it is plain that each column is a feature and each row is sampled."""
+        shape, masker = list(getattr(inputs, "shape", ())), self.masker
+        if task != "explain" or not isinstance(masker, PreparedTable) or masker.groups or len(shape) != 2:
+            return
+        is_large = math.prod(shape) > _MANY_CELLS and 2 ** shape[1] > 2 * CHEAP_TO_ENUMERATE
+        if is_large and not is_likely_read(self.model, chosen, task):
+            check_room(shape[0], shape[1], 1, chosen.method)
 
     def _bind_for(self, chosen: ExplainOptions, inputs: Any) -> BoundMasker:
         """Against the part of the background that is scored. It calls no model."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from surewhy.arguments import TABLE_CELLS, TABLE_COLUMNS, check_limit
+from surewhy.arguments import TABLE_CELLS, TABLE_COLUMNS, USE_BATCH, check_limit
 from surewhy.errors import InputError, listing
 from surewhy.tables.columns import is_missing, stamp
 from surewhy.tables.containers import Arrays, Container, container_of
@@ -107,11 +107,7 @@ def _as_table(table: Any, argument: str) -> tuple[Any, Container]:
     check_limit(
         columns, TABLE_COLUMNS, f"{argument} has {{}} columns", "Give only those that the model uses."
     )
-    remedy = (
-        "Explain the rows with surewhy.batch."
-        if argument == "inputs"
-        else "Give a random sample of its rows."
-    )
+    remedy = USE_BATCH if argument == "inputs" else "Give a random sample of its rows."
     check_limit(rows * columns, TABLE_CELLS, f"{argument} has {{}} cells", remedy)
     return table, container
 

@@ -52,10 +52,9 @@ class FeatureRows:
     def key(self, row: int) -> int:
         return row_key(self.columns, self.codes[row])
 
-    def take(self, rows: Ints | slice) -> Self:
-        """With only the levels that those rows have, so that a result holds nothing of other rows."""
-        codes, columns = self.codes[rows], list(self.columns)
-        codes = codes.copy() if isinstance(rows, slice) else codes
+    def take(self, rows: Ints | None) -> Self:
+        """Some rows or all, with only the levels that they have: a result holds nothing of other rows."""
+        codes, columns = self.codes if rows is None else self.codes[rows], list(self.columns)
         for j, column in enumerate(columns):
             if column.kind != "number":
                 places = column.level_indices(codes[:, j])
@@ -64,7 +63,8 @@ class FeatureRows:
                 columns[j] = replace(
                     column, levels=levels, stamps=column.stamps[used[used < len(column.stamps)]]
                 )
-                if column.kind == "category":
+                if column.kind == "category" and len(used) < len(column.levels):
+                    codes = codes.copy() if codes is self.codes else codes
                     codes[:, j] = used.searchsorted(places)
         return replace(self, columns=tuple(columns), codes=codes)
 

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surewhy.arguments import SAMPLED_BYTES, USE_BATCH, check_limit
 from surewhy.arrays import Floats
 from surewhy.attribution.engine.exact.rows import Solved, solve_rows
-from surewhy.attribution.engine.request import Request, run_masked
+from surewhy.attribution.engine.request import Request, run_masked, targets_and_outcomes
 from surewhy.attribution.engine.sampling import Finished, explain_input
 from surewhy.attribution.engine.shared_noise import with_shared_noise
+from surewhy.attribution.estimators.bayes import BayesLime, BayesShap
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.table import BoundTable
@@ -80,6 +82,9 @@ def explain_rows(request: Request, earlier: Sequence[Finished] | None = None) ->
 
 def _sample(request: Request, earlier: Sequence[Finished] | None) -> list[Finished]:
     request, bound = _for_method(request), request.bound
+    if isinstance(bound, BoundTable) and request.scored is not None:
+        columns, _ = targets_and_outcomes(request, request.scored.outputs[:1], None)
+        check_room(len(bound), len(bound.donors), columns.shape[1], request.options.method)
     if request.asks_predict:
         request = replace(request, predicted=own_predictions(bound, request.evaluator.model))
     if request.read is not None and isinstance(bound, BoundTable):
@@ -90,6 +95,13 @@ def _sample(request: Request, earlier: Sequence[Finished] | None) -> list[Finish
             answers=None,
         )
     return with_shared_noise(request, _sample_rows(request, earlier))
+
+
+def check_room(n_rows: int, d: int, n_targets: int, method: Method) -> None:
+    """A sampled row of a table keeps several arrays, its features in words, and its errors' correlations."""
+    matrices = 2 * (d <= 256) + 8 * isinstance(method, BayesLime | BayesShap)
+    most = max(SAMPLED_BYTES // (n_targets * (5_000 + 180 * d + matrices * d**2)), 1)
+    check_limit(n_rows, most, "inputs has {} rows to sample", USE_BATCH)
 
 
 def _sample_rest(request: Request, solved: Solved) -> list[Finished]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from surewhy.arguments import EXPLAINED_CELLS, check_limit
+from surewhy.arguments import BACKGROUND_CELLS, check_limit
 from surewhy.arrays import Floats, Ints
 from surewhy.attribution.background import Background
 from surewhy.attribution.maskers.masker import Instance
@@ -66,13 +66,13 @@ class PreparedTable:
     def __init__(self, table: Table, model: Model, argument: str = "background") -> None:
         if table.names is not None:
             raise InputError("names is for a sparse matrix. To name an array's columns, make it a DataFrame.")
+        cells, remedy = math.prod(getattr(table.background, "shape", ())), "Give a random sample of its rows."
+        check_limit(cells, BACKGROUND_CELLS, f"{argument} has {{}} cells", remedy)
         self.reference, self.groups = Reference(table.background, argument, model.columns), table.groups
         self.weights = None if table.weights is None else _checked(table.weights, table.background)
         self._donors = Cache[Donors](_MOST_ENCODINGS)
 
     def bind(self, inputs: Any, model: Model) -> "BoundTable":
-        remedy = "Use surewhy.batch, which writes results to disk as it goes."
-        check_limit(math.prod(getattr(inputs, "shape", ())), EXPLAINED_CELLS, "inputs has {} cells", remedy)
         schema, table, rows = self.reference.encode(inputs)
         return BoundTable(schema, self.donors(table), rows)
 

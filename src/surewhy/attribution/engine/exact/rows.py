@@ -1,5 +1,6 @@
 """Gather the solutions for all of a request's rows into one set of arrays."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from surewhy.arguments import TABLE_CELLS, USE_BATCH, check_limit
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.engine.exact.enumeration import Enumeration
 from surewhy.attribution.engine.exact.reading import Reading
@@ -50,6 +52,12 @@ def solve_rows(request: Request) -> Solved | None:
         for at, columns, outcomes, own_answers, solution in map_items(work, solver.blocks(), solver.workers):
             if rows is None:
                 shape = n, columns.shape[1]
+                check_limit(
+                    math.prod(shape) * len(bound.donors),
+                    TABLE_CELLS,
+                    "The result would have {} values",
+                    USE_BATCH,
+                )
                 rows = np.empty((*shape, len(bound.donors))), np.empty(shape), np.empty(shape, np.int32)
             rows[0][at], rows[1][at] = solution.values, solution.predictions
             rows[2][at], holds[at], answers[at] = (
@@ -63,7 +71,7 @@ def solve_rows(request: Request) -> Solved | None:
                 break
     assert rows is not None
     values, predictions, kind_of = rows
-    exact = ExactRows(bound.inputs.take(slice(None)), values, predictions, tuple(kinds.found), kind_of)
+    exact = ExactRows(bound.inputs.take(None), values, predictions, tuple(kinds.found), kind_of)
     return Solved(exact, holds, jitter, answers, solver.n_checked)
 
 
