@@ -20,6 +20,7 @@ from surewhy.files.writers import arrow_array, write_table
 from surewhy.results.exact_rows import ExactRows
 from surewhy.results.lines import as_lists
 from surewhy.results.marked_reasons import ReasonStyle, explanation_columns
+from surewhy.views.report import contents
 
 DECISION = sw.Decision(adverse="no", cutoff=0.3)
 CODES = {"R1": {"text": "Household", "features": ["children", "age"], "missing": "Household not known"}}
@@ -74,6 +75,40 @@ def test_tables_and_summaries(case, options, tmp_path):
         for number, one in enumerate(lines):
             write_table(one, tmp_path / f"{number}{suffix}")
         pd.testing.assert_frame_equal(read(tmp_path / f"0{suffix}"), read(tmp_path / f"1{suffix}"))
+
+
+@pytest.mark.parametrize("decision", [None, DECISION, sw.Decision(favourable="yes")])
+@pytest.mark.parametrize("two_classes", [False, True])
+def test_a_report_tallies_the_rows_that_it_does_not_list(case, decision, two_classes, monkeypatch):
+    model, rows, masker = case
+    if two_classes:
+        model.fit(rows, np.where(rows["age"] > 45, "yes", "no"))
+    arrays = sw.explain(model, rows, masker, target=None if two_classes else ["yes", "no"])
+    monkeypatch.setattr(contents, "MOST_LISTED", 7)
+    ours, theirs = (
+        contents.Contents(one, 2, ReasonStyle(), decision).explained for one in (arrays, as_objects(arrays))
+    )
+    for name in (
+        "n",
+        "statuses",
+        "outcomes",
+        "reason_counts",
+        "n_evaluations",
+        "n_clear_leaders",
+        "n_without_reasons",
+    ):
+        assert getattr(ours, name) == getattr(theirs, name)
+    assert ours.overview.title == theirs.overview.title
+    np.testing.assert_allclose(ours.overview.importance(), theirs.overview.importance())
+    np.testing.assert_array_equal(ours.overview.sample(0)[0], theirs.overview.sample(0)[0])
+
+
+def test_the_form_for_shap(case):
+    pytest.importorskip("shap")
+    arrays = sw.explain(*case)
+    ours, theirs = arrays.to_shap(), as_objects(arrays).to_shap()
+    for name in ("values", "base_values", "data", "display_data", "feature_names", "upper_bounds"):
+        np.testing.assert_array_equal(getattr(ours, name), getattr(theirs, name))
 
 
 def test_selecting_saving_and_refining(case, tmp_path):

@@ -94,6 +94,11 @@ class ExactRows(LazyRows[tuple[Explanation, ...]]):
             "status": of_kinds("status"),
         }
 
+    def first_target(self) -> Self:
+        return replace(
+            self, values=self.values[:, :1], predictions=self.predictions[:, :1], kind_of=self.kind_of[:, :1]
+        )
+
     def with_first(self, target: Any) -> Self:
         is_other = np.array([kind.target != target for kind in self.kinds])
         at = np.arange(len(self))[:, None], np.argsort(is_other[self.kind_of], axis=1, kind="stable")
@@ -111,7 +116,7 @@ def _distinct_cells(inputs: FeatureRows) -> tuple[list[Any], list[Any], Ints]:
         column, rows = inputs.columns[members[0]], range(len(inputs))
         if len(members) > 1:
             places[feature] = rows
-            values.append([inputs.value(row, feature) for row in rows])
+            values.append(inputs.by_feature(feature))
             conditions.append([inputs.condition(row, feature) for row in rows])
         else:
             codes, places[feature] = np.unique(inputs.codes[:, members[0]], return_inverse=True)

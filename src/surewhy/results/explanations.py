@@ -182,7 +182,7 @@ class Explanations(LabelledRows[Explanation]):
 
     def to_shap(self) -> Any:
         """A `shap.Explanation` of all rows, for shap's plots. With several targets it holds the first."""
-        return view("shap_export").shap_rows(list(self))
+        return view("shap_export").shap_rows(self)
 
     def all_journals(self) -> tuple[Journal, ...]:
         if not isinstance(self.by_row, ExactRows):

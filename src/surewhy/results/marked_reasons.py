@@ -41,9 +41,9 @@ class ReasonStyle:
         found = row.reasons(self.count, direction=self.direction, wording=wording, decision=decision)
         return [reason for reason in found if reason.certain]
 
-    def exact_reasons(self, rows: ExactRows) -> list[list[Reason]]:
+    def exact_reasons(self, rows: ExactRows, decision: Decision | None = None) -> list[list[Reason]]:
         """The same for every row and target."""
-        names, decision, inputs = rows.inputs.names, rows.kinds[0].decision, rows.inputs
+        names, decision, inputs = rows.inputs.names, decision or rows.kinds[0].decision, rows.inputs
         codes = checked_wording(self.wording, names, self.direction, decision)
         signs = np.array(
             [head.aim(self.direction, decision)[0] for head in rows.heads(by_score=decision is not None)]

@@ -28,12 +28,7 @@ _OWN_CLASS = "output for each row's own class"
 _FOLD = math.sqrt(2 / math.pi)  # the mean of |z|: the most that unit noise adds to an absolute value
 
 
-def each_row(results: ExplainedRows) -> Iterator[Explanation]:
-    """The rows of one result, or of any iterable of results."""
-    return (targets[0] for rows in _parts(results) for targets in rows)
-
-
-def _parts(results: ExplainedRows) -> Iterator[Sequence[tuple[Explanation, ...]]]:
+def each_part(results: ExplainedRows) -> Iterator[Sequence[tuple[Explanation, ...]]]:
     single = isinstance(results, Explanations) or not isinstance(results, Iterable)
     for part in [results] if single else results:
         if not isinstance(part, Explanation | Explanations):
@@ -121,7 +116,7 @@ class Overview:
         if isinstance(results, Overview):
             return results
         overview = None
-        for rows in filter(None, _parts(results)):
+        for rows in filter(None, each_part(results)):
             overview = overview or cls(rows[0][0].feature_names, rows[0][0].confidence)
             overview.add_rows(rows)
         if overview is None:

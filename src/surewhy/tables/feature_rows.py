@@ -22,14 +22,17 @@ class FeatureRows:
         return len(self.codes)
 
     def values(self, row: int) -> tuple[Any, ...]:
-        return tuple([self.value(row, feature) for feature in range(len(self.names))])
+        cells = list(map(Column.value, self.columns, self.codes[row].tolist()))
+        return tuple([cells[m[0]] if len(m) == 1 else tuple(cells[j] for j in m) for m in self.members])
+
+    def by_feature(self, feature: int) -> list[Any]:
+        """Its value in every row."""
+        cells = [list(map(self.columns[j].value, self.codes[:, j].tolist())) for j in self.members[feature]]
+        return cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
 
     def is_missing(self, row: int, feature: int) -> bool:
-        return self.value(row, feature) is None
-
-    def value(self, row: int, feature: int) -> Any:
-        cells = [self.columns[j].value(self.codes.item(row, j)) for j in self.members[feature]]
-        return cells[0] if len(cells) == 1 else tuple(cells)
+        first, *others = self.members[feature]
+        return not others and self.columns[first].value(self.codes.item(row, first)) is None
 
     def conditions(self, row: int, bounds: tuple[Floats, Floats] | None = None) -> tuple[str, ...]:
         """With `bounds`, a feature that has a bin is described by that."""

@@ -8,7 +8,9 @@ import numpy as np
 from surewhy.arrays import AnyArray, Floats
 from surewhy.errors import require
 from surewhy.formatting import value_text
+from surewhy.results.exact_rows import ExactRows
 from surewhy.results.explanation import Explanation
+from surewhy.results.explanations import Explanations
 from surewhy.results.layouts import TextLayout
 from surewhy.tables.columns import on_number_line
 
@@ -20,8 +22,13 @@ def shap_row(row: Explanation) -> Any:
     return require("shap", "shap").Explanation(**fields)
 
 
-def shap_rows(rows: Sequence[Explanation]) -> Any:
-    return require("shap", "shap").Explanation(**_fields(rows))
+def shap_rows(result: Explanations) -> Any:
+    if not isinstance(rows := result.by_row, ExactRows):
+        return require("shap", "shap").Explanation(**_fields(list(result)))
+    fields = {ours: getattr(result, field) for ours, field in _FIELDS.items()}
+    fields["base_values"] = np.array([kind.base_value for kind in rows.kinds])[rows.kind_of[:, 0]]
+    data = _data([rows.inputs.by_feature(j) for j in range(len(rows.inputs.names))])
+    return require("shap", "shap").Explanation(**fields, **data, feature_names=list(rows.inputs.names))
 
 
 def _fields(rows: Sequence[Explanation]) -> dict[str, Any]:
@@ -33,12 +40,25 @@ def _fields(rows: Sequence[Explanation]) -> dict[str, Any]:
         return fields | {"feature_names": names, "data": tuple(_pieces(row) for row in rows)}
     if rows[0].layout is not None or not shared:
         return fields | {"feature_names": names}
-    columns = list(zip(*(row.feature_values for row in rows), strict=True))
-    fields["data"] = np.column_stack([_numbers(cells) for cells in columns])
-    if not all(isinstance(cell, int | float | None) for cells in columns for cell in cells):
-        shown = [[c if isinstance(c, int | float) else value_text(c) for c in r.feature_values] for r in rows]
-        fields["display_data"] = np.array(shown, dtype=object)
-    return fields | {"feature_names": names}
+    return (
+        fields
+        | {"feature_names": names}
+        | _data(list(zip(*(row.feature_values for row in rows), strict=True)))
+    )
+
+
+def _data(columns: Sequence[Sequence[Any]]) -> dict[str, AnyArray]:
+    plain = [all(issubclass(kind, int | float | None) for kind in set(map(type, cells))) for cells in columns]
+    data = np.column_stack(
+        [
+            np.array(cells, float) if is_plain else _numbers(cells)
+            for cells, is_plain in zip(columns, plain, strict=True)
+        ]
+    )
+    if all(plain):
+        return {"data": data}
+    shown = [[c if isinstance(c, int | float) else value_text(c) for c in cells] for cells in columns]
+    return {"data": data, "display_data": np.array(shown, dtype=object).T}
 
 
 def _stacked(parts: list[Floats]) -> AnyArray:

@@ -6,7 +6,7 @@ Plots with a dot per row draw a uniform sample of 2,000.
 import datetime as dt
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import zip_longest
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,14 @@ from surewhy.arguments import check_count, position_of
 from surewhy.arrays import Floats
 from surewhy.errors import InputError, listing
 from surewhy.formatting import counted, value_text
+from surewhy.results.exact_rows import ExactRows
 from surewhy.results.overview import (
     DIFFERENT_OUTPUTS,
     MOST_SAMPLED,
     ExplainedRows,
     Overview,
     RunningMean,
-    each_row,
+    each_part,
 )
 from surewhy.tables.columns import is_missing, on_number_line
 from surewhy.views.plots import marks, style
@@ -91,21 +92,34 @@ def groups(results: ExplainedRows, by: Any, *, most: int = 8, ax: Axes | None = 
 def _group_means(results: ExplainedRows, by: Any) -> tuple[Overview, dict[str, RunningMean]]:
     named = isinstance(by, str) or not isinstance(by, Iterable)
     overview, means = None, defaultdict[str, RunningMean](RunningMean)
-    pairs: Iterable[tuple[Any, Any]] = zip_longest(each_row(results), [] if named else by, fillvalue=_END)
-    for row, label in pairs:
-        if row is _END or (label is _END and not named):
-            raise InputError(f"by has {'more' if row is _END else 'fewer'} labels than there are rows.")
-        overview = overview or Overview(row.feature_names, row.confidence)
-        overview.add(row)
+    given = iter(() if named else by)
+    for rows in filter(None, each_part(results)):
+        overview = overview or Overview(rows[0][0].feature_names, rows[0][0].confidence)
+        overview.add_rows(rows)
         if named:
-            feature = position_of("by", by, overview.names)
-            label = f"{overview.names[feature]} = {value_text(row.feature_values[feature])}"
-        means["missing" if is_missing(label) else str(label)].add(row.values)
+            name = overview.names[feature := position_of("by", by, overview.names)]
+            cells = (
+                rows.inputs.by_feature(feature)
+                if isinstance(rows, ExactRows)
+                else [row[0].feature_values[feature] for row in rows]
+            )
+            labels = [f"{name} = {value_text(cell)}" for cell in cells]
+        elif len(
+            labels := ["missing" if is_missing(one) else str(one) for one in islice(given, len(rows))]
+        ) < len(rows):
+            raise InputError("by has fewer labels than there are rows.")
+        values = (
+            rows.values[:, 0] if isinstance(rows, ExactRows) else np.array([row[0].values for row in rows])
+        )
+        for label in islice(dict.fromkeys(labels), len(style.SERIES) + 1):
+            means[label].add_rows(values[[one == label for one in labels]])
         if len(means) > len(style.SERIES):
             raise InputError(
                 f"by gives more than {len(style.SERIES)} groups ({listing(means, 3)}). "
                 "Pass one coarser label per row, or use plot.dependence."
             )
+    if next(given, _END) is not _END:
+        raise InputError("by has more labels than there are rows.")
     if overview is None:
         raise InputError("There are no rows to compare.")
     if overview.is_partial:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from surewhy.batching.shards import Shards
 from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.results.audits.summary import Audit
+from surewhy.results.exact_rows import ExactRows
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations, Settings
 from surewhy.results.layouts import ImageLayout, SparseLayout, TextLayout
@@ -21,11 +23,13 @@ from surewhy.results.ranking import Reason
 from surewhy.results.reasons import Reasons
 from surewhy.results.recourse import Counterfactuals, Recourse
 from surewhy.results.rows import row_label
+from surewhy.statistics.ranks import TIE_SHARE
 from surewhy.views.charts import rank
 from surewhy.views.report.origins import Origin, Origins
 
 MOST_LISTED = 10_000
 FIRM = 0.9  # the robustness below which a plan is called fragile
+_BLOCK_ROWS = 20_000
 _MOST_WORDS = 20_000
 
 
@@ -75,8 +79,40 @@ class Explained:
                 raise InputError(
                     f"results holds explanations with {name} {old!r} and {new!r}. Write a report for each."
                 )
-        for number, targets in enumerate(part.by_row):
+        rows = part.by_row
+        n_singly = max(MOST_LISTED - self.n, 0) if isinstance(rows, ExactRows) else len(rows)
+        for number, targets in enumerate(islice(rows, n_singly)):
             self.add_row(targets, part.labels[number] if part.labels else None)
+        for start in range(n_singly, len(rows), _BLOCK_ROWS):
+            assert isinstance(rows, ExactRows)
+            self._add_unlisted(rows[start : start + _BLOCK_ROWS])
+
+    def _add_unlisted(self, rows: ExactRows) -> None:
+        """What `add_row` tallies, for many rows at once."""
+        decision = self.decision
+        rows = (
+            rows.with_first(decision.label) if decision and self.style.direction is None else rows
+        ).first_target()
+        for head, reasons in zip(
+            rows.heads(by_score=bool(decision)), self.style.exact_reasons(rows, decision), strict=True
+        ):
+            self._count(head.standing(decision).adverse if decision else None, reasons)
+            self.n_evaluations += head.n_evaluations
+        shown = tuple(as_pushes(kind, decision) for kind in rows.kinds)
+        signs = np.array(
+            [1 if one.target == kind.target else -1 for one, kind in zip(shown, rows.kinds, strict=True)]
+        )
+        assert self.overview is not None
+        self.overview.add_rows(replace(rows, kinds=shown, values=rows.values * signs[rows.kind_of, None]))
+        second, first = np.sort(np.pad(np.abs(rows.values[:, 0]), [(0, 0), (1, 0)]))[:, -2:].T
+        self.n_clear_leaders += int(np.count_nonzero((first > 0) & (first - second >= TIE_SHARE * first)))
+        self.statuses["exact"] += len(rows)
+        self.n += len(rows)
+
+    def _count(self, adverse: bool | None, reasons: Sequence[Reason]) -> None:
+        self.outcomes[adverse] += 1
+        self.n_without_reasons += bool(adverse and not reasons)
+        self.reason_counts.update(name for reason in reasons for name in reason.features)
 
     def add_row(self, targets: tuple[Explanation, ...], label: str | None = None) -> None:
         named = [one for one in targets if self.decision and one.target == self.decision.label]
@@ -86,9 +122,7 @@ class Explained:
         shown = as_pushes(row, self.decision)
         self.first = self.first or shown
         self._summarise(shown)
-        self.outcomes[adverse] += 1
-        self.n_without_reasons += bool(adverse and not reasons)
-        self.reason_counts.update(name for reason in reasons for name in reason.features)
+        self._count(adverse, reasons)
         if self.n < MOST_LISTED:
             others = (as_pushes(one, None) for one in targets if one is not row)
             charted = (shown, *others) if self.outcomes[adverse] <= self.in_full else ()
@@ -144,7 +178,11 @@ class Lettered:
                     f"results holds reasons that differ in their {name}. Write a report for each."
                 )
         wording = {feature: code.text for code in part.codes for feature in code.features}
-        for letter in part:
+        n_listed = max(MOST_LISTED - self.n, 0)
+        unlisted = (
+            part[start : start + _BLOCK_ROWS].brief() for start in range(n_listed, len(part), _BLOCK_ROWS)
+        )
+        for letter in chain(islice(part, n_listed), chain.from_iterable(unlisted)):
             self.n_adverse += letter.adverse
             self.n_unsettled += not letter.settled
             self.n_without_reasons += letter.adverse and not letter.reasons
