@@ -69,7 +69,7 @@ class Run:
 
     def __init__(self, name: str, identity: bytes, sender: Sender) -> None:
         self._name, self._identity, self._sender, self._store = name, identity, sender, sender.store
-        self._lock, self._receiving, self._n_asked = RLock(), Lock(), 0
+        self._lock, self._receiving, self._n_answered = RLock(), Lock(), 0
         self._requests = WeakKeyDictionary[Evaluator, _Request]()
         self._verifications: dict[int, Verification] = {}
         self._own: int | None = None  # the purchase that this run adds to
@@ -85,7 +85,6 @@ class Run:
         inputs = digests(batch, self._identity)
         with self._lock:
             request = _Request() if caller is None else self._requests.setdefault(caller, _Request())
-            self._n_asked += len(inputs)
             draws = self._draws(inputs, request)
         whole = caller is not None and caller.tests_batches
         question = _Question(call, batch, whole, inputs, draws, self._store.find(inputs))
@@ -95,6 +94,7 @@ class Run:
         except Exception:
             request.has_checked = False
             raise
+        self._n_answered += len(inputs)
         self._remember_scale(question)
         self._watch_for_noise(question)
         return self._assembled([question.lines[i] for i in range(len(inputs))])
@@ -220,9 +220,8 @@ class Run:
                 for digest, draw, line in kept:
                     question.found[digest][own, draw] = line
 
-        if places:
-            size = self._sender.rows_per_request(question.batch, len(places), self._n_asked, question.whole)
-            self._sender.send(question.call, question.batch, places, size, receive)
+        parts = self._sender.split(question.batch, len(places), self._n_answered, question.whole)
+        self._sender.send(question.call, question.batch, places, parts, receive)
         if not all(map(_is_sound, fresh[len(missing) :])):
             raise ModelOutputError("The model returned NaN or infinity for an input that it answered before.")
         return fresh

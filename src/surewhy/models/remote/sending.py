@@ -30,19 +30,21 @@ class Sender:
     def __reduce__(self) -> tuple[Any, ...]:
         return Sender, (self.store, self.concurrency, self._retrier.retries, self.max_rows, self.max_calls)
 
-    def rows_per_request(self, batch: Any, n_sent: int, n_asked: int, whole: bool) -> int:
-        """`n_asked` counts the run so far. A `whole` batch is split only where a limit demands it."""
-        most = min(self.max_rows or _MOST_ROWS, self.max_calls or _MOST_ROWS * 2**32)
-        if whole:
-            return most
+    def split(self, batch: Any, n_sent: int, n_answered: int, whole: bool) -> list[range]:
+        """Into requests. `n_answered` counts the run so far. A `whole` batch is split only at a limit."""
+        most = min(self.max_rows or _MOST_ROWS, self.max_calls or n_sent)
         fewest = 1 if isinstance(batch, list | tuple) or batch.ndim != 2 else _FEWEST_ROWS
-        size = math.ceil(n_sent / self.concurrency)
-        if self.max_rows is None:
-            size = min(size, int(n_asked * _SHARE_PER_REQUEST))
-        return min(max(size, fewest), most)
+        parts, start = [], 0
+        while start < n_sent:
+            size = math.ceil(n_sent / self.concurrency)
+            if self.max_rows is None:
+                size = min(size, int((n_answered + start) * _SHARE_PER_REQUEST))
+            parts.append(range(n_sent)[start : start + (most if whole else min(max(size, fewest), most))])
+            start = parts[-1].stop
+        return parts
 
     def send(
-        self, call: Callable[[Any], Any], batch: Any, places: Sequence[int], size: int, receive: Receiver
+        self, call: Callable[[Any], Any], batch: Any, places: Sequence[int], parts: list[range], receive: Receiver
     ) -> None:
         """After a failure no request starts, and those under way are still received."""
         stopped, reading = Event(), Lock()
@@ -67,7 +69,6 @@ class Sender:
                 failures.append(error)
                 stopped.set()
 
-        parts = [range(len(places))[start : start + size] for start in range(0, len(places), size)]
         with ThreadPoolExecutor(self.concurrency) as pool:
             try:
                 # With one connection, a function that is tied to its thread stays on it.

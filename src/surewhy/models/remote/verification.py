@@ -11,7 +11,7 @@ from surewhy.statistics.repeated_outputs import COARSE_REPEATS, differ, is_coars
 
 # Inputs that are asked again before any stored answer is used: a share of the purchase, within bounds. A
 # random model needs more, since `model_changed` sees no pattern in fewer than 22 gaps.
-_FIRST_SHARE, _FEWEST_FIRST, _FEWEST_IF_RANDOM, _MOST_FIRST = 0.015, 4, 32, 64
+_FIRST_SHARE, _FEWEST_FIRST, _FEWEST_IF_RANDOM, _MOST_FIRST = 0.01, 4, 32, 64
 _LATER_SHARE = 0.01  # of the answers that are used after that
 _MOST_COMPARED, _FINE_REPEATS = 512, 8
 _SLIGHT = 0.02  # of the outputs' range, as in the guard
