@@ -11,6 +11,7 @@ from itertools import product
 
 import numpy as np
 from lightgbm import LGBMClassifier
+from statsmodels.datasets import randhie
 
 import surewhy as sw
 from benchmarks.datasets import TABLES
@@ -40,7 +41,7 @@ def table_runs(tables):
         yield "reasons", model, sw.reasons, (adverse, train), {"decision": DECISION}
         yield "plans", model, sw.counterfactuals, (adverse, train), {"decision": DECISION}
         if kind == "mlp":
-            yield "scaffolding audit", model, sw.audit.scaffolding, (test[:60],), {}
+            yield "scaffolding audit", model, sw.audit.scaffolding, (train[:60],), {}
 
 
 def text_runs(seed):
@@ -73,11 +74,11 @@ def forecasts(runs):
 def background():
     """Truth is exact: the trees are read against every row."""
     print("| Table | Rows | Sample | Coverage | Widest over largest value | Calls per row | Goal met |")
-    for table, size in [("health", 5_000), ("health", 500), ("travel", 200), ("schools", 200)]:
-        rows, labels = TABLES[table]()
+    visits = randhie.load_pandas().data
+    tables = TABLES | {"health, in full": lambda: (visits.drop(columns="mdvis"), visits["mdvis"] >= 2)}
+    for table, size in [("health, in full", 5_000), ("health", 500), ("travel", 200), ("schools", 200)]:
+        rows, labels = tables[table]()
         rows = rows.to_numpy(np.float32).astype(float)
-        if len(rows) <= size:
-            continue
         model = LGBMClassifier(n_estimators=40, n_jobs=1, verbose=-1).fit(rows, labels)
         inputs = rows[np.random.default_rng(0).choice(len(rows), 30, replace=False)]
         truth = sw.explain(model, inputs, rows, link="logit")

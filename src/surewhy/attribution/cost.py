@@ -24,8 +24,8 @@ TASKS = ("explain", "reasons", "counterfactuals")
 ROWS_FOR_A_DRY_RUN, ROWS_FOR_A_NOTICE = 50, 3
 # The guard's calls, the repeats that show a random model, and the mixed rows that check a reading.
 _CHECKS = {"table": 40, "baseline": 12, "reading": 300}
-# Calls per row and feature: medians of the design cases in `python -m benchmarks.cost`.
-_PER_FEATURE = {"table": 300, "baseline": 12, "ranking": 150, "counterfactuals": 500}
+# Calls per row and feature: medians of the design cases in `python -m benchmarks.cost design`.
+_PER_FEATURE = {"table": 300, "baseline": 6, "ranking": 360, "counterfactuals": 150}
 _SAMPLE_FOR_PLANS = 1_000  # rows of the data that a search scores
 _LARGEST_VALUE = 0.15  # typical of a probability
 # Calls from which a run is announced. A local model scores a table's rows far faster than texts or images.

@@ -45,7 +45,8 @@ def read_codes(given: GivenCodes, argument: str = "codes") -> tuple[ReasonCode, 
             tables = tomllib.loads(Path(given).read_text("utf-8-sig"))
         except ValueError as error:
             raise InputError(f"Cannot read {given} as TOML ({error}).") from error
-        given = tables.get("codes", tables)
+        if not (given := tables.get("codes", tables)):  # letters would go out in the columns' own names
+            raise InputError(f"{argument} holds no reason codes. Check the file, or leave it out.")
     if not isinstance(given, Mapping | None):
         raise TypeError(f"{argument} must be a mapping or the path of a TOML file, not {given!r}.")
     by_text: dict[str, ReasonCode] = {}

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import shap
 
@@ -51,3 +52,13 @@ def test_shaps_text_view_draws_texts_of_different_lengths():
     e = sw.explain(lambda texts: ["bad" in text for text in texts], ["not bad at all", "bad film"])
     assert "film" in shap.plots.text(e.to_shap(), display=False)
     assert "".join(e[0].to_shap().data) == "not bad at all"
+
+
+def test_row_labels_travel_and_shaps_plots_take_them():
+    rows = pd.DataFrame(np.eye(3), index=["ann", "bob", "ann"], columns=list("abc"))
+    exported = sw.explain(lambda x: x @ [1, 2, 3], rows, rows).to_shap()
+    assert list(exported.instance_names) == ["ann", "bob", "ann"] and exported[1].instance_names == "bob"
+    for draw in (shap.plots.bar, shap.plots.beeswarm, shap.plots.heatmap):
+        draw(exported, show=False)
+    shap.plots.scatter(exported[:, "b"], show=False)
+    shap.plots.waterfall(exported[1], show=False)
