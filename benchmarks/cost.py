@@ -1,6 +1,6 @@
 """Dry runs beside the calls that the runs then took, and the coverage of a sampled background.
 
-    python -m benchmarks.cost design|held-out|background
+python -m benchmarks.cost design|held-out|background
 """
 
 import sys
@@ -51,7 +51,9 @@ def text_runs(seed):
         weights = rng.standard_t(2, n) / np.sqrt(n)
 
         def model(texts, weights=weights):
-            kept = np.array([np.isin(range(len(weights)), [int(word[1:]) for word in t.split()]) for t in texts])
+            kept = np.array(
+                [np.isin(range(len(weights)), [int(word[1:]) for word in t.split()]) for t in texts]
+            )
             return 1 / (1 + np.exp(-(kept @ weights + kept[:, 0] * kept[:, 1] - kept[:, 2] * kept[:, 3])))
 
         yield "text", model, sw.explain, (" ".join(f"w{i}" for i in range(n)),), {}
@@ -64,7 +66,7 @@ def forecasts(runs):
         cost = sw.dry_run(call, model, *arguments, **options)
         call(model, *arguments, **options)
         found[name].append((model.calls / cost.likely, model.calls < cost.least))
-    print("| Run | Cases | Below the least | Calls over the likely number: least, median, most |\n|---|---|---|---|")
+    print("| Run | Cases | Below the least | Calls over likely: least, median, most |\n|---|---|---|---|")
     for name, cases in found.items():
         ratios, below = np.array(cases).T
         spread = ", ".join(f"{one:.2f}" for one in np.quantile(ratios, [0, 0.5, 1]))
@@ -84,7 +86,9 @@ def background():
         truth = sw.explain(model, inputs, rows, link="logit")
         assert {row.status for row in truth} == {"exact"}
         black_box = replace(adapt(Counted(model.predict_proba)), max_background=size)
-        found = [sw.explain(black_box, row, rows, link="logit", rng=seed)[0] for seed, row in enumerate(inputs)]
+        found = [
+            sw.explain(black_box, row, rows, link="logit", rng=seed)[0] for seed, row in enumerate(inputs)
+        ]
         widths, values = np.array([row.half_width for row in found]), np.array([row.values for row in found])
         covered = (np.abs(values - truth.values) <= widths)[truth.values != 0]
         print(

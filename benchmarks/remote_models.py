@@ -1,6 +1,6 @@
 """`Remote` against real model servers on loopback: equal results, faults and a kill, and concurrency.
 
-    python -m benchmarks.remote_models [equal] [faults] [speed] [--mlserver PATH]
+    python -m benchmarks.remote_models [equal] [faults] [speed] [bare] [--mlserver PATH]
 
 It needs `pip install mlflow`. A proxy in this process stands before MLflow's server: it adds the latency and
 the faults, and bills every row that the server has scored, whether or not the answer reached the client.
@@ -21,6 +21,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -46,7 +47,9 @@ def linear():
 
 def pipeline():
     texts = make_pipeline(SimpleImputer(strategy="constant"), OneHotEncoder())
-    columns = make_column_transformer((texts, TEXTS), remainder=make_pipeline(SimpleImputer(), StandardScaler()))
+    columns = make_column_transformer(
+        (texts, TEXTS), remainder=make_pipeline(SimpleImputer(), StandardScaler())
+    )
     return make_pipeline(columns, LogisticRegression()).fit(GAPPY, LABELS)
 
 
@@ -96,7 +99,19 @@ def mlflow_server(model, folder, table=None):
     settings = {"pip_requirements": [], "serialization_format": "cloudpickle", "signature": signature}
     mlflow.sklearn.save_model(model, folder, pyfunc_predict_fn="predict_proba", **settings)
     port, path = free_port(), f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    command = ["mlflow", "models", "serve", "-m", folder, "-h", "127.0.0.1", "-p", str(port), "--env-manager", "local"]
+    command = [
+        "mlflow",
+        "models",
+        "serve",
+        "-m",
+        folder,
+        "-h",
+        "127.0.0.1",
+        "-p",
+        str(port),
+        "--env-manager",
+        "local",
+    ]
     return running(command, port, "/ping", env=os.environ | {"PATH": path})
 
 
@@ -123,18 +138,29 @@ class Proxy:
 
 
 def gap(ours, theirs):
-    return max(np.abs(getattr(ours, name) - getattr(theirs, name)).max() for name in ("values", "low", "high"))
+    return max(
+        np.abs(getattr(ours, name) - getattr(theirs, name)).max() for name in ("values", "low", "high")
+    )
 
 
 def equal(folder, mlserver):
     model, decision = pipeline(), sw.Decision(favourable=CLASSES[1])
     for name, table in [("signed", GAPPY), ("unsigned", None)]:
         with mlflow_server(model, f"{folder}/{name}", table) as port:
-            remote = sw.Remote(f"http://127.0.0.1:{port}/invocations", classes=CLASSES, max_rows=5_000, concurrency=1)
-            print(f"MLflow, {name}: largest gap {gap(explain(remote, GAPPY), explain(locally(model), GAPPY)):.1g}")
-            print("  one row of missing values:", np.abs(remote(GAPPY[:1]) - model.predict_proba(GAPPY[:1])).max())
+            remote = sw.Remote(
+                f"http://127.0.0.1:{port}/invocations", classes=CLASSES, max_rows=5_000, concurrency=1
+            )
+            largest = gap(explain(remote, GAPPY), explain(locally(model), GAPPY))
+            print(f"MLflow, {name}: largest gap {largest:.1g}")
+            print(
+                "  one row of missing values:",
+                np.abs(remote(GAPPY[:1]) - model.predict_proba(GAPPY[:1])).max(),
+            )
             for function in (sw.reasons, sw.counterfactuals) if table is not None else ():
-                ours, theirs = (function(f, GAPPY[:8], GAPPY, decision=decision, progress=False) for f in (remote, locally(model)))
+                ours, theirs = (
+                    function(f, GAPPY[:8], GAPPY, decision=decision, progress=False)
+                    for f in (remote, locally(model))
+                )
                 print(f"  {function.__name__} read alike:", list(map(str, ours)) == list(map(str, theirs)))
     if mlserver:
         joblib.dump(model, f"{folder}/model.joblib")
@@ -181,35 +207,50 @@ def faults(folder, port):
             result = client(url, cache)
         again, injected = proxy.billed - needed, {name: n for name, n in proxy.injected.items() if name}
         print(
-            f"killed after {before:,} of {needed:,} answers: {again} paid twice, {again / needed:.1%} of all and "
-            f"{again / before:.1%} of those before the kill; largest gap {gap(result, truth):.1g}; {injected}"
+            f"killed after {before:,} of {needed:,} answers: {again} paid twice, "
+            f"{again / needed:.1%} of all and {again / before:.1%} of those before the kill; "
+            f"largest gap {gap(result, truth):.1g}; {injected}"
         )
 
 
-def speed(port):
+def without_mlflow():
+    """The same model and latency from a server that takes almost no CPU, so other work matters less."""
+    scaler, regression = linear()
+
+    def answer(request):
+        time.sleep(LATENCY)
+        rows = (np.array(request.body["dataframe_split"]["data"]) - scaler.mean_) / scaler.scale_
+        return {"predictions": expit(rows @ regression.coef_[0] + regression.intercept_).tolist()}
+
+    return answer
+
+
+def speed(name, answer):
     seconds = {}
     for concurrency in (1, 8):
-        with serving(Proxy(port, LATENCY)) as server:
+        with serving(answer) as server:
             command = in_own_process("timed", f"{server.url}/invocations", str(concurrency))
             seconds[concurrency] = float(subprocess.check_output(command))
-        print(f"{concurrency} at once: {len(server.received)} requests, {seconds[concurrency]:.1f} s")
+        print(f"{name}, {concurrency} at once: {len(server.received)} requests, {seconds[concurrency]:.1f} s")
     print(f"{seconds[1] / seconds[8]:.1f} times as fast, at a load of {os.getloadavg()[0]:.1f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["equal", "faults", "speed"])
-    parser.add_argument("--mlserver", help="The mlserver program, with mlserver-sklearn, for the other protocol.")
+    parser.add_argument("parts", nargs="*", default=["equal", "faults", "speed", "bare"])
+    parser.add_argument("--mlserver", help="The mlserver program, with mlserver-sklearn.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if "equal" in options.parts:
             equal(folder, options.mlserver)
+        if "bare" in options.parts:
+            speed("bare server", without_mlflow())
         if {"faults", "speed"} & set(options.parts):
             with mlflow_server(linear(), f"{folder}/linear") as port:
                 if "faults" in options.parts:
                     faults(folder, port)
                 if "speed" in options.parts:
-                    speed(port)
+                    speed("MLflow", Proxy(port, LATENCY))
 
 
 if __name__ == "__main__":

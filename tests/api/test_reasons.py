@@ -50,6 +50,12 @@ def test_a_code_of_several_features_is_summed_and_given_once(codes):
     )  # four standard errors
 
 
+def test_an_empty_dictionary_file_is_refused(tmp_path):
+    (path := tmp_path / "codes.toml").touch()
+    with pytest.raises(sw.InputError, match="holds no reason codes"):
+        letters(codes=path)
+
+
 def test_a_dictionary_file_with_strict_wording_and_missing_values(tmp_path):
     (path := tmp_path / "codes.toml").write_text(
         '[codes.R1]\ntext = "Too many late payments"\nfeatures = ["late"]\n'

@@ -44,7 +44,12 @@ class Sender:
         return parts
 
     def send(
-        self, call: Callable[[Any], Any], batch: Any, places: Sequence[int], parts: list[range], receive: Receiver
+        self,
+        call: Callable[[Any], Any],
+        batch: Any,
+        places: Sequence[int],
+        parts: list[range],
+        receive: Receiver,
     ) -> None:
         """After a failure no request starts, and those under way are still received."""
         stopped, reading = Event(), Lock()
