@@ -29,7 +29,7 @@ _PER_FEATURE = {"table": 300, "baseline": 6, "ranking": 360, "counterfactuals": 
 _SAMPLE_FOR_PLANS = 1_000  # rows of the data that a search scores
 _LARGEST_VALUE = 0.15  # typical of a probability
 # Calls from which a run is announced. A local model scores a table's rows far faster than texts or images.
-_LONG, _LONG_FOR_LOCAL_TABLES = 10_000, 10_000_000
+_LONG, _LONG_FOR_LOCAL_TABLES = 5_000, 10_000_000
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,9 @@ def shap_rows(result: Explanations) -> Any:
     fields = {ours: getattr(result, field) for ours, field in _FIELDS.items()}
     fields["base_values"] = np.array([kind.base_value for kind in rows.kinds])[rows.kind_of[:, 0]]
     data = _data([rows.inputs.by_feature(j) for j in range(len(rows.inputs.names))])
-    return require("shap", "shap").Explanation(**fields, **data, feature_names=list(rows.inputs.names), instance_names=labels)
+    return require("shap", "shap").Explanation(
+        **fields, **data, feature_names=list(rows.inputs.names), instance_names=labels
+    )
 
 
 def _fields(rows: Sequence[Explanation]) -> dict[str, Any]:

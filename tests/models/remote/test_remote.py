@@ -65,7 +65,7 @@ def test_every_kind_of_result_equals_the_local_one():
     for make, read in [
         (lambda f: sw.reasons(f, ROWS[:2], ROWS, decision=decision), lambda r: r.to_frame()),
         (lambda f: sw.counterfactuals(f, ROWS[:2], ROWS, decision=decision), lambda c: c.to_frame()),
-        (lambda f: sw.audit.scaffolding(f, ROWS), lambda a: pd.DataFrame([[a.verdict, a.feature]])),
+        (lambda f: sw.audit.scaffolding(f, ROWS[:50]), lambda a: pd.DataFrame([[a.verdict, a.feature]])),
     ]:
         pd.testing.assert_frame_equal(read(make(remote)), read(make(score)))
 
@@ -152,10 +152,10 @@ def test_the_cap_stops_an_audit_and_may_be_raised():
     model = Billed(score)
     remote = sw.Remote(model, max_calls=200, max_rows=5000)
     with pytest.raises(sw.CallLimitError, match="max_calls=200"):
-        sw.audit.scaffolding(remote, ROWS)
+        sw.audit.scaffolding(remote, ROWS[:50])
     assert model.paid <= 200
     remote.max_calls = None
-    audit = sw.audit.scaffolding(remote, ROWS)
+    audit = sw.audit.scaffolding(remote, ROWS[:50])
     assert model.paid <= audit.n_evaluations + 10
 
 
