@@ -125,6 +125,7 @@ def _row_cost(bound: BoundMasker, row: int, kind: str, options: ExplainOptions) 
     )
     estimator, opened = options.method.start(problem), 2 + (kind == "baseline")
     left = max(options.budget - opened, 0) if options.budget else default_cap(estimator, kind)
+    left = max(left, int(min(estimator.least, estimator.exact_cost)))  # the run refuses a smaller budget
     first = first_round(estimator, kind, options, left)
     typical = d * _PER_FEATURE["ranking" if kind == "table" and options.top and not options.within else kind]
     if options.within is not None:

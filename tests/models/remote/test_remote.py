@@ -9,6 +9,7 @@ from urllib.error import HTTPError
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
@@ -72,9 +73,11 @@ def test_every_kind_of_result_equals_the_local_one():
 
 def test_every_kind_of_batch():
     sparse = csr_array(np.maximum(ROWS.to_numpy()[:20], 0))
+    polars = pl.DataFrame(ROWS[:10].to_dict("list"))
     image = np.random.default_rng(0).random((8, 8, 3))
     for model, *arguments in [
         (sentiment, TEXT),
+        (score, polars[:1], polars),
         (lambda texts: ["yes" if "good" in one else "no" for one in texts], TEXT),
         (lambda x: score(x.toarray()), sparse[:1], sparse),
         (

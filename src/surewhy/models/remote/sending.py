@@ -33,7 +33,7 @@ class Sender:
     def split(self, batch: Any, n_sent: int, n_answered: int, whole: bool) -> list[range]:
         """Into requests. `n_answered` counts the run so far. A `whole` batch is split only at a limit."""
         most = min(self.max_rows or _MOST_ROWS, self.max_calls or n_sent)
-        fewest = 1 if isinstance(batch, list | tuple) or batch.ndim != 2 else _FEWEST_ROWS
+        fewest = 1 if isinstance(batch, list | tuple) or len(batch.shape) != 2 else _FEWEST_ROWS
         parts, start = [], 0
         while start < n_sent:
             size = math.ceil(n_sent / self.concurrency)
