@@ -18,7 +18,7 @@ from benchmarks.baseline.accuracy import geometric_mean, measure
 from benchmarks.baseline.games import load_games
 from surewhy.attribution.estimators.gaussian_process import (
     active_learning,
-    game_model,
+    blend,
     kernel_fitting,
     process,
 )
@@ -40,13 +40,13 @@ def _at_random(process, signs, emphasis, count):
     return np.random.default_rng(len(process.signs)).permutation(len(signs))[:count]
 
 
-NO_EMPHASIS = game_model.WarpedProcess, "steepness", lambda self, signs: np.ones(len(signs))
+NO_EMPHASIS = blend.Blend, "steepness", lambda self, signs: np.ones(len(signs))
 NO_LINEARITY = kernel_fitting, "_linearity", lambda signs, odd: -np.inf
 FIXED_NUGGET = entry("_DEVIATIONS", 4, 1e-6)
 # The (module, name, value) settings that switch each part off.
 PARTS = {
-    "focused sampling": [(game_model, "most_informative", _at_random)],
-    "warped process": [(game_model, "_LEAST_WARPED_WEIGHT", np.inf), NO_EMPHASIS],
+    "focused sampling": [(blend, "most_informative", _at_random)],
+    "warped process": [(blend, "_LEAST_WARPED_WEIGHT", np.inf), NO_EMPHASIS],
     "emphasis": [NO_EMPHASIS],
     "even part in the fit": [(process, "fit_kernel", _fit_to_odd_part)],
     "own factors": [(kernel_fitting, "_OWN_DEVIATION", 1e-6)],

@@ -6,6 +6,7 @@ from .api.counterfactuals import counterfactuals as counterfactuals
 from .api.explain import explain as explain
 from .api.explain import refine as refine
 from .api.explainer import Explainer as Explainer
+from .api.interactions import interactions as interactions
 from .api.reasons import reasons as reasons
 from .attribution.cost import Cost as Cost
 from .attribution.estimators.bayes import BayesLime as BayesLime

@@ -2,6 +2,7 @@
 
 from surewhy.views.plots.attributions import bar, convergence, densities, waterfall
 from surewhy.views.plots.audits import evidence
+from surewhy.views.plots.interactions import interactions
 from surewhy.views.plots.overlays import image, text
 from surewhy.views.plots.plans import changes
 from surewhy.views.plots.populations import beeswarm, dependence, groups, importance
@@ -17,6 +18,7 @@ __all__ = [
     "groups",
     "image",
     "importance",
+    "interactions",
     "text",
     "waterfall",
 ]

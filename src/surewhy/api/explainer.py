@@ -29,9 +29,12 @@ from surewhy.attribution.engine.repeats import check_background
 from surewhy.attribution.engine.request import ExplainOptions, Request
 from surewhy.attribution.engine.run import check_room, explain_all, warn_of_missed_precision
 from surewhy.attribution.engine.sampling import CHEAP_TO_ENUMERATE
+from surewhy.attribution.estimators.choice import choose_method
 from surewhy.attribution.estimators.estimator import Method
+from surewhy.attribution.estimators.interactions import ShapleyInteractions
 from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.guard import Guarded, guard
+from surewhy.attribution.interactions import as_interactions
 from surewhy.attribution.letters import LetterOptions, LetterWriter
 from surewhy.attribution.maskers.choice import choose_masker
 from surewhy.attribution.maskers.masker import BoundMasker
@@ -51,6 +54,7 @@ from surewhy.recourse.planning import Planner, choose_search, plan_all
 from surewhy.recourse.practical import Trends
 from surewhy.recourse.problem import Aim, RecourseProblem
 from surewhy.results.explanations import Explanations
+from surewhy.results.interactions import Interactions
 from surewhy.results.reason_codes import GivenCodes
 from surewhy.results.reasons import Reasons
 from surewhy.results.recourse import Counterfactuals
@@ -184,6 +188,13 @@ class Explainer:
         refined = explain_all(request, made.masker, earlier)
         refined = replace(refined, n_rescored=result.n_rescored + checker.n_inputs)
         return self._warned(presented_like(result, refined))
+
+    def interactions(self, inputs: Any, **options: Unpack[ExplainKeywords]) -> Interactions:
+        """What each pair of features adds to each prediction, as `surewhy.interactions` finds it."""
+        if (method := choose_method(options.get("method", "shapley")).name) != "shapley":
+            raise InputError(f"method={method!r} gives no interactions. Leave it out: they are Shapley's.")
+        options["method"] = ShapleyInteractions()
+        return as_interactions(self._warned(self.explain_quietly(inputs, **options)))
 
     def reasons(
         self,

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from surewhy.formatting import counted, number, printable, score_text, shortened, value_text
 from surewhy.results.audits.summary import Audit
 from surewhy.results.record import Record
+from surewhy.views import pairs
 from surewhy.views.charts import attribution_chart, marked_text
 from surewhy.views.text import caveats
 
@@ -33,6 +34,7 @@ def environment() -> Environment:
         attribution_chart=attribution_chart,
         marked_text=marked_text,
         caveats=caveats,
+        pairs=pairs,
     )
     templates.filters.update(
         counted=counted,

@@ -12,13 +12,16 @@ from surewhy.formatting import counted, decimals, level, number, printable, shor
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
+from surewhy.results.interactions import Interaction, Interactions
 from surewhy.results.letter import Letter
 from surewhy.results.reasons import Reasons
 from surewhy.results.record import Record
 from surewhy.results.recourse import Counterfactuals, Recourse
+from surewhy.views.pairs import pairs_chart, passages, summarises
 
 _MOST_FEATURES = 10
 _LONGEST_LABEL = 44
+_LONGEST_PASSAGE = 72
 _BAR = 10
 _MOST_ROWS = 3
 _UNNAMED_OUTPUT = r"(output|raw output|probability|log-odds) \d+"
@@ -113,6 +116,31 @@ def _why_this_output(row: Explanation) -> list[str]:
 def _explanations(result: Explanations) -> str:
     blocks = [f"{result.label(i)}, {one}" for i, row in enumerate(result.by_row[:_MOST_ROWS]) for one in row]
     return "\n\n".join(blocks + _more_rows(len(result)))
+
+
+@describe.register
+def _interaction(row: Interaction) -> str:
+    lines = [
+        f"  {pair.value_text.replace('±', '+/- '):<20}  {{}}[{{}}]{{}}[{{}}]{{}}".format(*runs)
+        for pair, runs in passages(row, _MOST_ROWS, _LONGEST_PASSAGE)
+    ]
+    return "\n".join([describe(row.pairs), *["In the text:"] * bool(lines), *lines])
+
+
+@describe.register
+def _interactions(result: Interactions) -> str:
+    blocks = [f"{result.label(i)}, {one}" for i, row in enumerate(result.by_row[:_MOST_ROWS]) for one in row]
+    blocks += _more_rows(len(result))
+    if summarises(result):
+        title, chart = pairs_chart(result, _MOST_FEATURES)
+        labels = [shortened(bar.label, 2 * _LONGEST_LABEL) for bar in chart.bars]
+        lines = (
+            f"  {label:<{max(map(len, labels))}}  {bar.value}  ({bar.interval or 'exact'})"
+            for label, bar in zip(labels, chart.bars, strict=True)
+        )
+        head = f"Mean absolute interaction, with {level(result.settings.confidence)}: {title}"
+        blocks.append("\n".join([head, *lines]))
+    return "\n\n".join(blocks)
 
 
 @describe.register

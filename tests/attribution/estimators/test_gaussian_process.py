@@ -46,9 +46,9 @@ def error(games, truths, **options):
 )
 def test_the_kernels_closed_forms_equal_enumeration(semivalue):
     rng = np.random.default_rng(0)
-    kernel = Kernel(rng.random(6), rng.random(6), 0.3, np.array([[0, 2, 5]]), np.array([0.7]))
+    kernel = Kernel(rng.random(6), 0.3, rng.random(6), np.array([[0, 2, 5]]), np.array([0.7]))
     signs = 2.0 * all_masks(6)[:32] - 1
-    covariance, weights = kernel.odd_among(signs), semivalue.pair_weights(signs)
+    covariance, weights = kernel.among(signs), semivalue.pair_weights(signs)
     np.testing.assert_allclose(kernel.cross_covariance(signs, semivalue), covariance @ weights, atol=1e-12)
     np.testing.assert_allclose(
         kernel.value_covariance(semivalue), weights.T @ covariance @ weights, atol=1e-12

@@ -10,7 +10,7 @@ from scipy import stats
 import surewhy as sw
 from benchmarks.baseline.ablation import PARTS, applied
 from benchmarks.baseline.games import Game, all_masks
-from surewhy.attribution.estimators.gaussian_process import active_learning, calibration, game_model
+from surewhy.attribution.estimators.gaussian_process import active_learning, blend, calibration, game_model
 from tests.attribution.estimators.test_gaussian_process import network, rules, run
 
 METHODS = ["shapley", "lime"]
@@ -86,7 +86,7 @@ def test_the_error_is_larger_without(part):
 def test_the_standard_error_is_the_documented_formula(monkeypatch):
     """docs/theory/one-baseline.md, by enumeration and by refitting without each pair."""
     models = []
-    monkeypatch.setattr(game_model, "_LEAST_WARPED_WEIGHT", np.inf)
+    monkeypatch.setattr(blend, "_LEAST_WARPED_WEIGHT", np.inf)
     monkeypatch.setattr(
         active_learning,
         "model_game",
@@ -95,29 +95,29 @@ def test_the_standard_error_is_the_documented_formula(monkeypatch):
     game = Game("saturated", table=np.tanh(3 * score(0, 9) + 1))
     row = run(game, budget=90)
     model = models[-1]
-    process, every = model._plain, 2.0 * all_masks(9)[:256] - 1
+    process, every = model.plain, 2.0 * all_masks(9)[:256] - 1
     signs, (n, d), kernel = process.signs, process.signs.shape, process.kernel
-    covariance, weights = kernel.odd_among(signs), process.semivalue.pair_weights(every)
-    cross = (kernel.odd(signs, every) + kernel.nugget * np.trunc(signs @ every.T / d)) @ weights
+    covariance, weights = kernel.among(signs), process.index.pair_weights(every)
+    cross = (kernel.between(signs, every) + kernel.nugget * np.trunc(signs @ every.T / d)) @ weights
     influence = np.linalg.solve(covariance, cross)
-    posterior = np.diag(weights.T @ kernel.odd_among(every) @ weights - cross.T @ influence)
+    posterior = np.diag(weights.T @ kernel.among(every) @ weights - cross.T @ influence)
     errors, expected = np.empty((2, n - 1))
     for i in range(1, n):
         rest = np.arange(n) != i
         kriging = np.linalg.solve(covariance[np.ix_(rest, rest)], covariance[rest, i])
-        errors[i - 1] = process.odd[i] - kriging @ process.odd[rest]
+        errors[i - 1] = process.observed[i] - kriging @ process.observed[rest]
         expected[i - 1] = covariance[i, i] - kriging @ covariance[rest, i]
 
-    own, sizes = process.semivalue.pair_weights(signs[1:]), (signs[1:] > 0).sum(axis=1)
-    squares, emphasis = (influence[1:] - own) ** 2, model._emphasis(signs)[1:]
+    own, sizes = process.index.pair_weights(signs[1:]), (signs[1:] > 0).sum(axis=1)
+    squares, emphasis = (influence[1:] - own) ** 2, model.blend.emphasis(signs)[1:]
     amplitude = (errors**2 / emphasis) @ squares / ((expected / emphasis) @ squares)
     bias = (errors * [comb(d, size) / np.sum(sizes == size) - 1 for size in sizes]) @ own
     terms = [np.full(d, np.mean(posterior * amplitude)), errors**2 @ squares, bias**2]
     first, second = calibration.OPTIMISM
     factor = np.exp(first * min(np.sum(process.position[-d:] ** 2) / n, 1) + second * np.sqrt(d / n))
-    variance = factor * calibration.WEIGHTS @ terms + calibration.unseen_error(model._step, n) ** 2
+    variance = factor * calibration.WEIGHTS @ terms + calibration.unseen_error(model.blend.step, n) ** 2
     assert np.ptp(emphasis) > 1 and min(*calibration.WEIGHTS, first, second) > 0
-    np.testing.assert_allclose(row.standard_error, model._range * np.sqrt(variance), rtol=1e-6)
+    np.testing.assert_allclose(row.standard_error, model.range * np.sqrt(variance), rtol=1e-6)
 
 
 @pytest.mark.parametrize("method", METHODS)

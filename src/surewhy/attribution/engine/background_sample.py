@@ -12,6 +12,7 @@ import numpy as np
 
 from surewhy.arrays import Floats
 from surewhy.attribution.estimators.estimator import Estimate, Method
+from surewhy.attribution.estimators.interactions import ShapleyInteractions
 from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.maskers.table import Donors
 from surewhy.models.model import Model
@@ -32,7 +33,11 @@ class RowwiseEstimator(Protocol):
 def sample_size(model: Model, method: Method, n_rows: int) -> int | None:
     """None where every row is scored."""
     most = model.max_background
-    return most if most is not None and n_rows > most and isinstance(method, Shapley) else None
+    return (
+        most
+        if most is not None and n_rows > most and isinstance(method, Shapley | ShapleyInteractions)
+        else None
+    )
 
 
 def sample_of(donors: Donors, size: int, seed: int) -> Donors:

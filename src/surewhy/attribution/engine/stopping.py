@@ -88,9 +88,10 @@ def assess(estimate: Estimate, stopping: StoppingRule, spent: int, exact_cost: f
     doubts = half_widths / max(wanted, 1e-6 * widest, 1e-300)
     if stopping.top is not None:
         margins = quantile(1 - (1 - stopping.confidence) / _LOOKS, estimate.dof) * estimate.standard_error
-        ranking = estimate.values, margins, estimate.correlation_matrix(), stopping.top
+        ranked = slice(estimate.ranked)
+        ranking = estimate.values[ranked], margins[ranked], estimate.correlation_matrix(), stopping.top
         if (status := top_status(*ranking)) == "open":
-            doubts = np.maximum(doubts, open_doubts := top_doubts(*ranking))
+            doubts[ranked] = np.maximum(doubts[ranked], open_doubts := top_doubts(*ranking))
             wanted = min(wanted, widest / max(open_doubts.max(), 1.01))
     to_go = inputs_needed(forecast, max(wanted, 1e-6 * widest)) if wanted < widest else 0
     if stopping.letter is not None:

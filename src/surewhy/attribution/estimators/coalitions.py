@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from surewhy.arrays import Bools, Floats, Ints
+from surewhy.arrays import AnyArray, Bools, Floats, Ints
 
 _HUGE = 2**53  # more than can ever be drawn, and still exact as a float
 
@@ -81,9 +81,14 @@ def apportion(n: int, shares: Floats, room: Ints, offset: float = 0.5) -> Ints:
     return given
 
 
+def mask_keys(masks: Bools) -> AnyArray:
+    """One comparable element per mask."""
+    packed = np.ascontiguousarray(np.packbits(masks, axis=1))
+    return packed.view(f"V{packed.shape[1]}")[:, 0]
+
+
 def _keyed(masks: Bools) -> list[tuple[bytes, Bools]]:
-    packed = np.packbits(masks, axis=1)
-    return list(zip(packed.view(f"V{packed.shape[1]}")[:, 0].tolist(), masks, strict=True))
+    return list(zip(mask_keys(masks).tolist(), masks, strict=True))
 
 
 @lru_cache(maxsize=16)

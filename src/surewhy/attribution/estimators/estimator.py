@@ -83,6 +83,7 @@ class Estimate:
     # Tables: an effect confined to a smaller share of the (background row, coalition) pairs, or of LIME's
     # neighbourhood, could have gone wholly unseen with a chance of 5%. It is 0 for exact values.
     detection_limit: float = 0.0
+    ranked: int | None = None  # `top` ranks only so many of the first values
 
     @classmethod
     def exact(cls, values: Floats) -> "Estimate":

@@ -19,8 +19,8 @@ from surewhy.views.text import headline
 _FORECAST_REACH = 10  # times the inputs spent
 
 
-def bar(explanation: Explanation | Explanations, *, most: int = 12, ax: Axes | None = None) -> Axes:
-    """The `most` largest attributions of one row, with their intervals.
+def bar(explanation: marks.OneRow, *, most: int = 12, ax: Axes | None = None) -> Axes:
+    """The `most` largest attributions of one row, or its strongest interactions, with their intervals.
 
     A pale bar's interval includes zero. A bracket joins neighbours whose order is not settled.
 
@@ -40,6 +40,8 @@ def bar(explanation: Explanation | Explanations, *, most: int = 12, ax: Axes | N
     ax.margins(x=0.07)
     style.label_rows(ax, [row.conditions[j] for j in shown])
     label = f"Attribution ({row.method}, {marks.precision(row)})"
+    if row.method == "interactions":
+        label = f"Interaction ({marks.precision(row)})"
     if len(ranking.rest):
         label += f". Not shown: {len(ranking.rest):,} more, up to {abs(row.values[ranking.rest[0]]):.2g}"
     if row.surrogate is not None and row.surrogate.offsets is not None:

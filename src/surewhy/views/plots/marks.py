@@ -1,7 +1,7 @@
 """Marks and keys that several figures draw."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -15,17 +15,27 @@ from surewhy.errors import InputError
 from surewhy.formatting import level as level
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
+from surewhy.results.interactions import Interaction, Interactions
 from surewhy.views.plots import style
 
 _PALE = 0.35
 
 
-def one_row(result: Explanation | Explanations) -> Explanation:
-    if isinstance(result, Explanations):
+OneRow: TypeAlias = Explanation | Explanations | Interaction | Interactions
+
+
+def only_row(result: OneRow) -> Explanation | Interaction:
+    if isinstance(result, Explanations | Interactions):
         if len(result) != 1:
             raise InputError(f"This plot shows one row, and the result has {len(result)}. Pick one: e[0].")
         return result[0]
-    return expect(result, Explanation, "one row of what surewhy.explain returned")
+    return expect(result, Explanation | Interaction, "one row of what surewhy.explain returned")
+
+
+def one_row(result: OneRow) -> Explanation:
+    """Of interactions, the pairs."""
+    row = only_row(result)
+    return row.pairs if isinstance(row, Interaction) else row
 
 
 def expect(result: Any, kind: Any, wanted: str) -> Any:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -11,37 +12,41 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
+from matplotlib.patheffects import withStroke
 
 from surewhy.arguments import check_count
 from surewhy.arrays import Ints
 from surewhy.errors import InputError
 from surewhy.formatting import shortened
-from surewhy.results.explanation import Explanation
-from surewhy.results.explanations import Explanations
+from surewhy.results.interactions import Interaction, Pair
 from surewhy.results.layouts import ImageLayout, TextLayout
+from surewhy.views.pairs import MEANING, excerpt
 from surewhy.views.plots import marks, style
-from surewhy.views.text import UNMOVED
+from surewhy.views.text import UNMOVED, headline
 
 _SIDE = 640  # the longer side is drawn with this many pixels, so that the stripes look alike at any size
 _STRIPE = 10
 _FONT = 11  # points; a monospaced character is 0.6 as wide
 _BAR = 0.27  # the height of the largest bar, in lines
 _LONGEST_RUN = 24
+_MOST_PAIRS, _VALUE_COLUMNS = 6, 14
 
 
 def image(
-    explanation: Explanation | Explanations, *, most: int = 3, numbered: bool = False, ax: Axes | None = None
+    explanation: marks.OneRow, *, most: int = 3, numbered: bool = False, ax: Axes | None = None
 ) -> Axes:
     """Tint each segment by its attribution, and hatch those whose interval includes zero.
 
-    The `most` largest are labelled with their value and half width, or if `numbered` with their names.
+    The `most` largest are labelled with their value and half width, or if `numbered` with their names. For
+    interactions the tints are the Shapley values, and lines join the `most` strongest pairs.
 
     >>> import surewhy as sw
     >>> e = sw.explain(lambda x: x[:, :4].sum(axis=(1, 2)), np.eye(8), sw.Image("grid", n_segments=4, fill=0))
     >>> [label.get_text() for label in image(e[0], most=1).texts]
     ['+4']
     """
-    row = marks.one_row(explanation)
+    given = marks.only_row(explanation)
+    row = given.shapley if isinstance(given, Interaction) else given
     if not isinstance(row.layout, ImageLayout):
         raise InputError("explanation is not of an image. Explain with masker=Image(), or use plot.bar.")
     height, width = row.layout.segments.shape
@@ -61,10 +66,12 @@ def image(
 
     ax = style.axes(ax, 1.5 + 4.6 * min(height / width, 1))
     ax.imshow(shown, extent=(0, shape[1], shape[0], 0))
-    for j in np.argsort(-np.abs(row.values))[: check_count("most", most, least=0)]:
-        places = np.argwhere(segments == j)
-        if len(places) and (numbered or row.values[j]) and not blank:
-            y, x = places[np.sum((places - places.mean(axis=0)) ** 2, axis=1).argmin()]
+    most = check_count("most", most, least=0)
+    pairs = given.strongest(most) if isinstance(given, Interaction) and most else []
+    labelled = 0 if isinstance(given, Interaction) and not numbered else len(row.values) if pairs else most
+    for j in np.argsort(-np.abs(row.values))[:labelled]:
+        if (middle := _middle(segments, j)) and (numbered or row.values[j]) and not blank:
+            x, y = middle
             label = f"{row.values[j]:+.3g}" + (f"\n±{row.half_width[j]:.2g}" if row.half_width[j] else "")
             label = shortened(row.feature_names[j].removeprefix("segment "), 12) if numbered else label
             box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "boxstyle": "round,pad=0.2"}
@@ -89,10 +96,32 @@ def image(
     style.caption(
         ax, f"{row.output}: {row.prediction:.3g}", UNMOVED if row.unmoved else f"Attribution ({how})"
     )
+    key: dict[str, Any] = _joined(ax, segments, pairs)
     if unsure.any() and not blank:
-        key = Patch(facecolor="white", edgecolor=style.MUTED, hatch="////")
-        style.legend(ax, [key], [f"{100 * row.confidence:g}% interval includes zero"])
+        hatched = Patch(facecolor="white", edgecolor=style.MUTED, hatch="////")
+        key[f"{100 * row.confidence:g}% interval includes zero"] = hatched
+    if key:
+        style.legend(ax, list(key.values()), list(key))
     return ax
+
+
+def _middle(segments: Ints, segment: int) -> tuple[float, float] | None:
+    """The segment's pixel nearest its centre. A tiny one may have none at the size drawn."""
+    if not len(places := np.argwhere(segments == segment)):
+        return None
+    y, x = places[np.sum((places - places.mean(axis=0)) ** 2, axis=1).argmin()]
+    return x, y
+
+
+def _joined(ax: Axes, segments: Ints, pairs: list[Pair]) -> dict[str, Line2D]:
+    """Draw a line between the two segments of each pair, dotted if it may be zero, and return their key."""
+    key, halo = {}, [withStroke(linewidth=5, foreground="white")]
+    for pair, marker in zip(pairs, cycle(style.MARKERS), strict=False):
+        if len(ends := list(filter(None, (_middle(segments, j) for j in pair.places)))) == 2:
+            look: dict[str, Any] = {"color": style.colour_of(pair.value), "ls": "-" if pair.certain else ":"}
+            (line,) = ax.plot(*np.transpose(ends), marker=marker, path_effects=halo, zorder=2.5, **look)
+            key[f"together {pair.value_text}"] = line
+    return key
 
 
 def _resized(pixels: Ints, shape: tuple[int, ...]) -> Ints:
@@ -100,20 +129,23 @@ def _resized(pixels: Ints, shape: tuple[int, ...]) -> Ints:
     return pixels[rows][:, columns]
 
 
-def text(explanation: Explanation | Explanations, *, lines: int = 30, ax: Axes | None = None) -> Axes:
+def text(explanation: marks.OneRow, *, lines: int = 30, ax: Axes | None = None) -> Axes:
     """Tint each part of a text by its attribution, with a bar and its interval underneath.
 
     A part whose interval includes zero is outlined, not filled. At most `lines` lines are drawn: those
-    around the largest attribution.
+    around the largest attribution. For interactions, each of the strongest pairs gets a line of its own.
 
     >>> import surewhy as sw
     >>> e = sw.explain(lambda texts: ["good" in one for one in texts], "a good film")
     >>> [word.get_text() for word in text(e[0]).texts]
     ['a', 'good', 'film']
     """
-    row, lines = marks.one_row(explanation), check_count("lines", lines)
+    given, lines = marks.only_row(explanation), check_count("lines", lines)
+    row = given.shapley if isinstance(given, Interaction) else given
     if not isinstance(row.layout, TextLayout):
         raise InputError("explanation is not of a text. Explain with masker=Text(), or use plot.bar.")
+    if isinstance(given, Interaction):
+        return _pairs_in_text(given, min(lines, _MOST_PAIRS), ax)
     is_new, ax = ax is None, style.axes(ax)
     columns = int(style.characters(ax, 0.88) * style.SIZE / _FONT)
     runs = list(_set_out(row.layout, columns))
@@ -183,6 +215,39 @@ def text(explanation: Explanation | Explanations, *, lines: int = 30, ax: Axes |
         )
         keys["includes zero"] = Patch(facecolor="none", edgecolor=style.NEUTRAL, linestyle=":")
     style.legend(ax, list(keys.values()), list(keys))
+    return ax
+
+
+def _pairs_in_text(row: Interaction, most: int, ax: Axes | None) -> Axes:
+    """The text once for each pair, with its two parts tinted and joined."""
+    strongest = row.strongest(most)
+    ax = style.axes(ax, 1.3 + 0.55 * max(len(strongest), 1))
+    columns = int(style.characters(ax, 0.92) * style.SIZE / _FONT)
+    font: dict[str, Any] = {"va": "center_baseline", "color": style.INK, **style.PLAIN}
+    for line, pair in enumerate(strongest):
+        colour, share = style.colour_of(pair.value), abs(pair.value / strongest[0].value)
+        runs = excerpt(row, pair, max(columns - _VALUE_COLUMNS, 24))
+        edges = np.cumsum([0, *(_cells(run) * bool(run) for run in runs)])
+        for run, start in zip(runs, edges, strict=False):
+            for word in re.finditer(r"\S+", run):
+                middle = start + _cells(run[: word.end()]) - _cells(word[0]) / 2
+                ax.text(middle, line + 0.6, word[0], ha="center", size=_FONT, family="monospace", **font)
+        fill, dashes = (colour, (0.15 + 0.4 * share) * pair.certain), "-" if pair.certain else ":"
+        for start, end in (edges[1:3], edges[3:5]):
+            box = Rectangle(
+                (start - 0.1, line + 0.38), end - start + 0.2, 0.44, fc=fill, ec=colour, ls=dashes
+            )
+            ax.add_patch(box)
+        left, right = edges[1:3].mean(), edges[3:5].mean()
+        ax.plot(
+            [left, left, right, right], line + np.array([0.38, 0.2, 0.2, 0.38]), dashes, color=colour, lw=1
+        )
+        ax.text(columns, line + 0.6, pair.value_text, ha="right", size=style.SIZE, **font)
+    ax.set(xlim=(-0.5, columns + 0.5), ylim=(max(len(strongest), 1), 0), xticks=[], yticks=[])
+    ax.spines[:].set_visible(False)
+    label = f"The strongest interactions ({marks.precision(row.shapley)}). {MEANING}"
+    label += " A dotted one may be zero." * any(not pair.certain for pair in strongest)
+    style.caption(ax, headline(row.shapley), label if strongest else "No interaction was seen.")
     return ax
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.lines import Line2D
 from scipy.stats import rankdata
@@ -21,6 +22,7 @@ from surewhy.arrays import Floats
 from surewhy.errors import InputError, listing
 from surewhy.formatting import counted, value_text
 from surewhy.results.exact_rows import ExactRows
+from surewhy.results.interactions import Interactions
 from surewhy.results.overview import (
     DIFFERENT_OUTPUTS,
     MOST_SAMPLED,
@@ -37,8 +39,8 @@ _MOST_LEVELS = 12
 _SWARM_BINS = 60
 
 
-def importance(results: ExplainedRows | Overview, *, most: int = 12, ax: Axes | None = None) -> Axes:
-    """The mean absolute attribution of the `most` important features.
+def importance(results: ExplainedRows | Overview | Interactions, *, most: int = 12, ax: Axes | None = None) -> Axes:
+    """The mean absolute attribution of the `most` important features, or the same of pairs.
 
     The intervals are for the population that the rows sample, and include each row's own error.
 
@@ -48,7 +50,8 @@ def importance(results: ExplainedRows | Overview, *, most: int = 12, ax: Axes | 
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['x1', 'x0']
     """
-    overview = Overview.of(results)
+    of_pairs = isinstance(results, Interactions)
+    overview = results.overview() if isinstance(results, Interactions) else Overview.of(results)
     shown = overview.order()[: check_count("most", most)]
     mean, low, high = (part[shown] for part in overview.importance())
     ax = style.axes(ax, style.height_for(len(shown)))
@@ -56,7 +59,8 @@ def importance(results: ExplainedRows | Overview, *, most: int = 12, ax: Axes | 
     marks.whiskers(ax, low, high)
     ax.set_xlim(left=0)
     style.label_rows(ax, [overview.names[j] for j in shown])
-    label = f"Mean absolute attribution ({marks.level(overview.confidence)}){overview.left_out(len(shown))}"
+    label = f"Mean absolute {'interaction' if of_pairs else 'attribution'} ({marks.level(overview.confidence)})"
+    label += overview.left_out(len(shown)).replace("features", "pairs" if of_pairs else "features")
     style.caption(ax, overview.title, label)
     return ax
 
@@ -152,28 +156,33 @@ def beeswarm(results: ExplainedRows | Overview, *, most: int = 12, ax: Axes | No
     style.caption(ax, _title(overview), label)
     key: dict[str, Any] = {"low value": colours(0.0), "high value": colours(0.9)}
     key |= {"no order": style.NEUTRAL} if any_grey else {}
-    style.legend(ax, [Line2D([], [], ls="", marker="o", color=one) for one in key.values()], list(key))
+    style.legend(ax, list(map(_dot, key.values())), list(key))
     return ax
 
 
-def dependence(results: ExplainedRows | Overview, feature: Any = None, *, ax: Axes | None = None) -> Axes:
+def dependence(results: ExplainedRows | Overview | Interactions, feature: Any = None, *, partner: Any = None, ax: Axes | None = None) -> Axes:
     """A feature's attribution against its value. The default is the most important feature.
 
-    Categories get one line each, and missing values a place of their own.
+    Categories get one line each, and missing values a place of their own. The dots are coloured by the value
+    of the feature `partner`. For a result of `surewhy.interactions`, that is by default the strongest one.
 
     >>> import surewhy as sw
     >>> rows = np.random.default_rng(0).random((20, 2))
     >>> dependence(sw.explain(lambda x: x @ [1, 5], rows, rows), "x0").get_xlabel()
     'x0'
     """
-    overview = Overview.of(results)
+    overview = Overview.of([row.shapley for row in results] if isinstance(results, Interactions) else results)
     j = int(overview.order()[0]) if feature is None else position_of("feature", feature, overview.names)
     values, widths, cells = overview.sample(j)
+    if partner is None and isinstance(results, Interactions):
+        partner = results.partner(overview.names[j])
+    colours, key = _colours_by(overview, partner)
     numbers, label = on_number_line(cells), f"Attribution ({marks.level(overview.confidence)})"
     known = ~np.isnan(numbers)
     if len(np.unique(numbers[known])) <= 2 or any(cells[i] is not None for i in np.flatnonzero(~known)):
-        ax = _by_level(ax, values, widths, cells)
+        ax = _by_level(ax, values, widths, cells, colours)
         style.caption(ax, f"{overview.names[j]}: {_title(overview)}", label)
+        _key(ax, key)
         return ax
 
     ax = style.axes(ax)
@@ -184,15 +193,47 @@ def dependence(results: ExplainedRows | Overview, feature: Any = None, *, ax: Ax
         ticks = AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
         ax.xaxis.set(major_locator=ticks, major_formatter=ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
     ax.vlines(numbers, values - widths, values + widths, **_faint(len(values)))
-    ax.scatter(numbers, values, color=style.SERIES[0], **_dots(len(values)))
+    ax.scatter(numbers, values, color=colours, **_dots(len(values)))
     ax.grid(color=style.FAINT)
     style.caption(ax, f"{overview.names[j]}: {_title(overview)}", overview.names[j], label)
     if not known.all():
-        _missing_at_edge(ax, values[~known], widths[~known])
+        _missing_at_edge(ax, values[~known], widths[~known], colours[~known] if key else style.SERIES[1])
+        key["value missing"] = Line2D([], [], ls="", marker="x", color=style.MUTED if key else style.SERIES[1])
+    _key(ax, key)
     return ax
 
 
-def _by_level(ax: Axes | None, values: Floats, widths: Floats, cells: list[Any]) -> Axes:
+def _colours_by(overview: Overview, partner: Any) -> tuple[Floats, dict[str, Line2D]]:
+    """Each sampled row's colour, and the key. A number goes by its rank, and a level has a colour of its own."""
+    k = 0 if partner is None else position_of("partner", partner, overview.names)
+    cells = overview.sample(k)[2]
+    if partner is None:
+        return to_rgba_array([style.SERIES[0]] * len(cells)), {}
+    numbers, texts = on_number_line(cells), [value_text(cell) for cell in cells]
+    key: dict[str, Any]
+    if len(np.unique(numbers[~np.isnan(numbers)])) > 2:
+        colours = colormaps[style.SEQUENTIAL].with_extremes(bad=style.NEUTRAL)(0.9 * _ranks(numbers))
+        order = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]
+        key = {texts[i]: colours[i] for i in order[[0, len(order) // 2, -1]]}
+        key |= {"missing": style.NEUTRAL} if np.isnan(numbers).any() else {}
+    else:
+        levels = sorted(level for level, _ in Counter(texts).most_common(len(style.SERIES)))
+        key = dict(zip(levels, style.SERIES, strict=False))
+        colours = to_rgba_array([key.get(text, style.NEUTRAL) for text in texts])
+        key |= {"any other": style.NEUTRAL} if len(set(texts)) > len(levels) else {}
+    return colours, {f"{overview.names[k]} = {text}": _dot(colour) for text, colour in key.items()}
+
+
+def _dot(colour: Any) -> Line2D:
+    return Line2D([], [], ls="", marker="o", color=colour)
+
+
+def _key(ax: Axes, key: dict[str, Line2D]) -> None:
+    if key:
+        style.legend(ax, list(key.values()), list(key))
+
+
+def _by_level(ax: Axes | None, values: Floats, widths: Floats, cells: list[Any], colours: Floats) -> Axes:
     texts = [value_text(cell) for cell in cells]
     levels = sorted(level for level, _ in Counter(texts).most_common(_MOST_LEVELS))
     line_of = {level: line for line, level in enumerate(levels)}
@@ -205,20 +246,19 @@ def _by_level(ax: Axes | None, values: Floats, widths: Floats, cells: list[Any])
     ax = style.axes(ax, style.height_for(1.3 * len(levels)))
     marks.zero_line(ax)
     ax.hlines(lines, values - widths, values + widths, **_faint(len(values)))
-    ax.scatter(values, lines, color=style.SERIES[0], **_dots(len(values)))
+    ax.scatter(values, lines, color=colours, **_dots(len(values)))
     style.label_rows(ax, levels)
     return ax
 
 
-def _missing_at_edge(ax: Axes, values: Floats, widths: Floats) -> None:
+def _missing_at_edge(ax: Axes, values: Floats, widths: Floats, colours: Any) -> None:
     low, high = ax.get_xlim()
     ax.set_xticks([tick for tick in ax.get_xticks() if low <= tick <= high])
     places = np.full(len(values), high + 0.05 * (high - low))
     ax.axvline(high, color=style.NEUTRAL, linewidth=0.8, linestyle=":")
     ax.vlines(places, values - widths, values + widths, **_faint(len(values)))
-    crosses = ax.scatter(places, values, 16, style.SERIES[1], marker="x", linewidths=1, zorder=3)
+    ax.scatter(places, values, 16, color=colours, marker="x", linewidths=1, zorder=3)
     ax.set_xlim(low, high + 0.1 * (high - low))
-    style.legend(ax, [crosses], ["value missing"])
 
 
 def _swarm(values: Floats, span: float) -> Floats:

@@ -1,5 +1,6 @@
 """Sample at random, then where the variance falls most, until the process is full or every pair is drawn."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from surewhy.arrays import Bools, Floats
 from surewhy.attribution.estimators.coalitions import PairSampler
 from surewhy.attribution.estimators.estimator import Estimate, Problem
-from surewhy.attribution.estimators.gaussian_process.game_model import GameModel, LinearGame, model_game
+from surewhy.attribution.estimators.gaussian_process.game_model import GameModel, PartModel, model_game
 from surewhy.attribution.estimators.gaussian_process.semivalues import Semivalue
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.statistics.threads import one_thread
@@ -27,7 +28,7 @@ class ActiveLearner:
 
     def __init__(self, problem: Problem, active: Bools, focused: bool, semivalue: Semivalue) -> None:
         self._problem, self._active, self._focused, self._semivalue = problem, active, focused, semivalue
-        d = int(active.sum())
+        d, self._shares = int(active.sum()), semivalue.shares
         self.least, self.opening = 2 * (d + max(8, d // 4)), 2 * max(2 * d, 60)
         self._capacity, self._pairs = max(_MOST_PAIRS, 3 * d), PairSampler(d, problem.rng)
         self._seed = int(problem.rng.integers(2**63))  # estimates must leave the shared stream alone
@@ -52,7 +53,7 @@ class ActiveLearner:
     def propose(self, most: int, horizon: int) -> Perturbations:
         self._completing = horizon >= self.exact_cost
         if self._completing or most < 2:
-            self._masks = self._pairs.take(self._pairs.draw(most // 2, self._semivalue.shares))
+            self._masks = self._pairs.take(self._pairs.draw(most // 2, self._shares))
         else:
             self._masks = self._next_masks(most // 2, horizon // 2)
         keep = np.ones((2 * len(self._masks), self._problem.n_features), dtype=bool)
@@ -91,14 +92,17 @@ class ActiveLearner:
         planned, most = min(seen + horizon, self._capacity), min(most, self._capacity - seen)
         step = max(-(-planned // _ROUNDS), _LEAST_ROUND)
         count = most if most < 1.3 * step else step  # a small remainder is not worth another fit
-        models = self._fitted() if seen else []  # unfocused too, since each fit starts from the last
+        models = self._choosers() if seen else []  # unfocused too, since each fit starts from the last
         if not (models and self._focused):
-            return self._pairs.take(self._pairs.draw(count, self._semivalue.shares))
+            return self._pairs.take(self._pairs.draw(count, self._shares))
         turns = zip(models, np.array_split(np.arange(count), len(models)), strict=True)  # for each target
         return np.vstack([self._chosen(model, len(share)) for model, share in turns if len(share)])
 
-    def _chosen(self, model: GameModel, count: int) -> Bools:
-        offered = self._pairs.draw(max(_CANDIDATES // len(self._models), 3 * count), self._semivalue.shares)
+    def _choosers(self) -> Sequence[PartModel]:
+        return self._fitted()
+
+    def _chosen(self, model: PartModel, count: int) -> Bools:
+        offered = self._pairs.draw(max(_CANDIDATES // len(self._models), 3 * count), self._shares)
         return self._pairs.take(offered[model.choose(2.0 * offered - 1, count, self._problem.rng)])
 
     def _fitted(self) -> list[GameModel]:
@@ -122,9 +126,9 @@ class ActiveLearner:
     def _estimate_from(self, model: GameModel, target: int) -> Estimate:
         return model.estimate(self._seed, np.zeros(self._pairs.d))
 
-    def _with_unseen(self, model: GameModel, first: Estimate, second: Estimate) -> Estimate:
+    def _with_unseen(self, is_perfect: bool, first: Estimate, second: Estimate) -> Estimate:
         """`second` comes from the pairs drawn once the process was full. It is no proof of a line either."""
-        if not isinstance(model, LinearGame):
+        if not is_perfect:
             return second
         unseen = first.standard_error * len(self._signs) / (len(self._signs) + self._n_later)
         errors, dof = np.hypot(unseen, second.standard_error), np.minimum(first.dof, second.dof)

@@ -7,7 +7,7 @@ import numpy as np
 from surewhy.arrays import Bools, Floats
 from surewhy.attribution.estimators.estimator import Estimate, Estimator, Problem, pool
 from surewhy.attribution.estimators.gaussian_process.active_learning import ActiveLearner
-from surewhy.attribution.estimators.gaussian_process.game_model import GameModel
+from surewhy.attribution.estimators.gaussian_process.game_model import GameModel, LinearGame
 from surewhy.attribution.estimators.gaussian_process.kernel_fitting import invert
 from surewhy.attribution.estimators.gaussian_process.semivalues import lime_semivalue
 from surewhy.attribution.perturbations import Perturbations
@@ -40,7 +40,7 @@ class BaselineLime(ActiveLearner):
         if 2 * self._n_later < self._regression.opening:
             return estimates
         for i, second in enumerate(self._regression.estimate()):
-            second = self._with_unseen(self._models[i], estimates[i], second)
+            second = self._with_unseen(isinstance(self._models[i], LinearGame), estimates[i], second)
             # A process that saw nothing move has only guessed its scale, so it gets no vote.
             pooled = pool(estimates[i], second) if np.ptp(self._outputs[:, :, i]) else second
             estimates[i] = replace(pooled, surrogate=second.surrogate)
@@ -49,7 +49,7 @@ class BaselineLime(ActiveLearner):
     def _estimate_from(self, model: GameModel, target: int) -> Estimate:
         """Beyond the odd part, LIME needs the even part's share of the slopes, and the fit's quality."""
         kernel, signs, even = model.kernel, self._signs, self._outputs[:, :, target].mean(axis=0)
-        inverse = invert(kernel.even_among(signs))[0]
+        inverse = invert(kernel.even.among(signs))[0]
         weights = inverse @ (even - even.mean())
         loo_errors = (weights / inverse.diagonal())[1:]
         shares = kernel.exponential_values(signs, self._semivalue.nodes, np.array([-0.5, 0.5]))

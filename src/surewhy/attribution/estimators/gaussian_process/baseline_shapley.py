@@ -1,5 +1,6 @@
 """Shapley values by the Gaussian process, corrected by sampling its residuals once it is full."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +9,13 @@ from surewhy.arrays import Bools, Floats
 from surewhy.attribution.estimators.coalitions import PairSampler, apportion
 from surewhy.attribution.estimators.estimator import Estimate, Problem, pool
 from surewhy.attribution.estimators.gaussian_process.active_learning import ActiveLearner
-from surewhy.attribution.estimators.gaussian_process.game_model import GameModel, LinearGame
+from surewhy.attribution.estimators.gaussian_process.game_model import LinearGame, PartModel
 from surewhy.attribution.estimators.gaussian_process.semivalues import Semivalue, shapley_semivalue
+from surewhy.attribution.estimators.pair_index import PairIndex
 from surewhy.statistics.intervals import effective_dof, zero_sum_correlation
 from surewhy.statistics.threads import one_thread
 
+_BLOCK_CELLS = 2**21
 _LEAST_PAIRS = 128  # before the residuals' variance is known well enough to weigh by
 
 
@@ -38,17 +41,18 @@ class BaselineShapley(ActiveLearner):
     def _sampled_estimates(self) -> list[Estimate]:
         estimates = super()._sampled_estimates()
         if self._correction is not None and self._correction.is_ready:
-            estimates = list(map(self._pooled, self._models, estimates, self._correction.estimate()))
+            is_linear = [isinstance(model, LinearGame) for model in self._models]
+            estimates = list(map(self._pooled, is_linear, estimates, self._correction.estimate()))
         # The sums are right but for quadrature and rounding.
         return [
             replace(one, values=one.values + (total - one.values.sum()) / len(one.values))
             for one, total in zip(estimates, self._problem.total, strict=True)
         ]
 
-    def _pooled(self, model: GameModel, first: Estimate, second: Estimate) -> Estimate:
-        second = self._with_unseen(model, first, second)
+    def _pooled(self, is_perfect: bool, first: Estimate, second: Estimate) -> Estimate:
+        second = self._with_unseen(is_perfect, first, second)
         # A line's error only allows for departures not seen, so it must not outvote one that is.
-        return second if isinstance(model, LinearGame) else pool(first, second)
+        return second if is_perfect else pool(first, second)
 
 
 class DifferenceEstimator:
@@ -58,14 +62,14 @@ class DifferenceEstimator:
     every pair is drawn.
     """
 
-    def __init__(self, models: list[GameModel], pairs: PairSampler, semivalue: Semivalue) -> None:
-        self._models, self._pairs, self._semivalue = models, pairs, semivalue
+    def __init__(self, models: Sequence[PartModel], pairs: PairSampler, index: Semivalue | PairIndex) -> None:
+        self._models, self._pairs, self._index = models, pairs, index
         d, sizes = pairs.d, pairs.sizes
         self._population = pairs.left.copy()
-        self._shares = semivalue.shares / np.sqrt(sizes * (d - sizes))  # Neyman allocation
+        self._shares = index.shares / np.sqrt(sizes * (d - sizes))  # Neyman allocation
         # By stratum: the sums of each pair's term, its square and its fourth power. A term is scaled up to
         # stand for its whole stratum, since the weight of one pair alone can underflow.
-        self._sums = np.zeros((3, len(models), len(sizes), d))
+        self._sums = np.zeros((3, len(models), len(sizes), len(models[0].plain_values)))
 
     @property
     def drawn(self) -> Floats:
@@ -80,18 +84,21 @@ class DifferenceEstimator:
         lacking = np.maximum(self._plan(count) - self.drawn, 1e-9)
         return self._pairs.draw_by_stratum(apportion(count, lacking, self._pairs.left))
 
-    def update(self, masks: Bools, odd: Floats) -> None:
-        signs, sizes = 2.0 * masks - 1, masks.sum(axis=1)
-        weights = self._semivalue.stratum_weights(signs)
-        for i, model in enumerate(self._models):
-            terms = weights * (odd[:, i] - model.predict(signs))[:, None]
-            for sums, powers in zip(self._sums[:, i], (terms, terms**2, (terms**2) ** 2), strict=True):
-                np.add.at(sums, sizes - 1, powers)
+    def update(self, masks: Bools, part: Floats) -> None:
+        sizes = masks.sum(axis=1)
+        for size in np.unique(sizes).tolist():
+            rows = np.flatnonzero(sizes == size)
+            for block in np.array_split(rows, 1 + len(rows) * self._sums.shape[-1] // _BLOCK_CELLS):
+                signs = 2.0 * masks[block] - 1
+                weights = self._index.stratum_weights(signs)
+                for i, model in enumerate(self._models):
+                    terms = weights * (part[block, i] - model.predict(signs))[:, None]
+                    self._sums[:, i, size - 1] += np.sum([terms, terms**2, (terms**2) ** 2], axis=1)
 
     def estimate(self) -> list[Estimate]:
         return [self._estimate(model, self._sums[:, i]) for i, model in enumerate(self._models)]
 
-    def _estimate(self, model: GameModel, sums: Floats) -> Estimate:
+    def _estimate(self, model: PartModel, sums: Floats) -> Estimate:
         drawn = np.maximum(self.drawn, 1)
         factors = self._population / self._pairs.counts / drawn
         undrawn = self._pairs.left / np.maximum(self._population, 1)

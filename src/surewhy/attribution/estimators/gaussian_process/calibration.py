@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surewhy.arrays import Floats
-from surewhy.attribution.estimators.gaussian_process.process import GaussianProcess
+from surewhy.attribution.estimators.gaussian_process.process import Process
 from surewhy.statistics.intervals import quantile
 
 # `python -m benchmarks.baseline.calibrate` fits these to the true errors on the design games.
@@ -32,7 +32,12 @@ def unseen_error(departure: float, pairs: int) -> float:
     return float(6 / pairs * departure / quantile(0.95, DOF))
 
 
-def overfitting(process: GaussianProcess) -> Floats:
+def departure(values: Floats, outputs: Floats) -> float:
+    """Nothing bounds a departure from a perfect fit, so the largest effect stands in."""
+    return float(np.abs(values).max() or np.ptp(outputs) or np.abs(outputs).max() or 1.0)
+
+
+def overfitting(process: Process) -> Floats:
     """A pair left out has still shaped the kernel, which flatters its error.
 
     It does so the more, the further the features' own factors moved and the fewer pairs each feature has.
@@ -41,17 +46,17 @@ def overfitting(process: GaussianProcess) -> Floats:
     return np.array([min(np.sum(process.position[-d:] ** 2) / n, 1), np.sqrt(d / n)])
 
 
-def variance_terms(process: GaussianProcess, loo_errors: Floats, emphasis: Floats) -> Floats:
+def variance_terms(process: Process, loo_errors: Floats, emphasis: Floats) -> Floats:
     """Three measures of each value's squared error. `emphasis` is how much sampling favoured each pair."""
     signs, errors = process.signs[1:], loo_errors[1:]  # the full mask is never missing
     # A pair's own term in the values is known exactly. Only its influence beyond that can mislead.
-    own = process.semivalue.pair_weights(signs)
+    own = process.index.pair_weights(signs)
     influence = (process.influence[1:] - own) ** 2
     # Scale the posterior by the errors seen over those expected, at the pairs that decide each value.
     seen, expected = np.stack([errors**2, 1 / process.inverse.diagonal()[1:]]) / emphasis[1:] @ influence
-    posterior = np.maximum(process.covariance.diagonal(), 1e-9 * expected) * seen / expected
+    posterior = np.maximum(process.variances, 1e-9 * expected) * seen / expected
     # Were the pairs not seen to err as those seen of the same size do, the values would be off by this.
-    d, sizes = signs.shape[1], (signs > 0).sum(axis=1)
-    bias = (errors / np.bincount(sizes)[sizes]) @ process.semivalue.stratum_weights(signs) - errors @ own
+    sizes = (signs > 0).sum(axis=1)
+    bias = (errors / np.bincount(sizes)[sizes]) @ process.index.stratum_weights(signs) - errors @ own
     # The posterior is averaged over features, since one whose effect went unseen looks certain to it.
-    return np.stack([np.full(d, posterior.mean()), errors**2 @ influence, bias**2])
+    return np.stack([np.full_like(bias, posterior.mean()), errors**2 @ influence, bias**2])

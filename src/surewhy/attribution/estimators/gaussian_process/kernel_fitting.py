@@ -9,7 +9,7 @@ from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.optimize import minimize
 
 from surewhy.arrays import Floats, Ints
-from surewhy.attribution.estimators.gaussian_process.kernel import Kernel, products
+from surewhy.attribution.estimators.gaussian_process.kernel import EvenKernel, Kernel, products
 
 # `python -m benchmarks.baseline.ablation constants` searches around the tuned constants of this file.
 # Normal priors on log sum(b), the power of a feature's importance that b follows, the same two for a, and
@@ -86,7 +86,7 @@ class _NegativeLogPosterior:
         shares = np.exp(np.outer(parameters[[1, 3]], self.importance))
         shares[0] *= np.exp(parameters[5:])
         interaction, linear = shares * (np.exp(parameters[[0, 2]]) / shares.sum(axis=1))[:, None]
-        return Kernel(interaction, linear, float(np.exp(parameters[4])))
+        return Kernel(interaction, float(np.exp(parameters[4])), linear)
 
     def __call__(self, position: Floats) -> tuple[float, Floats]:
         signs, (n, d), kernel = self.signs, self.signs.shape, self.kernel(position)
@@ -124,7 +124,7 @@ def with_triples(kernel: Kernel, signs: Floats, parts: Floats, inverses: tuple[F
     interactions in the even part, which comes free with every pair of masks. `inverses` are those of the
     two parts' covariances under `kernel`.
     """
-    strength = _pair_strength(kernel, signs, parts[1] - parts[1].mean(), inverses[1])
+    strength = _pair_strength(with_pairs(kernel.even, signs, parts[1] - parts[1].mean(), inverses[1]))
     members = np.argsort(-strength.sum(axis=0))[:_MOST_MEMBERS]
     triples = np.array(list(combinations(members.tolist(), 3)))
     priority = strength[triples, np.roll(triples, 1, axis=1)].prod(axis=1)
@@ -135,13 +135,18 @@ def with_triples(kernel: Kernel, signs: Floats, parts: Floats, inverses: tuple[F
     return replace(kernel, triples=triples[chosen], triple_variances=variances)
 
 
-def _pair_strength(kernel: Kernel, signs: Floats, even: Floats, inverse: Floats) -> Floats:
-    strength = np.outer(kernel.interaction, kernel.interaction) / np.sinh(kernel.interaction.sum())
-    pairs = np.column_stack(np.triu_indices(len(strength), 1))
-    means = ((signs.T * (inverse @ even)) @ signs * strength)[tuple(pairs.T)]
+def with_pairs(kernel: EvenKernel, signs: Floats, even: Floats, inverse: Floats) -> EvenKernel:
+    """Single out the strong interactions of two features. `even` is centred."""
+    pairs = np.column_stack(np.triu_indices(signs.shape[1], 1))
+    means = ((signs.T * (inverse @ even)) @ signs * _pair_strength(kernel))[tuple(pairs.T)]
     pairs = pairs[np.argsort(-np.abs(means))[:_MOST_CANDIDATES]]
     chosen, variances = _select(products(signs, pairs), even, inverse, np.full(len(pairs), _PAIR_EVIDENCE))
-    strength[tuple(pairs[chosen].T)] += variances
+    return replace(kernel, pairs=pairs[chosen], pair_variances=variances)
+
+
+def _pair_strength(kernel: EvenKernel) -> Floats:
+    strength = np.outer(kernel.interaction, kernel.interaction) / np.sinh(kernel.interaction.sum())
+    strength[tuple(kernel.pairs.T)] += kernel.pair_variances
     return np.triu(strength, 1) + np.triu(strength, 1).T
 
 

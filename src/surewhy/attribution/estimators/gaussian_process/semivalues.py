@@ -42,6 +42,9 @@ class Semivalue:
         kept, absent = (np.exp(log_weights[others] + log_counts)[:, None] for others in (sizes - 1, sizes))
         return np.where(signs > 0, kept, -absent)
 
+    def weighted_sum(self, signs: Floats, odd: Floats) -> Floats:
+        return odd @ self.pair_weights(signs)
+
     def white_noise_covariance(self) -> Floats:
         """Of the values, if the odd part were independent at every pair, with variance 1."""
         d, by_size = len(self.by_size), (self.by_size + self.by_size[::-1]) / 2

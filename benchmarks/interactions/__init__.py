@@ -1,0 +1,1 @@
+"""Pairwise interactions against exact truth and against shapiq."""
