@@ -191,10 +191,7 @@ class Explainer:
 
     def interactions(self, inputs: Any, **options: Unpack[ExplainKeywords]) -> Interactions:
         """What each pair of features adds to each prediction, as `surewhy.interactions` finds it."""
-        if (method := choose_method(options.get("method", "shapley")).name) != "shapley":
-            raise InputError(f"method={method!r} gives no interactions. Leave it out: they are Shapley's.")
-        options["method"] = ShapleyInteractions()
-        return as_interactions(self._warned(self.explain_quietly(inputs, **options)))
+        return as_interactions(self._warned(self.explain_quietly(inputs, **_for_interactions(options))))
 
     def reasons(
         self,
@@ -286,7 +283,7 @@ class Explainer:
     def cost(self, inputs: Any, *, of: str = "explain", **options: Unpack[ExplainKeywords]) -> Cost:
         """The model calls that the method named by `of` would take, as `surewhy.dry_run` counts them."""
         check_choice("of", of, TASKS)
-        chosen = self.options.updated(options)
+        chosen = self.options.updated(_for_interactions(options) if of == "interactions" else options)
         bound = self._bind_for(chosen, inputs)
         if (
             of != "counterfactuals"
@@ -423,3 +420,9 @@ class Explainer:
         except Exception as error:
             if self.model.columns or isinstance(error, InputError) or not raised_by_model(error):
                 raise
+
+
+def _for_interactions(options: ExplainKeywords) -> ExplainKeywords:
+    if (method := choose_method(options.get("method", "shapley")).name) != "shapley":
+        raise InputError(f"method={method!r} gives no interactions. Leave it out, since they are Shapley's.")
+    return {**options, "method": ShapleyInteractions()}

@@ -12,6 +12,7 @@ from surewhy.attribution.engine.request import ExplainOptions
 from surewhy.attribution.engine.sampling import default_cap, first_round
 from surewhy.attribution.engine.stopping import DEFAULT_SHARE
 from surewhy.attribution.estimators.estimator import Problem
+from surewhy.attribution.estimators.interactions import ShapleyInteractions
 from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.table import BoundTable
@@ -20,12 +21,13 @@ from surewhy.models.model import Model
 from surewhy.models.reading.unwrapping import read_structure
 from surewhy.statistics.repeated_outputs import evenly
 
-TASKS = ("explain", "reasons", "counterfactuals")
+TASKS = ("explain", "interactions", "reasons", "counterfactuals")
 ROWS_FOR_A_DRY_RUN, ROWS_FOR_A_NOTICE = 50, 3
 # The guard's calls, the repeats that show a random model, and the mixed rows that check a reading.
 _CHECKS = {"table": 40, "baseline": 12, "reading": 300}
 # Calls per row and feature: medians of the design cases in `python -m benchmarks.cost design`.
 _PER_FEATURE = {"table": 300, "baseline": 6, "ranking": 360, "counterfactuals": 150}
+_FOR_INTERACTIONS = {"table": 6, "baseline": 3}  # times those; `benchmarks.interactions.accuracy` gives them
 _SAMPLE_FOR_PLANS = 1_000  # rows of the data that a search scores
 _LARGEST_VALUE = 0.15  # typical of a probability
 # Calls from which a run is announced. A local model scores a table's rows far faster than texts or images.
@@ -84,7 +86,7 @@ def estimate_cost(bound: BoundMasker, options: ExplainOptions, task: str, most_r
         ranked = replace(options, top=1) if task == "reasons" else options
         per_row = [_row_cost(bound, row, kind, ranked) for row in rows]
     least, likely = np.array(per_row).T
-    if task != "explain":
+    if task in ("reasons", "counterfactuals"):
         least = np.ones_like(least)
         assumptions.append("That is if every row is adverse; a favourable one takes about one call.")
     elif options.within is not None and (likely > least).any():
@@ -128,6 +130,7 @@ def _row_cost(bound: BoundMasker, row: int, kind: str, options: ExplainOptions) 
     left = max(left, int(min(estimator.least, estimator.exact_cost)))  # the run refuses a smaller budget
     first = first_round(estimator, kind, options, left)
     typical = d * _PER_FEATURE["ranking" if kind == "table" and options.top and not options.within else kind]
+    typical *= _FOR_INTERACTIONS[kind] if isinstance(options.method, ShapleyInteractions) else 1
     if options.within is not None:
         typical = math.ceil(
             min(typical * min(DEFAULT_SHARE * _LARGEST_VALUE / options.within, 1e6) ** 2, left)

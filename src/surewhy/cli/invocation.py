@@ -28,6 +28,7 @@ from surewhy.models.evaluator import Evaluator, raised_by_model
 from surewhy.models.model import Model
 from surewhy.rehearsal import STAND_IN_AIMS, rehearse, request_cost
 from surewhy.results.explanations import Explanations
+from surewhy.results.interactions import Interactions
 from surewhy.results.reason_codes import with_wording
 from surewhy.results.reasons import Reasons
 from surewhy.results.recourse import Counterfactuals
@@ -132,12 +133,14 @@ class Invocation:
             raise click.exceptions.Exit
 
     def cost(self, task: str, inputs: Any, background: Any) -> Cost:
-        if task != "explain":
+        explains = task in ("explain", "interactions")
+        if not explains:
             self.require_table("This command")
         keywords = self.recourse_keywords() if task == "counterfactuals" else {"decision": self.decision}
         if task == "reasons":
             keywords |= {"k": self.options["reasons"], "budget": self.options["budget"]}
-        keywords = self.explain_keywords() if task == "explain" else keywords | {"rng": self.options["seed"]}
+        keywords = self.explain_keywords() if explains else keywords | {"rng": self.options["seed"]}
+        keywords |= {"method": "shapley"} if task == "interactions" else {}
         pilot = self.options["pilot"] or 0
         return request_cost(self.model, inputs, self.masker(background), task, keywords, pilot)
 
@@ -150,7 +153,7 @@ class Invocation:
 
     def explain_keywords(self) -> dict[str, Any]:
         same = ("method", "link", "within", "top", "budget", "confidence", "progress")
-        return {name: self.options[name] for name in same} | {
+        return {name: self.options[name] for name in same if name in self.options} | {
             "target": self.target,
             "decision": self.decision,
             "rng": self.options["seed"],
@@ -205,6 +208,13 @@ class Invocation:
         source = self.source
         note(f"Explaining {counted(len(source.numbers), 'row' if self.kind == 'table' else self.kind)}...")
         result = self.explainer.explain(source.inputs, **self.explain_keywords())
+        return result.named(RowIds(tuple(source.ids or ())), source.labels)
+
+    def interactions(self) -> Interactions:
+        source, noun = self.source, "row" if self.kind == "table" else self.kind
+        note(f"Finding interactions in {counted(len(source.numbers), noun)}...")
+        keywords: dict[str, Any] = self.explain_keywords() | {"method": "shapley"}
+        result = self.explainer.interactions(source.inputs, **keywords)
         return result.named(RowIds(tuple(source.ids or ())), source.labels)
 
     def counterfactuals(self) -> Counterfactuals:

@@ -13,7 +13,17 @@ from surewhy.cli.terminal import note, short_message
 from surewhy.version import __version__
 
 # Each is a module of this package that defines `command`.
-COMMANDS = ("demo", "explain", "reasons", "counterfactuals", "audit", "compare", "report", "batch")
+COMMANDS = (
+    "demo",
+    "explain",
+    "interactions",
+    "reasons",
+    "counterfactuals",
+    "audit",
+    "compare",
+    "report",
+    "batch",
+)
 
 
 class _Commands(click.Group):

@@ -219,15 +219,7 @@ documents = section(
     option("--segments N", "About how many parts an image has.", type=_COUNT, default=25, show_default=True),
 )
 
-explaining = section(
-    "Method and precision (default: to 5% of each row's largest attribution)",
-    option(
-        "--method NAME",
-        "shapley, lime, bayeslime or bayesshap.",
-        type=click.Choice(["shapley", "lime", "bayeslime", "bayesshap"]),
-        default="shapley",
-        show_default=True,
-    ),
+_PRECISION = [
     option(
         "--link NAME",
         "identity (the default), or logit for log-odds.",
@@ -237,6 +229,20 @@ explaining = section(
     option("--top K", "Sample until the K largest attributions are known.", type=_COUNT),
     option("--budget N", "The most model inputs per row.", type=_COUNT),
     option("--confidence P", "The level of the intervals.", type=_LEVEL, default=0.95, show_default=True),
+]
+
+precision = section("Precision (default: to 5% of each row's largest value)", *_PRECISION)
+
+explaining = section(
+    "Method and precision (default: to 5% of each row's largest attribution)",
+    option(
+        "--method NAME",
+        "shapley, lime, bayeslime or bayesshap.",
+        type=click.Choice(["shapley", "lime", "bayeslime", "bayesshap"]),
+        default="shapley",
+        show_default=True,
+    ),
+    *_PRECISION,
 )
 
 jobs = section("Cores", option("--jobs N", "Processes to use; -1 for every core.", type=int))

@@ -53,6 +53,7 @@ Examples:
         default=50,
         show_default=True,
     ),
+    options.option("--interactions", "Also find the pairs of features that act together.", is_flag=True),
     options.option("--no-recourse", "Search for no plans.", is_flag=True),
     options.option("--no-audit", "Run no audit.", is_flag=True),
 )
@@ -127,12 +128,17 @@ def _from_model(given: dict[str, Any]) -> None:
     style = ReasonStyle(given["reasons"], given["direction"], run.configuration.wording).check(run.decision)
     has_letters, has_plans = run.decision and run.kind == "table" and not style.direction, _wants_plans(run)
     run.stop_if_dry(
-        "explain", *["reasons"] * bool(has_letters), *["counterfactuals"] * has_plans, audits=_audits
+        "explain",
+        *["interactions"] * given["interactions"],
+        *["reasons"] * bool(has_letters),
+        *["counterfactuals"] * has_plans,
+        audits=_audits,
     )
     # The explanations come last, so that a mistake in the others' options shows at once.
     audits, plans = _audits(run), [run.counterfactuals()] if has_plans else []
     letters = [run.reasons()] if has_letters else []
-    results = [run.explain(), *letters, *plans, *audits]
+    pairs = [run.interactions()] if given["interactions"] else []
+    results = [run.explain(), *pairs, *letters, *plans, *audits]
     page = {"rows": given["full_rows"], "wording": style.wording, "protected": run.protected}
     outputs.write_outputs(given, results, **page)
     for audit in audits:

@@ -39,7 +39,9 @@ _MOST_LEVELS = 12
 _SWARM_BINS = 60
 
 
-def importance(results: ExplainedRows | Overview | Interactions, *, most: int = 12, ax: Axes | None = None) -> Axes:
+def importance(
+    results: ExplainedRows | Overview | Interactions, *, most: int = 12, ax: Axes | None = None
+) -> Axes:
     """The mean absolute attribution of the `most` important features, or the same of pairs.
 
     The intervals are for the population that the rows sample, and include each row's own error.
@@ -59,7 +61,9 @@ def importance(results: ExplainedRows | Overview | Interactions, *, most: int = 
     marks.whiskers(ax, low, high)
     ax.set_xlim(left=0)
     style.label_rows(ax, [overview.names[j] for j in shown])
-    label = f"Mean absolute {'interaction' if of_pairs else 'attribution'} ({marks.level(overview.confidence)})"
+    label = (
+        f"Mean absolute {'interaction' if of_pairs else 'attribution'} ({marks.level(overview.confidence)})"
+    )
     label += overview.left_out(len(shown)).replace("features", "pairs" if of_pairs else "features")
     style.caption(ax, overview.title, label)
     return ax
@@ -160,7 +164,13 @@ def beeswarm(results: ExplainedRows | Overview, *, most: int = 12, ax: Axes | No
     return ax
 
 
-def dependence(results: ExplainedRows | Overview | Interactions, feature: Any = None, *, partner: Any = None, ax: Axes | None = None) -> Axes:
+def dependence(
+    results: ExplainedRows | Overview | Interactions,
+    feature: Any = None,
+    *,
+    partner: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
     """A feature's attribution against its value. The default is the most important feature.
 
     Categories get one line each, and missing values a place of their own. The dots are coloured by the value
@@ -198,13 +208,15 @@ def dependence(results: ExplainedRows | Overview | Interactions, feature: Any = 
     style.caption(ax, f"{overview.names[j]}: {_title(overview)}", overview.names[j], label)
     if not known.all():
         _missing_at_edge(ax, values[~known], widths[~known], colours[~known] if key else style.SERIES[1])
-        key["value missing"] = Line2D([], [], ls="", marker="x", color=style.MUTED if key else style.SERIES[1])
+        key["value missing"] = Line2D(
+            [], [], ls="", marker="x", color=style.MUTED if key else style.SERIES[1]
+        )
     _key(ax, key)
     return ax
 
 
 def _colours_by(overview: Overview, partner: Any) -> tuple[Floats, dict[str, Line2D]]:
-    """Each sampled row's colour, and the key. A number goes by its rank, and a level has a colour of its own."""
+    """Each sampled row's colour, and the key. A number goes by its rank, and each level has its own."""
     k = 0 if partner is None else position_of("partner", partner, overview.names)
     cells = overview.sample(k)[2]
     if partner is None:

@@ -15,6 +15,7 @@ from surewhy.results.audits.summary import Audit
 from surewhy.results.exact_rows import ExactRows
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations, Settings
+from surewhy.results.interactions import Interactions
 from surewhy.results.layouts import ImageLayout, SparseLayout, TextLayout
 from surewhy.results.letter import Letter
 from surewhy.results.marked_reasons import ReasonStyle
@@ -234,10 +235,11 @@ class Contents:
         self.origins, self.explained = Origins(decision), Explained(in_full, style, decision)
         self.lettered, self.planned = Lettered(in_full), Planned()
         self.audits: list[Audit] = []
+        self.interactions: list[Interactions] = []
         self.jobs: list[Shards] = []
         self.n_failed = 0  # rows of a batch job
         self._add(results)
-        if not (self.n_rows or self.audits):
+        if not (self.n_rows or self.audits or self.interactions):
             raise InputError("results is empty. Give at least one explanation, recourse or audit.")
 
     @property
@@ -247,7 +249,13 @@ class Contents:
     @property
     def feature_names(self) -> tuple[str, ...]:
         plans = (row.recourse for row in self.planned.listed)
-        parts = (self.explained.first, self.lettered.settings, *plans, *self.audits)
+        parts = (
+            self.explained.first,
+            self.lettered.settings,
+            *plans,
+            *self.audits,
+            *(one[0] for one in self.interactions),
+        )
         return next(filter(None, (getattr(part, "feature_names", ()) for part in parts)), ())
 
     @property
@@ -257,7 +265,7 @@ class Contents:
         return [*named, *(() if self.lettered.settings is None else self.lettered.settings.protected)]
 
     def _add(self, result: Any) -> None:
-        if isinstance(result, Explanations | Reasons | Counterfactuals | Audit):
+        if isinstance(result, Explanations | Interactions | Reasons | Counterfactuals | Audit):
             self.origins.add(Origin.of(result))
         if isinstance(result, Shards):
             before = self.explained.n
@@ -268,6 +276,8 @@ class Contents:
             self.explained.add(result)
         elif isinstance(result, Explanation):
             self.explained.add_row((result,))
+        elif isinstance(result, Interactions):
+            self.interactions += [result] if len(result) else []
         elif isinstance(result, Reasons):
             self.lettered.add(result)
         elif isinstance(result, Counterfactuals):
@@ -281,7 +291,7 @@ class Contents:
                 self._add(part)
         else:
             raise TypeError(
-                "results must be what explain, reasons, counterfactuals or an audit returned, "
+                "results must be what explain, interactions, reasons, counterfactuals or an audit returned, "
                 f"or a list of those, not {type(result).__name__}. "
                 "surewhy.load reads a saved one, and c[i:i+1] is one row's plans."
             )

@@ -8,20 +8,24 @@ from functools import partial
 from io import BytesIO
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from PIL import Image, ImageOps
 
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanation import Explanation
+from surewhy.results.interactions import Interaction, Interactions
 from surewhy.results.layouts import ImageLayout
 from surewhy.results.overview import Overview
+from surewhy.views.pairs import summarises
 from surewhy.views.plots import style
 from surewhy.views.plots.audits import evidence
+from surewhy.views.plots.interactions import interactions
 from surewhy.views.plots.overlays import image
 from surewhy.views.plots.populations import beeswarm, dependence
 
 _WIDTH = 4.8  # inches: two fit side by side on a desktop, and one is legible on a phone
-_MOST_NUMBERED = 40
+_MOST_NUMBERED, _MOST_JOINED = 40, 3  # segments, and pairs of them
 _LEAST_ROWS = 5  # for a plot with one dot per row
 _MOST_DEPENDENCE_PLOTS = 3
 _BYTES_FOR_50_IMAGES = 620_000
@@ -52,16 +56,29 @@ def of_population(overview: Overview | None) -> list[EmbeddedImage]:
     return pictures
 
 
+def of_interactions(result: Interactions) -> list[EmbeddedImage]:
+    if len(result) < _LEAST_ROWS or not summarises(result) or (overview := result.overview()).is_partial:
+        return []
+    pictures = [_picture(partial(interactions, result, most=6), "The mean absolute interaction of each pair")]
+    leaders = np.column_stack(result[0].places)[overview.order()[:_MOST_DEPENDENCE_PLOTS]].tolist()
+    for pair in leaders:
+        feature, partner = (result.feature_names[j] for j in pair)
+        description = f"The attribution of {feature} against its value, coloured by {partner}"
+        pictures.append(_picture(partial(dependence, result, feature, partner=partner), description))
+    return pictures
+
+
 def of_audit(audit: Audit) -> EmbeddedImage:
     return _picture(partial(evidence, audit, most=5), f"Evidence: {audit.question}")
 
 
-def of_image(row: Explanation, n_images: int) -> EmbeddedImage | None:
+def of_image(given: Explanation | Interaction, n_images: int) -> EmbeddedImage | None:
     """The more images share the page, the harder each is compressed."""
+    row, most = (given.shapley, _MOST_JOINED) if isinstance(given, Interaction) else (given, _MOST_NUMBERED)
     if not isinstance(row.layout, ImageLayout):
         return None
     drawn = Image.open(
-        BytesIO(_saved(partial(image, row, most=_MOST_NUMBERED, numbered=True), format="tiff", dpi=100))
+        BytesIO(_saved(partial(image, given, most=most, numbered=True), format="tiff", dpi=100))
     ).convert("RGB")
     original = Image.fromarray(row.layout.picture)
     original = ImageOps.contain(original, (int(0.85 * drawn.width), int(0.75 * drawn.height)))

@@ -11,6 +11,7 @@ from surewhy.errors import InputError
 from surewhy.results.audits.comparison import Comparison
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanations import Explanations
+from surewhy.results.interactions import Interactions
 from surewhy.results.provenance import Fingerprint
 from surewhy.results.reasons import Reasons
 from surewhy.results.recourse import Counterfactuals
@@ -30,12 +31,13 @@ class Origin:
     compared: tuple[Fingerprint | None, ...] = ()  # a comparison is of two models
 
     @classmethod
-    def of(cls, result: Explanations | Reasons | Counterfactuals | Audit) -> "Origin":
-        if isinstance(result, Explanations):
-            made, noise = result.settings, max((row.noise for row in result), default=0)
-            classes = result[0].classes if len(result) else ()
+    def of(cls, result: Explanations | Interactions | Reasons | Counterfactuals | Audit) -> "Origin":
+        if isinstance(result, Explanations | Interactions):
+            rows = result if isinstance(result, Explanations) else [row.shapley for row in result]
+            made, noise = result.settings, max((row.noise for row in rows), default=0)
+            classes = rows[0].classes if len(rows) else ()
             return cls(
-                "the attributions",
+                "the attributions" if isinstance(result, Explanations) else "the interactions",
                 made.model,
                 result.fingerprint,
                 made.decision,
@@ -128,7 +130,7 @@ def at_hand(results: Any) -> Iterator[Any]:
     if isinstance(results, list | tuple):
         for part in results:
             yield from at_hand(part)
-    elif isinstance(results, Explanations | Reasons | Counterfactuals | Audit | Shards):
+    elif isinstance(results, Explanations | Interactions | Reasons | Counterfactuals | Audit | Shards):
         yield results
 
 

@@ -47,8 +47,9 @@ def report(
     Results of different models or decisions are refused.
 
     Args:
-        results: A result, or an iterable of results of `explain`, `reasons`, `counterfactuals`, the audits
-            and batch jobs. It is read once, so it may yield the parts of a job too large for memory.
+        results: A result, or an iterable of results of `explain`, `interactions`, `reasons`,
+            `counterfactuals`, the audits and batch jobs. It is read once, so it may yield the parts of a job
+            too large for memory.
         decision: Which outcome is adverse. The default is the one that the results were made with. Without
             any, each row's reasons are for the outcome that it got.
         protected: Features to flag, beside those that the results name as protected or sensitive.
@@ -112,6 +113,9 @@ def report(
         drivers=main_drivers(contents.explained),
         importance=importance_chart(contents.explained.overview),
         figures=figures.of_population(contents.explained.overview),
+        interaction_figures=figures.of_interactions,
+        picture_of_pairs=partial(figures.of_image, n_images=1),
+        rows_in_full=rows,
         audit_figure=figures.of_audit,
         picture=partial(figures.of_image, n_images=sum(bool(one.charted) for one in applicants)),
         details={**contents.origins.source, **(details or {})},
