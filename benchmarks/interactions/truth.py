@@ -5,11 +5,11 @@ from itertools import combinations
 import numpy as np
 from scipy.special import beta
 
-from benchmarks.baseline.games import all_masks
+from benchmarks.baseline.games import Game, all_masks
 
 
-def of_table(table):
-    """From a game's output for every mask, by the definition. The diagonal is zero."""
+def of_table(table, main_effects=False):
+    """From a game's output for every mask, by the definition. The diagonal is zero unless asked for."""
     d = len(table).bit_length() - 1
     codes, matrix = np.arange(len(table)), np.zeros((d, d))
     weights = beta(np.arange(1, d), np.arange(d - 1, 0, -1))
@@ -18,7 +18,7 @@ def of_table(table):
         rest = codes[codes & (a | b) == 0]
         differences = table[rest | a | b] - table[rest | a] - table[rest | b] + table[rest]
         matrix[i, j] = matrix[j, i] = weights[np.bitwise_count(rest)] @ differences
-    return matrix
+    return matrix + np.diag(Game("", table=table).truth - matrix.sum(axis=1) / 2) if main_effects else matrix
 
 
 def of_leaves(needs, leaves):
@@ -43,13 +43,17 @@ def of_game(game):
     return of_leaves(game.arrays["needs"], game.arrays["leaves"]) if "leaves" in game.arrays else None
 
 
-def by_enumeration(function, row, background):
-    matrix = np.zeros((len(row), len(row)))
-    for base in background:
-        differing = np.flatnonzero(base != row)
-        inputs = np.tile(base, (2 ** len(differing), 1))
-        inputs[:, differing] = np.where(all_masks(len(differing)), row[differing], base[differing])
-        matrix[np.ix_(differing, differing)] += of_table(function(inputs))
+def by_enumeration(function, row, background, main_effects=False):
+    """Background rows that differ from `row` in the same columns share one game."""
+    matrix, (patterns, members) = (
+        np.zeros((len(row),) * 2),
+        np.unique(background != row, axis=0, return_inverse=True),
+    )
+    for number, differs in enumerate(patterns):
+        kept = np.zeros((2 ** differs.sum(), len(row)), dtype=bool)
+        kept[:, differs] = all_masks(differs.sum())
+        table = sum(function(np.where(kept, row, base)) for base in background[members.ravel() == number])
+        matrix[np.ix_(differs, differs)] += of_table(table, main_effects)
     return matrix / len(background)
 
 

@@ -117,7 +117,7 @@ def test_saved_and_loaded(name, request, tmp_path):
 def test_a_sentence_shows_its_pair(texts):
     assert "[not] <b>all that [bad]" in str(texts)
     assert "<mark>not</mark> &lt;b&gt;all that <mark>bad</mark>" in texts._repr_html_()
-    assert {"not", "bad", "+2"} <= {one.get_text() for one in sw.plot.text(texts[0]).texts}
+    assert {"not", "bad", "+2.00"} <= {one.get_text() for one in sw.plot.text(texts[0]).texts}
     with pytest.raises(ValueError, match="different features"):
         texts.importance()
 
@@ -147,7 +147,7 @@ def test_plots(table, picture):
 def test_the_report_has_a_section(name, request, tmp_path):
     page = sw.report(request.getfixturevalue(name), tmp_path / "report.html").read_text("utf-8")
     assert '<h2 id="interactions">' in page and SCRIPT not in page and "<b>all" not in page
-    assert ("Strongest pairs" in page, "<img" in page) == (name == "table", name != "texts")
+    assert "Strongest pairs" in page and ("<img" in page) == (name != "texts")
 
 
 def test_a_report_refuses_another_models(table, tmp_path):

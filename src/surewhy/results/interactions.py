@@ -9,6 +9,7 @@ import numpy as np
 from surewhy.arguments import check_count, position_of
 from surewhy.arrays import Floats, Ints
 from surewhy.errors import InputError, unknown
+from surewhy.formatting import decimals
 from surewhy.results.explanation import Explanation, SamplingStatus
 from surewhy.results.explanations import Settings
 from surewhy.results.layouts import ArrayLayout
@@ -34,7 +35,8 @@ class Pair:
     @property
     def value_text(self) -> str:
         half = (self.high - self.low) / 2
-        return f"{self.value:+.3g}" + (f" ±{half:.2g}" if half else "")
+        places = max(decimals(abs(self.value)), decimals(half, 1) if half else 0)
+        return f"{self.value:+.{places}f}" + f" ±{half:.{places}f}" * bool(half)
 
 
 @stored

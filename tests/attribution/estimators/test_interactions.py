@@ -14,7 +14,7 @@ from surewhy.attribution.estimators.gaussian_process.kernel import EvenKernel
 from surewhy.attribution.estimators.interactions import second_differences
 from surewhy.attribution.estimators.pair_index import PairIndex
 from surewhy.models.adapters import adapt
-from tests.oracles import Recorder, assert_covers, assert_unbiased, exact_shapley, tangled
+from tests.oracles import Recorder, assert_covers, assert_unbiased, tangled
 
 
 def problem(d, n_rows, seed=0):
@@ -23,8 +23,7 @@ def problem(d, n_rows, seed=0):
 
 
 def exact_matrix(model, row, background):
-    matrix = truth.by_enumeration(model, row, background)
-    return matrix + np.diag(exact_shapley(model, row, background) - matrix.sum(axis=1) / 2)
+    return truth.by_enumeration(model, row, background, main_effects=True)
 
 
 def cells(matrix):
@@ -116,7 +115,7 @@ def test_the_survey_covers(shape):
 
     row, background = map(shape, problem(8, 300))
     exact = exact_matrix(model, row, background)
-    rows = [sw.interactions(model, row, background, budget=6000, rng=seed)[0] for seed in range(40)]
+    rows = [sw.interactions(model, row, background, budget=6000, rng=seed)[0] for seed in range(90)]
     assert_covers([covered(one, exact) for one in rows], 0.93, 0.98)
 
 

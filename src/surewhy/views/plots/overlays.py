@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -71,21 +70,10 @@ def image(
     labelled = 0 if isinstance(given, Interaction) and not numbered else len(row.values) if pairs else most
     for j in np.argsort(-np.abs(row.values))[:labelled]:
         if (middle := _middle(segments, j)) and (numbered or row.values[j]) and not blank:
-            x, y = middle
             label = f"{row.values[j]:+.3g}" + (f"\n±{row.half_width[j]:.2g}" if row.half_width[j] else "")
             label = shortened(row.feature_names[j].removeprefix("segment "), 12) if numbered else label
-            box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "boxstyle": "round,pad=0.2"}
-            ax.text(
-                x,
-                y,
-                label,
-                ha="center",
-                va="center",
-                fontsize=style.SIZE - 1,
-                color=style.INK,
-                bbox=box,
-                **style.PLAIN,
-            )
+            _label(ax, middle, label)
+    _join(ax, segments, pairs)
 
     scale = ScalarMappable(Normalize(-largest, largest), style.DIVERGING)
     bar = ax.figure.colorbar(scale, cax=ax.inset_axes((1.03, 0, 0.035, 1)))
@@ -93,15 +81,11 @@ def image(
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     how = f"{row.method}, {'exact' if row.status == 'exact' else f'{row.n_evaluations:,} model inputs'}"
-    style.caption(
-        ax, f"{row.output}: {row.prediction:.3g}", UNMOVED if row.unmoved else f"Attribution ({how})"
-    )
-    key: dict[str, Any] = _joined(ax, segments, pairs)
+    label = f"Attribution ({how})" + ". Lines join the strongest interactions" * bool(pairs)
+    style.caption(ax, f"{row.output}: {row.prediction:.3g}", UNMOVED if row.unmoved else label)
     if unsure.any() and not blank:
-        hatched = Patch(facecolor="white", edgecolor=style.MUTED, hatch="////")
-        key[f"{100 * row.confidence:g}% interval includes zero"] = hatched
-    if key:
-        style.legend(ax, list(key.values()), list(key))
+        key = Patch(facecolor="white", edgecolor=style.MUTED, hatch="////")
+        style.legend(ax, [key], [f"{100 * row.confidence:g}% interval includes zero"])
     return ax
 
 
@@ -113,15 +97,29 @@ def _middle(segments: Ints, segment: int) -> tuple[float, float] | None:
     return x, y
 
 
-def _joined(ax: Axes, segments: Ints, pairs: list[Pair]) -> dict[str, Line2D]:
-    """Draw a line between the two segments of each pair, dotted if it may be zero, and return their key."""
-    key, halo = {}, [withStroke(linewidth=5, foreground="white")]
-    for pair, marker in zip(pairs, cycle(style.MARKERS), strict=False):
+def _join(ax: Axes, segments: Ints, pairs: list[Pair]) -> None:
+    """A labelled line between the two segments of each pair, dotted if it may be zero."""
+    halo = [withStroke(linewidth=5, foreground="white")]
+    for pair in pairs:
         if len(ends := list(filter(None, (_middle(segments, j) for j in pair.places)))) == 2:
             look: dict[str, Any] = {"color": style.colour_of(pair.value), "ls": "-" if pair.certain else ":"}
-            (line,) = ax.plot(*np.transpose(ends), marker=marker, path_effects=halo, zorder=2.5, **look)
-            key[f"together {pair.value_text}"] = line
-    return key
+            ax.plot(*np.transpose(ends), marker="o", path_effects=halo, zorder=2.5, **look)
+            _label(ax, np.mean(ends, axis=0), pair.value_text)
+
+
+def _label(ax: Axes, place: Any, text: str) -> None:
+    box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "boxstyle": "round,pad=0.2"}
+    ax.text(
+        place[0],
+        place[1],
+        text,
+        ha="center",
+        va="center",
+        size=style.SIZE - 1,
+        color=style.INK,
+        bbox=box,
+        **style.PLAIN,
+    )
 
 
 def _resized(pixels: Ints, shape: tuple[int, ...]) -> Ints:

@@ -21,6 +21,7 @@ _ROUNDING = 1e-5  # of a float32 model
 class Stars:
     """One round. Its outputs are those of the centres, of the single flips, and of the double flips."""
 
+    rows: Ints  # (stars,): of the background
     weights: Floats  # (stars,): the inverse of the row's relative chance
     signs: Floats  # (stars, features): +1 where a flip keeps the feature; 0 where the row equals the input
     stars: Ints  # of each double flip
@@ -34,7 +35,8 @@ class SecondDifferences:
     flips show what the guesses miss.
     """
 
-    def __init__(self, index: PairIndex, shares: Floats, scale: float) -> None:
+    def __init__(self, index: PairIndex, shares: Floats, n_rows: int, scale: float) -> None:
+        self._n_rows, self._rows = n_rows, np.empty(0, np.intp)
         self._index, self._shares, self._scale = index, shares, scale
         self._pairs, self._stars = np.empty((2, 0), np.intp)  # these and the next are per double flip
         self._weights, self._differences, self._guesses = np.empty((3, 0))
@@ -59,6 +61,7 @@ class SecondDifferences:
         self._weights = np.append(self._weights, w[stars])
         self._differences = np.append(self._differences, differences)
         self._guesses = np.append(self._guesses, guesses[stars, pairs])
+        self._rows = np.append(self._rows, asked.rows)
         self._star_weights = np.append(self._star_weights, w)
         self._guess_sums = np.vstack([self._guess_sums, list(map(index.sums_by_feature, guesses))])
         self._fit_guesses()
@@ -80,26 +83,35 @@ class SecondDifferences:
         errors = weights * (self._residuals - means[pairs]) * factors[pairs]
         # A pair that seldom matters may have shown nothing yet.
         other = _UNSEEN_DRAWS * self._typical / (counts + _PRIOR_DRAWS) ** 2 + ((1 - kept) * means) ** 2
-        variance = self._by_pair(errors**2) + self._guess_variance + other
-        dof = effective_dof(variance, self._by_pair(errors**4), counts + _PRIOR_DRAWS)
+        as_if_independent = self._by_pair(errors**2) + self._guess_variance + other
+        dof = effective_dof(as_if_independent, self._by_pair(errors**4), counts + _PRIOR_DRAWS)
+        excess = weights / totals[pairs] * self._n_rows * shares[pairs]
+        variance = variance_by_row(errors, pairs, self._rows[self._stars], excess, len(shares)) + other
+        guesses = self._slope * (self._guess_sums - np.average(self._guess_sums, 0, self._star_weights))
+        guesses *= (self._star_weights / self._star_weights.sum())[:, None]
+        # The guesses are not kept pair by pair, so their sums say how much revisiting rows has gained.
+        variance += self._guess_variance * self._by_star_variance(guesses).sum() / (np.sum(guesses**2) or 1)
         limit = float(rule_of_three(np.min(counts[shares > 0] / shares[shares > 0], initial=np.inf)))
         values = shares * (self._guess_mean + kept * means)
-        of_sums = self._variances_of_sums(errors * shares[pairs]) + self._index.sums_by_feature(
-            shares**2 * other
-        )
+        by_star = guesses + self._sums_by_star(errors * shares[pairs])  # the pairs of one star err together
+        of_sums = self._by_star_variance(by_star) + self._index.sums_by_feature(shares**2 * other)
         estimate = Estimate(values, shares * np.sqrt(variance), dof, detection_limit=limit)
         between_rows = np.maximum(
             shares * self._by_pair(weights * self._differences**2) / totals - values**2, 0
         )
-        return PairsEstimate(estimate, of_sums, between_rows, len(self._star_weights) * of_sums)
+        return PairsEstimate(estimate, of_sums, between_rows, len(by_star) * np.sum(by_star**2, axis=0))
 
-    def _variances_of_sums(self, errors: Floats) -> Floats:
-        """The pairs of one star err together, so the stars are the units."""
-        (n, d), weights = self._guess_sums.shape, self._star_weights / self._star_weights.sum()
-        by_star = self._slope * (self._guess_sums - weights @ self._guess_sums) * weights[:, None]
-        for members in (self._index.first, self._index.second):
-            by_star += np.bincount(self._stars * d + members[self._pairs], errors, n * d).reshape(n, d)
-        return np.sum(by_star**2, axis=0)
+    def _sums_by_star(self, terms: Floats) -> Floats:
+        """(stars, features), from one term per double flip."""
+        (n, d), members = self._guess_sums.shape, (self._index.first, self._index.second)
+        sums = [np.bincount(self._stars * d + one[self._pairs], terms, n * d) for one in members]
+        return np.sum(sums, axis=0, dtype=float).reshape(n, d)
+
+    def _by_star_variance(self, errors: Floats) -> Floats:
+        """Of the column sums of (stars, features) errors."""
+        (stars, features), d = np.indices(errors.shape).reshape(2, -1), self._index.d
+        excess = self._star_weights / self._star_weights.sum() * self._n_rows
+        return variance_by_row(errors.ravel(), features, self._rows[stars], excess[stars], d)
 
     def _fit_guesses(self) -> None:
         weighted = self._weights * self._guesses
@@ -132,6 +144,20 @@ class SecondDifferences:
 
     def _by_pair(self, terms: Floats) -> Floats:
         return np.bincount(self._pairs, terms, len(self._index)).astype(np.float64)
+
+
+def variance_by_row(errors: Floats, groups: Ints, rows: Ints, excess: Floats, n_groups: int) -> Floats:
+    """Of each group's summed errors. `excess` is a draw's weight over the weight that its row should have.
+
+    Where a row has been drawn several times, its own level counts only as far as its weight is off. That is
+    the finite population correction of a two-stage sample.
+    """
+    cells, cell_of, counts = np.unique(rows * n_groups + groups, return_inverse=True, return_counts=True)
+    sums, squares, weights = (np.bincount(cell_of, one, len(cells)) for one in (errors, errors**2, excess))
+    within = np.maximum(squares - sums**2 / counts, 0) * counts / np.maximum(counts - 1, 1)
+    # A quarter is the most variance that rounding a row's expected draws to a whole number can have.
+    off = np.where(counts > 1, np.minimum(counts * (1 - 1 / weights) ** 2 + 0.25 / counts, 1), 1)
+    return np.bincount(cells % n_groups, off * squares + (1 - off) * within, n_groups).astype(np.float64)
 
 
 def saturation(centres: Floats, flipped: Floats, index: PairIndex) -> Floats:

@@ -31,7 +31,8 @@ class StarSurvey:
         cost = self._singles_cost + min(_FIRST_PAIRS * self._singles_cost, self._all_pairs_cost)
         self.least, self.opening = int(_LEAST_STARS * cost), int(_OPENING_STARS * cost)
         self._targets = [
-            SecondDifferences(self._index, self._shares, scale) for scale in problem.output_scale
+            SecondDifferences(self._index, self._shares, len(differs), scale)
+            for scale in problem.output_scale
         ]
         self._spent = 0
 
@@ -60,7 +61,7 @@ class StarSurvey:
 
         # Each star has its own chance of keeping a feature, and those chances are spread evenly.
         kept = rng.random(differs.shape) < (rng.random() + _GOLDEN * np.arange(len(rows)))[:, None] % 1
-        self._round = Stars(1 / self._sizes[rows], np.where(kept, -1.0, 1.0) * differs, stars, pairs)
+        self._round = Stars(rows, 1 / self._sizes[rows], np.where(kept, -1.0, 1.0) * differs, stars, pairs)
         single_stars, features = np.nonzero(differs)
         singles, doubles = kept[single_stars], kept[stars]
         singles[np.arange(len(singles)), features] ^= True
