@@ -1,6 +1,6 @@
 """Are random models called exact, and do their intervals cover the Shapley values of their mean output?
 
-python -m benchmarks.random_models [--runs 1000]
+python -m benchmarks.random_models [--runs 1000] [--held-out]
 """
 
 import argparse
@@ -63,6 +63,51 @@ CASES = {
 }
 
 
+def passages(texts):
+    return np.array([("Paris" in text) + 0.6 * ("1889" in text) - 0.4 * ("Nice" in text) for text in texts])
+
+
+def dropout(x, rng):
+    return (x * W * (rng.random(x.shape) < 0.8)).sum(axis=1) / 0.8
+
+
+def noisy_if_large(x, rng):
+    return x @ W + rng.normal(size=len(x)) * (x[:, 0] > 0.5)
+
+
+# No constant was set on these.
+HELD_OUT = {
+    "dropout of 20%": (lambda x: x @ W, dropout, TABLE[:50], {}),
+    "Poisson count": (
+        lambda x: np.exp(x @ W / 3),
+        lambda x, rng: 1.0 * rng.poisson(np.exp(x @ W / 3)),
+        TABLE[:30],
+        {"budget": 20_000},
+    ),
+    "noise in a third of the rows": (lambda x: x @ W, noisy_if_large, TABLE[:10], {}),
+    "one of two models, 4 rows": (
+        lambda x: (probability(x) + expit(x @ W[::-1])) / 2,
+        lambda x, rng: np.where(rng.random(len(x)) < 0.5, probability(x), expit(x @ W[::-1])),
+        TABLE[:4],
+        {},
+    ),
+    "text, a judge's mark out of 5": (
+        lambda t: 5 * expit(2 * passages(t) - 1),
+        lambda t, rng: 1.0 * rng.binomial(5, expit(2 * passages(t) - 1)),
+        SENTENCES,
+        {},
+    ),
+    "text, yes 80% or 30%": (*labels(yes_rate(0.8, 0.3)), SENTENCES, {"budget": 500}),
+    "text, score with heavy-tailed noise": (
+        passages,
+        lambda t, rng: passages(t) + 0.1 * rng.standard_t(3, len(t)),
+        SENTENCES,
+        {},
+    ),
+}
+DESIGN, CASES = tuple(CASES), CASES | HELD_OUT
+
+
 def input_of(case, run):
     return TEXT if CASES[case][2] is SENTENCES else TABLE[200 + run % 10]
 
@@ -93,8 +138,10 @@ def tally(case, runs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1000)
-    runs = parser.parse_args().runs
-    for case in CASES:
+    parser.add_argument("--held-out", action="store_true")
+    options = parser.parse_args()
+    for case in HELD_OUT if options.held_out else DESIGN:
         print(
-            "| {} | {exact} | {covered:.1%} | {inputs:,.0f} |".format(case, **tally(case, runs)), flush=True
+            "| {} | {exact} | {covered:.1%} | {inputs:,.0f} |".format(case, **tally(case, options.runs)),
+            flush=True,
         )

@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from surewhy.attribution.estimators.linear_surrogate import neighbourhoods
+from surewhy.attribution.estimators.linear_surrogate import fit, neighbourhoods
 from surewhy.attribution.estimators.table_sampling import background_shapley, cells, survey, survey_fit
 from surewhy.attribution.estimators.table_sampling.proxy import Proxy
 from surewhy.statistics import least_squares
@@ -42,6 +42,7 @@ def _guesses(*kept):
 
 SURROGATES = {
     "largest residual": [(least_squares, "_LARGEST", 0)],
+    "unseen residual": [(fit, "_UNSEEN", 0)],
     "margin": [(least_squares, "_MARGIN", 1)],
 }
 PARTS = {
@@ -49,6 +50,7 @@ PARTS = {
         "value covariate": _penalties([0]),
         "cosines": _penalties(slice(1, -2)),
         "output covariates": _penalties([-2, -1]),
+        "cosines and outputs": _penalties(slice(1, None)),
         "penalties x 4": _penalties(slice(None), 4),
         "penalties / 4": _penalties(slice(None), 1 / 4),
         "distance weights": [(cells, "_distances", lambda _, differs, proxy: differs.astype(np.float32))],
@@ -59,6 +61,7 @@ PARTS = {
         "likely values": _guesses(0, 1),
         "likely coalitions": _guesses(1, 0),
         "both guesses": _guesses(0, 0),
+        "guesses, cosines, outputs": _guesses(0, 0) + _penalties(slice(1, None)),
         "aiming": [(survey.Survey, "aim", lambda self, doubts: None)],
         "caution": [(survey, "_CAUTION", 1), (survey, "_MOST_GROWTH", 1e9)],
         "aimed floor": [(survey, "_LEAST_AIMED_SHARE", 0)],

@@ -145,7 +145,7 @@ def on_and_off(name, part, shape, model, budget, tables, statistic):
         ("lime", "rare sides", "rare binary", "ratio", 600, 25),
         ("lime", "far values", "lognormal 2", "linear", 600, 12),
         ("lime", "control variates", "normal", "linear", 600, 6),
-        ("lime", "control penalty", "normal", "threshold", 22, 20),
+        ("lime", "control penalty", "normal", "threshold", 22, 60),
         ("bayesshap", "row weights", "zero-inflated", "product", 600, 20),
     ],
 )
@@ -160,6 +160,7 @@ def test_a_part_cuts_the_error(name, part, shape, model, budget, tables):
     ("name", "part", "shape", "model", "budget", "tables"),
     [
         ("shapley", "ties allowance", "normal", "rule", 600, 8),
+        ("shapley", "interaction allowance", "zero-inflated", "product", 1000, 12),
         ("shapley", "largest term", "normal", "ratio", 300, 30),
         ("lime", "largest residual", "lognormal 1", "product", 600, 40),
         ("lime", "margin", "normal", "saturating", 300, 70),

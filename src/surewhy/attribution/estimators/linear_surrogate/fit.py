@@ -12,6 +12,7 @@ from surewhy.statistics.least_squares import StreamingLeastSquares
 from surewhy.statistics.threads import one_thread
 
 _ROUND_CELLS = 2**20  # of the design
+_UNSEEN = 0.5  # of one more residual, as in Jeffreys' prior for a count
 
 
 class LinearFit:
@@ -52,8 +53,8 @@ class LinearFit:
 
     def sandwich(self, i: int) -> Floats:
         problem, variance = self.problem, self.regression.output_variance[i]
-        # A perfect fit is no proof, so one more residual as large as the output's spread is allowed for.
-        unseen = variance * (problem.background is not None)
+        # A perfect fit is no proof, so a residual as large as the output's spread is allowed for.
+        unseen = _UNSEEN * variance * (problem.background is not None)
         if variance <= 1e-12 * problem.output_scale[i] ** 2:
             unseen = problem.output_scale[i] ** 2
         covariance = self.regression.covariance(i, self.terms.main, unseen)

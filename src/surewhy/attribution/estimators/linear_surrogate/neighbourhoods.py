@@ -17,7 +17,13 @@ from surewhy.arguments import SURROGATE_FEATURES, check_limit
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.estimators.coalitions import random_masks
 from surewhy.attribution.estimators.estimator import Problem
-from surewhy.attribution.estimators.table_sampling.cells import Covariates, relative, row_sizes
+from surewhy.attribution.estimators.table_sampling.cells import (
+    Covariates,
+    additive_fit,
+    relative,
+    row_sizes,
+    standard_score,
+)
 from surewhy.attribution.perturbations import Perturbations
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
@@ -25,7 +31,7 @@ _Scalar = TypeVar("_Scalar", bound=np.generic)
 # `python -m benchmarks.tabular.ablation` varies each of these.
 _RARE = 0.12  # a feature that is this seldom present, or absent, is oversampled
 _FAR = 4.0  # mean absolute deviations, beyond which values are oversampled; 0.14% of normal ones are
-_CONTROL_PENALTY = 20.0  # in samples, so that control variates do no harm while those are few
+_CONTROL_PENALTY = 3.0  # in samples, so that control variates do no harm while those are few
 _MOST_FORCED = 0.5  # so that no importance weight passes 2
 _MOST_CONTROLLED = 300  # features; beyond, doubling the design costs more than it saves
 
@@ -144,8 +150,8 @@ class TableNeighbourhood(Neighbourhood):
     """Each feature takes the value of its own random background row, so only seen values occur.
 
     A feature is present when that value falls in the input's bin. With `continuous`, numeric features
-    get normal noise around the input instead. With `controlled`, where a value lies within its side of
-    the bin is a control variate: it has mean zero on either side, so it removes noise and nothing else.
+    get normal noise around the input instead. With `controlled`, a value's effect in an additive fit to the
+    background is a control variate. It is centred on either side of the bin, so it removes only noise.
     """
 
     def __init__(
@@ -238,7 +244,8 @@ class TableNeighbourhood(Neighbourhood):
 
     def _sorted_controls(self) -> tuple[Floats, Floats]:
         """Each cell's control variate, in the background's sorted order, and the running sums."""
-        scores = np.take_along_axis(Covariates.of(self._problem).scores, self._background.order, axis=1)
+        effects = np.take_along_axis(additive_fit(self._problem).effects, self._background.order, axis=1)
+        scores = standard_score(effects, effects.mean(axis=1)[:, None], effects.std(axis=1)[:, None])
         return scores, np.pad(scores.cumsum(axis=1, dtype=np.float64), [(0, 0), (1, 0)])
 
 

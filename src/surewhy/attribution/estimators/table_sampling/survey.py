@@ -145,7 +145,7 @@ class Survey:
     def _next_observations(self, most: int) -> tuple[Ints, Ints]:
         """Raise the rates as far as `most` inputs pay for, and give the cells and repeats that this adds."""
         allocation = self._allocation()
-        n, taken = self.cells.weights.shape[1], self.rates @ self._weight_sums
+        n, taken = self.cells.weights.shape[1], (self.rates * (allocation > 0)) @ self._weight_sums
         level = (taken + most / 2) / (allocation @ self._weight_sums)
         while True:
             cells, repeats, due = self._observations_due(level * allocation)
@@ -166,7 +166,7 @@ class Survey:
 
     def _observations_due(self, rates: Floats) -> tuple[Ints, Ints, Floats]:
         """The observations still owed at these rates, and the share of its rate at which each falls due."""
-        reach = np.divide(1, rates, out=np.ones(len(rates)), where=rates > 0)
+        reach = np.divide(1, rates, out=np.full(len(rates), np.inf), where=rates > 0)
         cells = np.flatnonzero(self._keys > reach.astype(np.float32)[:, None])
         features, rows = np.divmod(cells, self.cells.weights.shape[1])
         expected, thresholds = rates[features] * self.cells.weights.take(cells), self._thresholds[rows]

@@ -88,7 +88,9 @@ class TargetFit:
         self.sampled, largest = sample.sum_obs(self.influence**2), np.zeros(len(means))
         np.maximum.at(largest, sample.obs_features, self.influence**2)
         interactions = _INTERACTIONS * sample.interaction * (sample.sizes / sample.n_rows / self.n_obs) ** 2
-        self.allowance = _LARGEST * largest + self._unseen_variance(contributions, scale) + interactions
+        self.allowance = np.maximum(_LARGEST * largest, interactions) + self._unseen_variance(
+            contributions, scale
+        )
 
     def _within_share(self, within: Floats) -> Floats:
         """The part of the residual variance that repeats would show: for the error, and for a forecast.
@@ -107,7 +109,11 @@ class TargetFit:
         sample, seen, n, sizes = self.sample, self.n_nonzero > 0, self.n_obs, np.abs(contributions)
         shares = (sizes > 0) / sample.weights[sample.cell_of_obs]
         squares = (sample.sum_obs(sizes * shares) / sample.sum_obs(shares).clip(1e-9)) ** 2
-        usual = np.median(squares[seen]) if seen.any() else scale**2
+        usual = scale**2
+        if seen.any():  # features that have seldom moved show how large a rare effect can be
+            usual = max(
+                np.median(squares[seen]), np.average(squares[seen], weights=self.n_nonzero[seen] ** -2.0)
+            )
         square = (self.n_nonzero * squares + usual) / (self.n_nonzero + 1)
         # Compared as float32, since rounding alone must not tell two contributions apart.
         keys = np.sort(sample.obs_features << 32 | (sizes / (scale or 1)).astype(np.float32).view(np.int32))
