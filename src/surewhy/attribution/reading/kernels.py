@@ -88,6 +88,17 @@ def _size(players: int) -> int:
 
 
 @_compiled
+def _lowest(players: int) -> int:
+    return _size(~players & (players - 1))
+
+
+@_compiled
+def _gather(totals: Floats, parts: Floats, numbers: AnyArray, step: int) -> None:
+    for r in range(len(totals)):
+        totals[r] += parts[numbers[r] * np.uint32(step)]
+
+
+@_compiled
 def _number_keys(keys: Ints, n_players: int, slots: Ints, distinct: Ints, numbers: AnyArray) -> int:
     """List the `distinct` keys, give each row the number of its own, and return how many there are.
 
@@ -225,7 +236,7 @@ def _sum_over_keys(
             n_theirs, worth = _size(theirs), value * shares[entry]
             loss += worth * ORDER_CHANCE[n_theirs, max(n_own - 1, 0)]
             while theirs:
-                part[_size(~theirs & (theirs - 1))] += worth * ORDER_CHANCE[n_theirs - 1, n_own]
+                part[_lowest(theirs)] += worth * ORDER_CHANCE[n_theirs - 1, n_own]
                 theirs &= theirs - 1
     for player in range(len(part)):
         part[player] -= loss * (own >> player & 1)
@@ -269,6 +280,75 @@ def add_values(
                 elif value:
                     _sum_over_keys(split, side, own_seen, own_shares, own, value, part)
         for player in range(k):
-            total, of_player = values[features[i, player]], parts[player:]
-            for r in range(len(total)):
-                total[r] += of_player[numbers[r] * np.uint32(k)]
+            _gather(values[features[i, player]], parts[player:], numbers, k)
+
+
+@_compiled
+def _sum_pairs_over_keys(
+    split: Any, side: int, seen: Ints, shares: Floats, own: int, value: float, part: Floats
+) -> None:
+    """Add a leaf's interaction indices to the upper triangle of the (players, players) `part`.
+
+    Meanwhile the diagonal holds what a player has with any one in `own`.
+    """
+    k, n_own, both_own = split.n_players, _size(own), 0.0
+    for entry in range(len(seen)):
+        theirs = _strayed(seen[entry], split, side)
+        if theirs & own == 0:
+            n_theirs, worth = _size(theirs), value * shares[entry]
+            both_own += worth * ORDER_CHANCE[n_theirs, max(n_own - 2, 0)]
+            while theirs:
+                first, others = _lowest(theirs), theirs & (theirs - 1)
+                part[first * k + first] -= worth * ORDER_CHANCE[n_theirs - 1, max(n_own - 1, 0)]
+                theirs = others
+                while others:
+                    part[first * k + _lowest(others)] += worth * ORDER_CHANCE[n_theirs - 2, n_own]
+                    others &= others - 1
+    for first in range(k):
+        for second in range(first + 1, k):
+            if own >> first & 1:
+                part[first * k + second] += both_own if own >> second & 1 else part[second * k + second]
+            elif own >> second & 1:
+                part[first * k + second] += part[first * k + first]
+    for player in range(k):
+        part[player * k + player] = 0
+
+
+@_compiled
+def add_pairs(
+    splits: Any,
+    level_goes_right: Bools,
+    visited: Ints,
+    leaves: Floats,
+    columns: Floats,
+    features: AnyArray,
+    starts: Ints,
+    seen: Ints,
+    shares: Floats,
+    line_of: Ints,
+    keys: Ints,
+    slots: Ints,
+    distinct: Ints,
+    numbers: AnyArray,
+    parts: Floats,
+    values: Floats,
+) -> None:
+    """As `add_values`, for the (pairs, rows) `values`. `line_of` has the line there of any two features."""
+    for i in visited:
+        split, k = splits[i], splits[i].n_players
+        _descend(split, level_goes_right, columns[split.column], keys)
+        if not split.has_leaf:
+            continue
+        own_seen, own_shares = seen[starts[i] : starts[i + 1]], shares[starts[i] : starts[i + 1]]
+        for number in range(_number_keys(keys[split.depth + 1], k, slots, distinct, numbers)):
+            part = parts[number * k * k : (number + 1) * k * k]
+            for cell in range(k * k):
+                part[cell] = 0
+            for side in range(2):
+                if leaves[i, side]:
+                    own = _strayed(distinct[number], split, side)
+                    _sum_pairs_over_keys(split, side, own_seen, own_shares, own, leaves[i, side], part)
+        for first in range(k):
+            for second in range(first + 1, k):
+                total = values[line_of[features[i, first], features[i, second]]]
+                _gather(total, parts[first * k + second :], numbers, k * k)

@@ -37,3 +37,6 @@ class LinearValues:
         cells = np.arange(len(matrix))[:, None] * n_features + self.linear.owners
         sums: Any = np.bincount(cells.ravel(), terms.ravel(), len(matrix) * n_features)
         return sums.reshape(-1, n_features)
+
+    def pairs(self, matrix: Floats, score: int, n_features: int) -> Floats:
+        return np.zeros((len(matrix), n_features * (n_features - 1) // 2))

@@ -1,6 +1,6 @@
 """A forest laid out for the compiled loops, and its exact values against a background."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, Self
 
@@ -131,24 +131,43 @@ class TreeValues:
         return cls(forest, starts, seen[: starts[-1]].copy(), shares[: starts[-1]].copy(), tabled)
 
     def values(self, matrix: Floats, score: int, n_features: int) -> Floats:
-        forest, values = self.forest, np.empty((len(matrix), n_features))
+        return self._summed(
+            kernels.add_values, matrix, score, n_features, self._tables, self.forest.features.shape[1]
+        )
+
+    def pairs(self, matrix: Floats, score: int, n_features: int) -> Floats:
+        """Interaction indices, as the upper triangle line by line."""
+        line_of, upper = np.zeros((n_features, n_features), np.int64), np.triu_indices(n_features, 1)
+        line_of[upper] = np.arange(len(upper[0]))
+        return self._summed(
+            kernels.add_pairs,
+            matrix,
+            score,
+            len(upper[0]),
+            (line_of + line_of.T,),
+            self.forest.features.shape[1] ** 2,
+        )
+
+    def _summed(
+        self,
+        kernel: Callable[..., None],
+        matrix: Floats,
+        score: int,
+        width: int,
+        own: tuple[Any, ...],
+        per_key: int,
+    ) -> Floats:
+        """`own` are the arguments that only this kernel takes, and `per_key` the room that it needs."""
+        forest, values = self.forest, np.empty((len(matrix), width))
         for rows, columns in _blocks(matrix):
             n = columns.shape[1]
-            by_feature = np.zeros((n_features, n))
-            kernels.add_values(
-                forest.splits,
-                forest.level_goes_right,
-                *forest.of_score(score),
-                columns,
-                forest.features,
-                *self._histograms,
-                *self._tables,
-                forest.no_keys(n),
-                *_numbering(n),
-                np.empty(n * forest.features.shape[1]),
-                by_feature,
+            by_line, scratch = (
+                np.zeros((width, n)),
+                (forest.no_keys(n), *_numbering(n), np.empty(n * per_key)),
             )
-            values[rows] = by_feature.T
+            layout = forest.splits, forest.level_goes_right, *forest.of_score(score), columns, forest.features
+            kernel(*layout, *self._histograms, *own, *scratch, by_line)
+            values[rows] = by_line.T
         return values
 
 
