@@ -1,8 +1,8 @@
 """Exact values from a model's own trees: beside woodelf and LightGBM, for one applicant, and for a million.
 
-OMP_NUM_THREADS=1 python -m benchmarks.exact {peers,applicant,million} [SEED]
+OMP_NUM_THREADS=1 python -m benchmarks.exact {peers,pairs,applicant,million} [SEED]
 
-The seed draws the loan book. `peers` needs woodelf-explainer, and `million` needs psutil.
+The seed draws the loan book. `peers` and `pairs` need woodelf-explainer, and `million` needs psutil.
 """
 
 import subprocess
@@ -100,6 +100,24 @@ def peers(seed):
         print(f"  100,000 rows: pred_contrib {seconds:.0f} s; arrays, pandas, command line {gains}")
 
 
+def pairs(seed):
+    """woodelf takes minutes on leaf-wise trees, so there are fewer of them here."""
+    from woodelf import WoodelfExplainer
+
+    background, defaulted, rows = numeric_book(5_000, seed)
+    for (name, options), n_trees in zip(TREES.items(), (200, 30), strict=True):
+        model = LGBMClassifier(**options | {"n_estimators": n_trees}, verbose=-1, n_jobs=1).fit(
+            background, defaulted
+        )
+        sw.interactions(model, rows[:1], background[:100], link="logit")
+        ours, own = timed(lambda model=model: sw.interactions(model, rows, background, link="logit").values)
+        work = partial(WoodelfExplainer(model, background).shap_interaction_values, rows, verbose=False)
+        theirs, seconds = timed(work)
+        # woodelf, like shap, puts half of a pair's index on each side of the diagonal.
+        gap = np.abs(ours / (2 - np.eye(rows.shape[1])) - theirs).max()
+        print(f"{name.replace('300', str(n_trees))}: {own:.1f} s, woodelf {seconds:.1f} s; gap {gap:.0e}")
+
+
 def applicant(seed):
     from sklearn.impute import SimpleImputer
     from sklearn.pipeline import make_pipeline
@@ -168,4 +186,6 @@ def million(seed):
 
 
 if __name__ == "__main__":
-    {"peers": peers, "applicant": applicant, "million": million}[sys.argv[1]](int((sys.argv[2:] or [0])[0]))
+    {"peers": peers, "pairs": pairs, "applicant": applicant, "million": million}[sys.argv[1]](
+        int((sys.argv[2:] or [0])[0])
+    )

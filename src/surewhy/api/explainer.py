@@ -191,7 +191,9 @@ class Explainer:
 
     def interactions(self, inputs: Any, **options: Unpack[ExplainKeywords]) -> Interactions:
         """What each pair of features adds to each prediction, as `surewhy.interactions` finds it."""
-        return as_interactions(self._warned(self.explain_quietly(inputs, **_for_interactions(options))))
+        return as_interactions(
+            self._warned(self.explain_quietly(inputs, **_for_interactions(options, self.options.method)))
+        )
 
     def reasons(
         self,
@@ -422,7 +424,10 @@ class Explainer:
                 raise
 
 
-def _for_interactions(options: ExplainKeywords) -> ExplainKeywords:
-    if (method := choose_method(options.get("method", "shapley")).name) != "shapley":
-        raise InputError(f"method={method!r} gives no interactions. Leave it out, since they are Shapley's.")
-    return {**options, "method": ShapleyInteractions()}
+def _for_interactions(options: ExplainKeywords, usual: Method) -> ExplainKeywords:
+    method = choose_method(options.get("method", usual if isinstance(usual, Shapley) else "shapley"))
+    if not isinstance(method, Shapley):
+        raise InputError(
+            f"method={method.name!r} gives no interactions. Leave it out, since they are Shapley's."
+        )
+    return {**options, "method": ShapleyInteractions(method.read)}

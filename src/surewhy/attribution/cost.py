@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surewhy.attribution.engine.links import LINKS
-from surewhy.attribution.engine.read_model import ReadModel
+from surewhy.attribution.engine.read_model import ReadModel, may_read
 from surewhy.attribution.engine.request import ExplainOptions
 from surewhy.attribution.engine.sampling import default_cap, first_round
 from surewhy.attribution.engine.stopping import DEFAULT_SHARE
 from surewhy.attribution.estimators.estimator import Problem
 from surewhy.attribution.estimators.interactions import ShapleyInteractions
-from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.formatting import counted
@@ -104,7 +103,7 @@ def is_likely_read(model: Model, options: ExplainOptions, task: str) -> bool:
     """Only the model's answers can show for sure that it adds up as it is read."""
     own = model.adds_up_on if model.scale == "probability" else "identity"
     link = options.link or (own if task == "reasons" else "identity")
-    if not (isinstance(options.method, Shapley) and options.method.read) or link != own:
+    if not may_read(options.method) or link != own:
         return False
     return (link == "identity" or len(model.classes or ()) == 2) and read_structure(model) is not None
 

@@ -33,7 +33,7 @@ class ExactRows(LazyRows[tuple[Explanation, ...]]):
             "feature_names": self.inputs.names,
             "feature_values": self.inputs.values(place),
             "conditions": self.inputs.conditions(place),
-            "standard_error": np.zeros(len(self.inputs.names)),
+            "standard_error": np.zeros(self.values.shape[2]),
         }
         targets = zip(
             self.kind_of[place].tolist(), self.values[place], self.predictions[place].tolist(), strict=True

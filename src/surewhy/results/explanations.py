@@ -140,8 +140,11 @@ class Explanations(LabelledRows[Explanation]):
     @property
     def n_evaluations(self) -> int:
         """The model inputs behind the result: each row's own, and the one pass over a background."""
-        shared = 0 if self.background_outputs is None else len(self.background_outputs)
-        return shared + self.n_rescored + sum(count * row[0].n_evaluations for row, count in self._kinds())
+        return self.n_shared_evaluations + sum(count * row[0].n_evaluations for row, count in self._kinds())
+
+    @property
+    def n_shared_evaluations(self) -> int:
+        return self.n_rescored + (0 if self.background_outputs is None else len(self.background_outputs))
 
     def for_target(self, target: Any) -> "Explanations":
         """The same result with `target` in front."""

@@ -1,8 +1,9 @@
 """The result of `interactions`: for each input, what every pair of features adds beyond the two alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import combinations
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from surewhy.arguments import check_count, position_of
 from surewhy.arrays import Floats, Ints
 from surewhy.errors import InputError, unknown
 from surewhy.formatting import decimals
+from surewhy.results.exact_rows import ExactRows
 from surewhy.results.explanation import Explanation, SamplingStatus
-from surewhy.results.explanations import Settings
+from surewhy.results.explanations import Explanations, Settings
 from surewhy.results.layouts import ArrayLayout
+from surewhy.results.lazy_rows import LazyRows
 from surewhy.results.overview import Overview
 from surewhy.results.provenance import Fingerprint
 from surewhy.results.record import Frame, Record, frame
@@ -154,6 +157,61 @@ class Interaction(Record):
         return frame(self.to_columns())
 
 
+def symmetric(pairs: Floats, diagonal: Floats) -> Floats:
+    """`pairs` is the upper triangle, line by line. Both may have a line for each of many rows."""
+    d = diagonal.shape[-1]
+    places, upper = np.diag(pairs.shape[-1] + np.arange(d)), np.triu_indices(d, 1)
+    places[upper] = places[upper[::-1]] = np.arange(pairs.shape[-1])
+    return np.concatenate([pairs, diagonal], axis=-1).take(places, axis=-1)
+
+
+def as_interaction(row: Explanation) -> Interaction:
+    """From the engine's form, whose values are the pairs, the main effects and the Shapley values."""
+    d = len(row.feature_names)
+    n_pairs = d * (d - 1) // 2
+    own = {name: getattr(row, name)[n_pairs + d :] for name in ("values", "low", "high", "standard_error")}
+    base_value = row.prediction - float(own["values"].sum()) if row.noise else row.base_value
+    shapley = replace(
+        row, **own, base_value=base_value, method="shapley", correlation=None, top=None, top_status=None
+    )
+    values, half_width, standard_error = (
+        symmetric(*np.split(one, [n_pairs, n_pairs + d])[:2])
+        for one in (row.values, row.half_width, row.standard_error)
+    )
+    return Interaction(shapley, values, half_width, standard_error, row.top, row.top_status)
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class ExactInteractions(LazyRows[tuple[Interaction, ...]]):
+    rows: ExactRows  # in the engine's form
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def _row(self, place: int) -> tuple[Interaction, ...]:
+        return tuple(map(as_interaction, self.rows[place]))
+
+    def take(self, places: Ints) -> Self:
+        return type(self)(self.rows.take(places))
+
+    @property
+    def values(self) -> Floats:
+        d, values = len(self.rows.inputs.names), self.rows.values[:, 0]
+        return symmetric(values[:, : -2 * d], values[:, -2 * d : -d])
+
+    @property
+    def pairs(self) -> ExactRows:
+        """As `Interaction.pairs`, for the first target."""
+        inputs, both = self.rows.inputs, list(combinations(range(len(self.rows.inputs.names)), 2))
+        names = tuple(inputs.names[i] + TIMES + inputs.names[j] for i, j in both)
+        members = [(*inputs.members[i], *inputs.members[j]) for i, j in both]
+        rows = self.rows.first_target()
+        return replace(
+            rows, inputs=replace(inputs, names=names, members=members), values=rows.values[..., : len(both)]
+        )
+
+
 @stored
 @dataclass(frozen=True, eq=False, repr=False)
 class Interactions(LabelledRows[Interaction]):
@@ -162,7 +220,7 @@ class Interactions(LabelledRows[Interaction]):
     With several targets, indexing and the arrays show the first; `for_target` picks another.
     """
 
-    by_row: tuple[tuple[Interaction, ...], ...]  # rows, then targets
+    by_row: Sequence[tuple[Interaction, ...]]  # rows, then targets
     settings: Settings
     fingerprint: Fingerprint | None
     n_shared_evaluations: int  # on the background, and to test the model
@@ -193,19 +251,24 @@ class Interactions(LabelledRows[Interaction]):
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        if len({row.feature_names for row in self}) != 1:
+        if len({row.feature_names for row in self._distinct()}) != 1:
             raise InputError("The rows have different features. Read them one by one, or use i.to_frame().")
         return self[0].feature_names
 
     @property
     def n_evaluations(self) -> int:
-        return self.n_shared_evaluations + sum(row.n_evaluations for row in self)
+        rows = (
+            self.by_row.rows.heads(by_score=False)[:: self.by_row.rows.values.shape[1]]
+            if isinstance(self.by_row, ExactInteractions)
+            else self
+        )
+        return self.n_shared_evaluations + sum(row.n_evaluations for row in rows)
 
     @property
     def shares_features(self) -> bool:
         """Whether the rows can be summarised together. Each text and image has features of its own."""
-        alike = all(isinstance(row.shapley.layout, ArrayLayout | None) for row in self)
-        return alike and len({row.feature_names for row in self}) == 1
+        alike = all(isinstance(row.shapley.layout, ArrayLayout | None) for row in self._distinct())
+        return alike and len({row.feature_names for row in self._distinct()}) == 1
 
     def for_target(self, target: Any) -> "Interactions":
         """The same result with `target` in front."""
@@ -221,6 +284,8 @@ class Interactions(LabelledRows[Interaction]):
                 "The rows have different features, so their pairs cannot be averaged. Use i.strongest(), or "
                 "one row: i[0]."
             )
+        if isinstance(self.by_row, ExactInteractions):
+            return Overview.of(Explanations(self.by_row.pairs, self.settings, (), None))
         return Overview.of(row.pairs for row in self)
 
     def importance(self) -> Frame:
@@ -241,7 +306,7 @@ class Interactions(LabelledRows[Interaction]):
     def partner(self, feature: Any) -> str | None:
         """The feature with which this one interacts most over the rows, or None if it does with none."""
         j = position_of("feature", feature, self.feature_names)
-        sizes = np.mean([np.abs(row.values[j]) for row in self], axis=0)
+        sizes = np.abs(self.values[:, j]).mean(axis=0)
         sizes[j] = 0
         return self.feature_names[sizes.argmax()] if sizes.any() else None
 
@@ -258,7 +323,13 @@ class Interactions(LabelledRows[Interaction]):
         """A pandas frame with one line per row, target, and pair or main effect."""
         return frame(self.to_columns())
 
+    def _distinct(self) -> Iterable[Interaction]:
+        """Rows that stand for all in their features."""
+        return self[:1] if isinstance(self.by_row, ExactInteractions) else self
+
     def _stacked(self, field: str) -> Floats:
+        if isinstance(self.by_row, ExactInteractions):
+            return self.by_row.values
         if len({len(row.values) for row in self}) > 1:
             raise InputError(f"The rows have different features. Read i[0].{field}, or use i.to_frame().")
         return np.array([getattr(row, field) for row in self])

@@ -213,6 +213,22 @@ def test_other_targets(name, target):
     assert_read(fitted(name), table, link, target=target)
 
 
+@pytest.mark.parametrize("name", ["one-hot lightgbm", "forest of three classes", "logistic"])
+def test_interactions(name, tmp_path):
+    _, table, _, link = CASES[name]
+    explainer = sw.Explainer(fitted(name), sw.Table(table[BACKGROUND], weights=np.arange(60) % 3), link=link)
+    read = explainer.interactions(table[ROWS], top=2)
+    called = explainer.interactions(table[ROWS], top=2, within=1e-9, method=sw.Shapley(read=False))
+    assert read[0].shapley.route != called[0].shapley.route == "calls" and called[0].status == "exact"
+    np.testing.assert_allclose(read.values, called.values, atol=1e-9)
+    read[::-1].save(tmp_path / "saved")
+    np.testing.assert_array_equal([row.values for row in sw.load(tmp_path / "saved")], read.values[::-1])
+    if name != "logistic":  # whose pairs are all zero, and so in no order
+        pd.testing.assert_frame_equal(read.importance()[:3], called.importance()[:3])
+        assert [row.top_status for row in read] == [row.top_status for row in called]
+        assert read.partner("debt") == called.partner("debt")
+
+
 def test_a_probability_behind_a_sigmoid_calibrator():
     inner = FrozenEstimator(fitted("gradient boosting"))
     assert_read(CalibratedClassifierCV(inner).fit(NUMBERS, TARGETS["two"]), NUMBERS, "logit")

@@ -11,6 +11,7 @@ from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.engine.background_outputs import ScoredBackground
 from surewhy.attribution.engine.links import apply_link
 from surewhy.attribution.estimators.estimator import Method
+from surewhy.attribution.estimators.interactions import ShapleyInteractions
 from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.maskers.table import BoundTable, Donors
 from surewhy.attribution.reading.reader import Reader, Values, separating_masks
@@ -157,6 +158,10 @@ def _fitted(
 
 def read_for(method: Method, scored: ScoredBackground, bound: BoundTable, kept: Kept) -> ReadModel | None:
     """The model as it is read against this background, if the method may use that."""
-    if not (isinstance(method, Shapley) and method.read):
+    if not may_read(method):
         return None
     return kept(("read", bound.donors.key), partial(ReadModel.of, scored, bound.schema, bound.donors))
+
+
+def may_read(method: Method) -> bool:
+    return isinstance(method, Shapley | ShapleyInteractions) and method.read

@@ -15,6 +15,7 @@ from surewhy.attribution.engine.sampling import Finished, explain_input
 from surewhy.attribution.engine.shared_noise import with_shared_noise
 from surewhy.attribution.estimators.bayes import BayesLime, BayesShap
 from surewhy.attribution.estimators.estimator import Method
+from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.attribution.perturbations import Perturbations
@@ -87,7 +88,11 @@ def _sample(request: Request, earlier: Sequence[Finished] | None) -> list[Finish
         check_room(len(bound), len(bound.donors), columns.shape[1], request.options.method)
     if request.asks_predict:
         request = replace(request, predicted=own_predictions(bound, request.evaluator.model))
-    if request.read is not None and isinstance(bound, BoundTable):
+    if (
+        request.read is not None
+        and isinstance(bound, BoundTable)
+        and isinstance(request.options.method, Shapley)
+    ):
         request = replace(
             request,
             controls=Controls.of(request.read.reader, bound, request.read.n_outputs),

@@ -35,6 +35,7 @@ class Enumeration:
 
     def __init__(self, request: Request, bound: BoundTable, scored: ScoredBackground) -> None:
         self._bound, self._scored, self._link = bound, scored, request.link
+        self.n_ranked = len(bound.donors)
         self._donors, copies = bound.background.distinct
         weights = bound.donors.weights
         self._shares = copies * (1 if weights is None else weights[self._donors]) / len(bound.background)

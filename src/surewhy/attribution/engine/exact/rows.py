@@ -1,6 +1,5 @@
 """Gather the solutions for all of a request's rows into one set of arrays."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -18,7 +17,7 @@ from surewhy.attribution.maskers.table import BoundTable
 from surewhy.attribution.reading.answers import Answers
 from surewhy.models.model import label_cutoff, outcome_among_classes, output_in_words, target_label
 from surewhy.results.exact_rows import ExactRows
-from surewhy.results.explanation import Explanation, Route
+from surewhy.results.explanation import Explanation
 from surewhy.results.provenance import answers_of
 from surewhy.statistics.ranks import top_status
 from surewhy.workers import map_items, progress_bar
@@ -45,7 +44,7 @@ def solve_rows(request: Request) -> Solved | None:
         request.evaluator.model,
         request.read.reader if request.read and solver.route != "calls" else None,
     )
-    n, kinds, rows = len(bound), _Kinds(request, solver.route), None
+    n, kinds, rows = len(bound), _Kinds(request, solver), None
     holds, answers, jitter = np.zeros(n, bool), np.full(n, np.nan), None
     work = partial(_solve, request, solver, whole)
     with progress_bar(n, "row", request.options.progress) as bar:
@@ -53,12 +52,12 @@ def solve_rows(request: Request) -> Solved | None:
             if rows is None:
                 shape = n, columns.shape[1]
                 check_limit(
-                    math.prod(shape) * len(bound.donors),
+                    n * solution.values[0].size,
                     TABLE_CELLS,
                     "The result would have {} values",
                     USE_BATCH,
                 )
-                rows = np.empty((*shape, len(bound.donors))), np.empty(shape), np.empty(shape, np.int32)
+                rows = np.empty((n, *solution.values.shape[1:])), np.empty(shape), np.empty(shape, np.int32)
             rows[0][at], rows[1][at] = solution.values, solution.predictions
             rows[2][at], holds[at], answers[at] = (
                 kinds.of(columns, outcomes, solution),
@@ -94,9 +93,9 @@ def _solve(
 class _Kinds:
     """The explanations without features that `ExactRows` refers to."""
 
-    def __init__(self, request: Request, route: Route) -> None:
+    def __init__(self, request: Request, solver: Solver) -> None:
         assert request.scored is not None
-        self._options, self._link, self._route = request.options, request.link, route
+        self._options, self._link, self._solver = request.options, request.link, solver
         self._model = request.evaluator.model.having_seen(request.scored.outputs)
         self._numbers: dict[tuple[Any, ...], int] = {}
         self.found: list[Explanation] = []
@@ -114,7 +113,10 @@ class _Kinds:
         )
         for t in range(columns.shape[1]):
             tops = (
-                [top_status(row, 0 * row, None, top) for row in solution.values[:, t]]
+                [
+                    top_status(row, 0 * row, None, top)
+                    for row in solution.values[:, t, : self._solver.n_ranked]
+                ]
                 if top
                 else [None] * len(columns)
             )
@@ -165,5 +167,5 @@ class _Kinds:
             outcome=outcome,
             classes=classes,
             decision=options.decision,
-            route=self._route,
+            route=self._solver.route,
         )

@@ -10,7 +10,7 @@ from surewhy.results.explanation import Route
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    values: Floats  # (rows, targets, features)
+    values: Floats  # (rows, targets, features), or for interactions as `with_main_effects` lays them out
     predictions: Floats  # (rows, targets), after the link
     bases: Floats
     n_clipped: Ints
@@ -22,6 +22,7 @@ class Solution:
 class Solver(Protocol):
     route: Route
     n_checked: int  # model inputs that belong to no row
+    n_ranked: int  # the first so many values are those that `top` counts
     workers: int  # processes to share the blocks among
 
     def blocks(self) -> list[slice]: ...

@@ -27,6 +27,8 @@ class ShapleyInteractions:
     name: ClassVar[str] = "interactions"
     additive: ClassVar[bool] = True  # the pairs and main effects are, and so again are the Shapley values
 
+    read: bool = True  # as in `Shapley`
+
     def start(self, problem: Problem) -> Estimator:
         d, most = (
             problem.n_features,
