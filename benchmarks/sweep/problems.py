@@ -54,9 +54,13 @@ class BoostedModel:
         return tree_values(self.trees, rows, background)
 
 
+class OpenModel(BoostedModel):
+    """The same, but surewhy gets the booster itself and not a function around it."""
+
+
 @cache
 def model_for(name, columns):
-    return {"free": FreeModel, "LightGBM": BoostedModel}[name](columns)
+    return {"free": FreeModel, "LightGBM": BoostedModel, "read": OpenModel}[name](columns)
 
 
 def names(matrix):

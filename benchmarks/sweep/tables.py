@@ -12,7 +12,7 @@ import polars as pl
 
 import surewhy as sw
 from benchmarks.sweep.clock import EXACT, clock, error_of, time_to_error
-from benchmarks.sweep.problems import BACKGROUND_ROWS, CONTAINERS, model_for, table
+from benchmarks.sweep.problems import BACKGROUND_ROWS, CONTAINERS, OpenModel, model_for, table
 from benchmarks.tabular.peers import run_peer
 from surewhy.cli.main import main as command_line
 
@@ -60,7 +60,8 @@ def through_command_line(name, rows, background, *options):
     with tempfile.TemporaryDirectory() as folder:
         script, data, known, out = (Path(folder) / file for file in ("m.py", "d.csv", "b.csv", "out.csv"))
         script.write_text(
-            f"from benchmarks.sweep.problems import model_for\nf = model_for({name!r}, {rows.shape[1]})"
+            f"from benchmarks.sweep.tables import as_passed, model_for\n"
+            f"f = as_passed(model_for({name!r}, {rows.shape[1]}))"
         )
         CONTAINERS["pandas"](rows).to_csv(data, index=False)
         CONTAINERS["pandas"](background).to_csv(known, index=False)
@@ -83,7 +84,7 @@ def _interfaces(name, rows, background, method):
     model, times = model_for(name, rows.shape[1]), {}
     for interface, wrap in list(CONTAINERS.items())[: 1 if len(rows) > 10_000 else None]:
         given = wrap(rows), wrap(background)
-        e, *times[interface] = clock(lambda m, given=given: sw.explain(m, *given, method=method), model)
+        e, *times[interface] = clock_ours(lambda m, given=given: sw.explain(m, *given, method=method), model)
     if 1 < len(rows) <= 10_000:
         times["command line"] = through_command_line(name, rows, background, "--method", method), np.nan
     return times, e.values
@@ -101,7 +102,7 @@ def shapley(name, columns, n_rows):
         model, rows, background, truth, max(error_of(values[:20], truth), EXACT)
     )
     extra = {}
-    if name == "LightGBM":
+    if name != "free":
         extra["TreeExplainer"] = clock(lambda _: model.truth(rows, background), None)[1]
     for interface, (ours, share) in times.items():
         yield {
@@ -184,21 +185,33 @@ def _polars_strings(cells):
     return pl.DataFrame({f"x{j}": column.tolist() for j, column in enumerate(cells.T)})
 
 
-def _without_peer(call):
+def without_peer(call, prepare=lambda model, rows, data: (rows, data)):
+    """Times call(model, *prepare(model, rows, data))."""
+
     def cell(name, columns, n_rows):
         model, rows, data = model_for(name, columns), table(n_rows, columns, 1), table(1000, columns, 0)
         for interface, wrap in CONTAINERS.items():
-            given = wrap(rows), wrap(data)
             with warnings.catch_warnings(action="ignore"):
-                _, ours, share = clock(lambda m, given=given: call(m, *given), model)
+                given = prepare(as_passed(model), wrap(rows), wrap(data))
+                _, ours, share = clock_ours(lambda m, given=given: call(m, *given), model)
             yield {"interface": interface, "seconds": ours, "in model": share}
 
     return cell
 
 
-counterfactuals = _without_peer(
+def as_passed(model):
+    return model.trees.booster_ if isinstance(model, OpenModel) else model
+
+
+def clock_ours(work, model):
+    """A model that is to be read cannot be wrapped, so its own share of the time is not known."""
+    if isinstance(model, OpenModel):
+        return *clock(lambda _: work(as_passed(model)), model)[:2], np.nan
+    return clock(work, model)
+
+
+counterfactuals = without_peer(
     lambda model, rows, data: sw.counterfactuals(model, rows, data, target=(2, None))
 )
-scaffolding = _without_peer(lambda model, rows, data: sw.audit.scaffolding(model, rows))
-bayeslime = _without_peer(lambda model, rows, data: sw.explain(model, rows, data, method="bayeslime"))
-bayesshap = _without_peer(lambda model, rows, data: sw.explain(model, rows, data, method="bayesshap"))
+bayeslime = without_peer(lambda model, rows, data: sw.explain(model, rows, data, method="bayeslime"))
+bayesshap = without_peer(lambda model, rows, data: sw.explain(model, rows, data, method="bayesshap"))

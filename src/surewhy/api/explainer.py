@@ -285,7 +285,9 @@ class Explainer:
     def cost(self, inputs: Any, *, of: str = "explain", **options: Unpack[ExplainKeywords]) -> Cost:
         """The model calls that the method named by `of` would take, as `surewhy.dry_run` counts them."""
         check_choice("of", of, TASKS)
-        chosen = self.options.updated(_for_interactions(options) if of == "interactions" else options)
+        chosen = self.options.updated(
+            _for_interactions(options, self.options.method) if of == "interactions" else options
+        )
         bound = self._bind_for(chosen, inputs)
         if (
             of != "counterfactuals"
