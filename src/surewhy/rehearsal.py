@@ -15,6 +15,7 @@ from scipy.special import expit
 from surewhy.api.counterfactuals import counterfactuals
 from surewhy.api.explain import explain
 from surewhy.api.explainer import Explainer, ExplainKeywords
+from surewhy.api.interactions import interactions
 from surewhy.api.reasons import reasons
 from surewhy.arguments import check_count
 from surewhy.arrays import Floats
@@ -40,9 +41,9 @@ def dry_run(
 ) -> Cost:
     """The least and the likely model calls of `function(model, *arguments, **options)`. It makes none.
 
-    `function` is `explain`, `reasons`, `counterfactuals`, `batch` or an audit. The likely number is that of
-    a typical model, and takes no account of answers that a `Remote` has stored. An audit is rehearsed on a
-    free stand-in for the model, which takes its usual computing time.
+    `function` is `explain`, `interactions`, `reasons`, `counterfactuals`, `batch` or an audit. The likely
+    number is that of a typical model, and takes no account of answers that a `Remote` has stored. An audit
+    is rehearsed on a free stand-in for the model, which takes its usual computing time.
 
     Args:
         pilot: Run this many rows for real, and take the likely number from them. A `Remote` keeps their
@@ -58,15 +59,15 @@ def dry_run(
         check_count("pilot", pilot, 0),
         inspect.signature(function).bind(model, *arguments, **options),
     )
-    if function not in (explain, reasons, counterfactuals, batch):
+    if function not in (explain, interactions, reasons, counterfactuals, batch):
         if pilot:
-            raise InputError("pilot is for explain, reasons, counterfactuals and batch. Leave it out.")
+            raise InputError("pilot is not for audits. Leave it out.")
         aim = {name: own for name, own in STAND_IN_AIMS.items() if options.get(name) is not None}
         return rehearse(model, lambda stand_in: function(stand_in, *arguments, **options | aim))
     given.apply_defaults()
     _, inputs, masker = given.args[:3]
     options = dict(given.kwargs)
-    batch_size = options.pop("batch_size")
+    batch_size = options.pop("batch_size", None)
     if function is not batch:
         return request_cost(adapt(model, batch_size), inputs, masker, function.__name__, options, pilot)
     masker = masker if isinstance(masker, Table) else Table(masker)

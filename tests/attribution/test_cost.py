@@ -33,6 +33,7 @@ def words(n):
         (sw.explain, (ROWS[:2], ROWS), {"method": "lime", "budget": 700}),
         (sw.explain, (ROWS[:1], ROWS[:9]), {}),
         (sw.explain, ([words(4), words(14)],), {}),
+        (sw.interactions, (ROWS[:1], ROWS), {"budget": 3000}),
         (sw.reasons, (ROWS[:3], ROWS), {"decision": DECISION}),
         (sw.counterfactuals, (ROWS[:2], ROWS), {"decision": DECISION}),
         (sw.audit.real_rows, (ROWS[:60],), {}),
