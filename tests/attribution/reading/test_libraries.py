@@ -287,6 +287,11 @@ def test_categories_listed_in_another_order(name):
     )
 
 
+def test_categories_beyond_ascii():
+    table = LEVELS.assign(unused=LEVELS["unused"].cat.rename_categories(lambda name: f"Å{name}"))
+    assert_read(xgboost.XGBRegressor(**XGBOOST).fit(table, SCORE), table)
+
+
 def test_arrays_and_polars():
     polars = pytest.importorskip("polars")
     assert_read(lightgbm.LGBMRegressor(**LIGHTGBM).fit(GAPS.to_numpy(), SCORE), GAPS.to_numpy(np.float32))

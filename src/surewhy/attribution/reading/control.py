@@ -73,9 +73,12 @@ class Controls:
     n_outputs: int
 
     @classmethod
-    def of(cls, reader: Reader, bound: BoundTable, n_outputs: int) -> Self:
-        matrix = reader.matrix(bound.schema, bound.rows)
-        return cls(reader, reader.owners(bound.schema, bound.rows, matrix), matrix, n_outputs)
+    def of(cls, reader: Reader, bound: BoundTable, n_outputs: int) -> Self | None:
+        try:
+            matrix = reader.matrix(bound.schema, bound.rows)
+            return cls(reader, reader.owners(bound.schema, bound.rows, matrix), matrix, n_outputs)
+        except Exception:  # the model meets this too, and the evaluator tells it as the model's
+            return None
 
     def for_input(self, row: int, columns: Ints) -> Control | None:
         targets = tuple(

@@ -13,7 +13,7 @@ from surewhy.caching import Cache
 from surewhy.models.evaluator import batch_capacity
 from surewhy.models.model import Model
 from surewhy.models.reading.structure import Linear, Structure
-from surewhy.models.reading.unwrapping import UNEXPECTED_LAYOUT, read_structure, works_by_column
+from surewhy.models.reading.unwrapping import read_structure, works_by_column
 from surewhy.results.explanation import Route
 from surewhy.tables.schema import Schema
 
@@ -56,7 +56,7 @@ class Reader:
             return None
         try:
             return cls(structure, columns, schema, donors)
-        except UNEXPECTED_LAYOUT:
+        except Exception:  # the model takes these rows in some way that its reading does not
             return None
 
     def blocks(self, schema: Schema, n_rows: int, copies: int = 1) -> list[slice]:

@@ -116,10 +116,13 @@ def _xgboost_tree(tree: Mapping[str, Any], score: int, weight: float) -> Tree:
 
 
 def _xgboost_levels(encoding: Mapping[str, Any]) -> list[Any]:
+    """Empty for texts beyond ASCII, which XGBoost cuts apart by characters but stores as bytes."""
     if "offsets" not in encoding:
         return list(encoding["values"])
     text = bytes(value % 256 for value in encoding["values"])
-    return [text[start:stop].decode(errors="replace") for start, stop in pairwise(encoding["offsets"])]
+    return (
+        [text[start:stop].decode() for start, stop in pairwise(encoding["offsets"])] if text.isascii() else []
+    )
 
 
 def _xgboost_matrix(levels: Mapping[int, Sequence[Any]], missing: float, batch: Any) -> Any:

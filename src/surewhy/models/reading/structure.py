@@ -104,6 +104,7 @@ def as_matrix(batch: Any, dtype: Any = np.float64, levels: Mapping[int, Sequence
 def _positions(column: Any, levels: Sequence[Any]) -> Floats:
     import pandas as pd
 
+    levels = levels or column.cat.categories  # where the model's are not known, the frame's may be the same
     positions = pd.Index(levels).get_indexer(column.array if hasattr(column, "iloc") else column.to_list())
     return np.where(positions < 0, np.nan, positions)
 

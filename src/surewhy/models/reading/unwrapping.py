@@ -15,7 +15,6 @@ from surewhy.models.reading.scikit_learn import read_estimator
 from surewhy.models.reading.structure import Linear, Structure, Trees
 from surewhy.models.statsmodels_results import design_of
 
-UNEXPECTED_LAYOUT = (AttributeError, LookupError, TypeError, ValueError)  # as another kind or version gives
 _METHODS = ("predict", "predict_proba", "decision_function")
 # Where each of scikit-learn's wrappers keeps the estimator that answers for it.
 _HOLDERS = {
@@ -34,7 +33,7 @@ def read_structure(model: Model) -> Structure | None:
     """None for a model whose code is not all its libraries' own: a subclass may have a rule of its own."""
     try:
         return _read_given(model)
-    except UNEXPECTED_LAYOUT:
+    except Exception:  # another kind or version may be laid out in any way, and can still be sampled
         return None
 
 
