@@ -1,6 +1,7 @@
 from . import attacks as attacks
 from . import audit as audit
 from . import plot as plot
+from .api.cite import cite as cite
 from .api.comparing.compare import compare as compare
 from .api.counterfactuals import counterfactuals as counterfactuals
 from .api.explain import explain as explain
@@ -12,6 +13,7 @@ from .attribution.cost import Cost as Cost
 from .attribution.estimators.bayes import BayesLime as BayesLime
 from .attribution.estimators.bayes import BayesShap as BayesShap
 from .attribution.estimators.lime import Lime as Lime
+from .attribution.estimators.screen import Screen as Screen
 from .attribution.estimators.shapley import Shapley as Shapley
 from .attribution.maskers.array import Array as Array
 from .attribution.maskers.image import Image as Image

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.special import expit
 
+from surewhy.api.cite import cite
 from surewhy.api.counterfactuals import counterfactuals
 from surewhy.api.explain import explain
 from surewhy.api.explainer import Explainer, ExplainKeywords
@@ -41,9 +42,9 @@ def dry_run(
 ) -> Cost:
     """The least and the likely model calls of `function(model, *arguments, **options)`. It makes none.
 
-    `function` is `explain`, `interactions`, `reasons`, `counterfactuals`, `batch` or an audit. The likely
-    number is that of a typical model, and takes no account of answers that a `Remote` has stored. An audit
-    is rehearsed on a free stand-in for the model, which takes its usual computing time.
+    `function` is `explain`, `interactions`, `reasons`, `counterfactuals`, `batch`, `cite` or an audit. The
+    likely number is that of a typical model, and takes no account of answers that a `Remote` has stored. An
+    audit is rehearsed on a free stand-in for the model, which takes its usual computing time.
 
     Args:
         pilot: Run this many rows for real, and take the likely number from them. A `Remote` keeps their
@@ -59,9 +60,13 @@ def dry_run(
         check_count("pilot", pilot, 0),
         inspect.signature(function).bind(model, *arguments, **options),
     )
+    if function is cite and not pilot:
+        local = options | {"tokenizer": None, "model_name": None}
+        n_calls = cite(_by_length, *arguments, **local).n_evaluations
+        return Cost(least=n_calls // 2, likely=n_calls, shared=0, n_rows=0)  # the search may end sooner
     if function not in (explain, interactions, reasons, counterfactuals, batch):
         if pilot:
-            raise InputError("pilot is not for audits. Leave it out.")
+            raise InputError("pilot is not for audits or cite. Leave it out.")
         aim = {name: own for name, own in STAND_IN_AIMS.items() if options.get(name) is not None}
         return rehearse(model, lambda stand_in: function(stand_in, *arguments, **options | aim))
     given.apply_defaults()
@@ -76,6 +81,11 @@ def dry_run(
     tasks = ["explain", *["reasons"] * (options.get("decision") is not None and options["direction"] is None)]
     costs = [request_cost(model, some, masker, task, _explain_options(options), pilot) for task in tasks]
     return job_cost(costs, rows.n_rows)
+
+
+def _by_length(inputs: list[dict[str, Any]]) -> list[list[float]]:
+    """A stand-in for a language model."""
+    return [[-np.log(len(str(one)))] * len(one["sentences"]) for one in inputs]
 
 
 def request_cost(

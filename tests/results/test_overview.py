@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from scipy import stats
 
 import surewhy as sw
@@ -26,3 +27,19 @@ def test_the_sample_is_drawn_from_all_rows_alike():
     sample = overview.sample(0)[0]
     assert len(overview) == 8_000 and len(set(sample)) == 2_000
     assert stats.kstest(sample, "uniform").pvalue > 0.001
+
+
+def test_texts_are_summarised_by_word():
+    def model(texts):
+        return [text.lower().count("good") - 3 * text.count("bad") for text in texts]
+
+    result = sw.explain(model, ["Good good film", "bad film", "good", "a film"])
+    table = result.importance().set_index("feature")
+    sizes = [2, 0, 1, 0]
+    assert table.loc["good", ["importance", "n_texts", "mean_where_present"]].tolist() == [0.75, 2, 1.5]
+    assert table.high["good"] == pytest.approx(stats.t.interval(0.95, 3, 0.75, stats.sem(sizes))[1])
+    assert (table.mean_where_present["bad"], table.importance["film"]) == (-3, 0)
+    assert [label.get_text() for label in sw.plot.importance(result, most=2).get_yticklabels()] == [
+        "good",
+        "bad",
+    ]

@@ -39,12 +39,14 @@ def explain(
         inputs: A batch, or one input. The model receives the same container and dtypes.
         masker: What "absent" means: a background table, or a `Table`, `Text`, `Image` or `Array`.
         method: "shapley", "lime", "bayeslime" or "bayesshap", or an object such as `Lime(bins=5)`.
+            "screen" finds the few parts of a text, image or array that matter, and values the rest as one.
         target: A class label, an output's index, or a list of them. The default is the second of two
             classes, and otherwise each input's predicted class.
         link: "identity", or "logit" to explain the log-odds of a probability.
         decision: Which outcome is adverse. It is the default target, and directs each row's `reasons`.
         within: Stop when every half width is at most this.
         top: Stop when the set of this many largest absolute values is settled, or ends in a tie.
+            With "screen", the number of parts to find.
         budget: The most model inputs per input, apart from one shared pass over the background.
             Given alone, it is spent. With none of these three, sampling stops at half widths of 5%
             of the largest absolute value.

@@ -10,9 +10,11 @@ from surewhy.attribution.engine.links import LINKS
 from surewhy.attribution.engine.read_model import ReadModel, may_read
 from surewhy.attribution.engine.request import ExplainOptions
 from surewhy.attribution.engine.sampling import default_cap, first_round
+from surewhy.attribution.engine.screening import screening_cost
 from surewhy.attribution.engine.stopping import DEFAULT_SHARE
 from surewhy.attribution.estimators.estimator import Problem
 from surewhy.attribution.estimators.interactions import ShapleyInteractions
+from surewhy.attribution.estimators.screen import Screen
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.formatting import counted
@@ -119,6 +121,8 @@ def cost_of_reading(bound: BoundTable) -> Cost:
 def _row_cost(bound: BoundMasker, row: int, kind: str, options: ExplainOptions) -> tuple[int, int]:
     """The least and the likely calls. An estimator's first round does not depend on the model's answers."""
     instance = bound.instance(row)
+    if isinstance(options.method, Screen):
+        return screening_cost(instance, options)
     background, d = instance.background or bound.background, len(instance.names)
     outputs = np.linspace(0, 0.5, 1 if bound.background is None else len(bound.background))[:, None]
     problem = Problem(

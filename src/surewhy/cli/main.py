@@ -19,6 +19,7 @@ COMMANDS = (
     "interactions",
     "reasons",
     "counterfactuals",
+    "cite",
     "audit",
     "compare",
     "report",

@@ -27,7 +27,7 @@ def open_model(options: Options, task: str | None) -> ModelFile:
     """`task` is the transformers task for DATA's kind, if it has one."""
     if options.get("pilot") and not options["dry_run"]:
         raise click.UsageError("--pilot goes with --dry-run.")
-    source, remote = options["model"], _remote_keywords(options)
+    source, remote = options["model"], remote_keywords(options)
     if is_url(source):
         file = model_file(Remote(source, **remote), Expected())
     else:
@@ -43,11 +43,11 @@ def open_model(options: Options, task: str | None) -> ModelFile:
     return file
 
 
-def _remote_keywords(options: Options) -> dict[str, Any]:
-    given = {name: options[name] for name in _AS_GIVEN + _FOR_URLS if options[name] is not None}
-    if options["max_background"] is not None:
+def remote_keywords(options: Options) -> dict[str, Any]:
+    given = {name: options[name] for name in _AS_GIVEN + _FOR_URLS if options.get(name) is not None}
+    if options.get("max_background") is not None:
         given["max_background"] = options["max_background"] or None
-    if options["classes"]:
+    if options.get("classes"):
         given["classes"] = [read_label(text, ()) for text in options["classes"]]
     if options["headers"]:
         if not all(":" in header for header in options["headers"]):

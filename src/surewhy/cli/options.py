@@ -114,6 +114,17 @@ def _file_format(prefix: str, **hidden: bool) -> list[Callable[[str], Decorator]
     ]
 
 
+_SEED = option(
+    "--seed N",
+    "The same seed gives the same result.",
+    type=click.IntRange(0),
+    default=0,
+    show_default=True,
+)
+_CONFIDENCE = option(
+    "--confidence P", "The level of the intervals.", type=_LEVEL, default=0.95, show_default=True
+)
+
 inputs = section(
     "Inputs",
     option(
@@ -137,13 +148,7 @@ inputs = section(
         "A TOML file with [decision], [constraints], [codes], [wording], [groups] and [monotone].",
         type=PATH,
     ),
-    option(
-        "--seed N",
-        "The same seed gives the same result.",
-        type=click.IntRange(0),
-        default=0,
-        show_default=True,
-    ),
+    _SEED,
 )
 
 row_choice = section("Inputs", option("--rows LIST", "Only these rows, counted from 0, as in 0-49,107."))
@@ -158,26 +163,33 @@ _loading = section(
     option("--batch-size N", "The most inputs in one call to the model.", type=_COUNT),
 )
 
-_remote = section(
-    "Remote and paid models (--cache to --max-background work with any model)",
+_CALLING = [
     option("--cache FILE", "Keep every answer here, so that a rerun does not pay again.", type=PATH),
     option("--max-calls N", "Stop before the model gets more inputs than this, all told.", type=_COUNT),
     option("--concurrency N", "Requests at once, per process. Default: 8 for a URL, else 1.", type=_COUNT),
     option("--max-rows N", "The most inputs in one request. Default: up to 1,000.", type=_COUNT),
     option("--retries N", "Further tries after a failure that may pass. Default: 5.", type=click.IntRange(0)),
     option("--timeout SECONDS", "For one request. Default: 60 for a URL.", type=_POSITIVE),
-    option("--classes A,B,...", "The classes of the model's probabilities or labels.", callback=_names),
     option("--model-version version TEXT", "Share cached answers only within this version."),
+]
+_CREDENTIALS = [
+    option("--token-env NAME", "The environment variable that holds a bearer token."),
+    option("--header headers TEXT", "As in 'X-Api-Key: ${MODEL_KEY}'. May be repeated.", multiple=True),
+]
+_remote = section(
+    "Remote and paid models (--cache to --max-background work with any model)",
+    *_CALLING,
+    option("--classes A,B,...", "The classes of the model's probabilities or labels.", callback=_names),
     option(
         "--max-background N",
         "Sample a larger background, and widen the intervals; 0 for all of it. Default: 5,000.",
         type=click.IntRange(0),
     ),
-    option("--token-env NAME", "The environment variable that holds a bearer token."),
-    option("--header headers TEXT", "As in 'X-Api-Key: ${MODEL_KEY}'. May be repeated.", multiple=True),
+    *_CREDENTIALS,
     option("--protocol", "Where the URL's ending does not tell.", type=click.Choice(["mlflow", "oip"])),
     option("--output-name output NAME", "Which of the server's outputs to explain."),
 )
+language_server = section("A server", *_CALLING, *_CREDENTIALS)
 
 
 def model_loading(command: Any) -> Any:
@@ -209,6 +221,7 @@ table_reading = section(
 documents = section(
     "Texts and images",
     option("--text-column COLUMN", "Explain the texts in this column of a table."),
+    option("--pair-column COLUMN", "With --text-column: the second text of each pair."),
     option(
         "--units",
         "The parts of a text.",
@@ -228,7 +241,7 @@ _PRECISION = [
     option("--within X", "Sample until every interval is within plus or minus X.", type=_POSITIVE),
     option("--top K", "Sample until the K largest attributions are known.", type=_COUNT),
     option("--budget N", "The most model inputs per row.", type=_COUNT),
-    option("--confidence P", "The level of the intervals.", type=_LEVEL, default=0.95, show_default=True),
+    _CONFIDENCE,
 ]
 
 precision = section("Precision (default: to 5% of each row's largest value)", *_PRECISION)
@@ -237,12 +250,24 @@ explaining = section(
     "Method and precision (default: to 5% of each row's largest attribution)",
     option(
         "--method NAME",
-        "shapley, lime, bayeslime or bayesshap.",
-        type=click.Choice(["shapley", "lime", "bayeslime", "bayesshap"]),
+        "shapley, lime, bayeslime or bayesshap; or screen, for the few parts of a text or image that matter.",
+        type=click.Choice(["shapley", "lime", "bayeslime", "bayesshap", "screen"]),
         default="shapley",
         show_default=True,
     ),
     *_PRECISION,
+)
+
+citing = section(
+    "Citing",
+    option("--top K", "Passages to value per sentence. Default: those that seem to matter.", type=_COUNT),
+    option("--budget N", "The most model calls. Default: 64, and 32 per further sentence.", type=_COUNT),
+    _CONFIDENCE,
+    _SEED,
+    option("--tokenizer NAME", "A Hugging Face name or folder. With one, a server is asked at /completions."),
+    option("--model-name NAME", "Which of a server's models to ask."),
+    option("--allow-pickle", "Load weights that are not safetensors, which can run any code.", is_flag=True),
+    option("--encoding NAME", "Of DATA, as in cp1252; UTF-8 by default.", default="utf-8-sig"),
 )
 
 jobs = section("Cores", option("--jobs N", "Processes to use; -1 for every core.", type=int))

@@ -22,6 +22,7 @@ from surewhy.models.remote.credentials import without_secrets
 from surewhy.results import storage
 from surewhy.results.audits.summary import Audit
 from surewhy.results.explanations import Explanations
+from surewhy.results.layouts import TextLayout
 from surewhy.results.lines import Lines
 from surewhy.results.marked_reasons import ReasonStyle
 from surewhy.results.overview import Overview
@@ -144,14 +145,14 @@ def show_explanations(result: Explanations, style: ReasonStyle) -> None:
                 )
             show()
     _show_rest(len(result))
-    if len(result) > _MOST_ROWS and result[0].layout is None:
-        show_importance(Overview.of(result))
+    if len(result) > _MOST_ROWS and isinstance(result[0].layout, TextLayout | None):
+        show_importance(Overview.of(result, by_word=True))
 
 
 def show_importance(overview: Overview) -> None:
     shown, (mean, low, high) = overview.order()[:_MOST_FEATURES], overview.importance()
     names = [shortened(overview.names[j], _LONGEST_NAME) for j in shown]
-    width, largest = max(map(len, names)), float(mean.max()) or 1.0
+    width, largest = max(map(len, names), default=0), float(mean.max(initial=0)) or 1.0
     style = f"{len(f'{largest:.{decimals(largest)}f}')}.{decimals(largest)}f"
     show(f"Mean absolute attribution, with {level(overview.confidence)}: {overview.title}")
     for name, j in zip(names, shown, strict=True):

@@ -51,6 +51,8 @@ def kind_of(options: Options) -> InputKind:
     data: Path = options["data"]
     if not data.exists():
         raise InputError(f"{data} does not exist. Check the path.")
+    if options.get("pair_column") and options["text_column"] in (None, options["pair_column"]):
+        raise InputError("--pair-column needs --text-column, naming another column of the table.")
     if data.is_dir():
         images, texts = files_in(data, IMAGE_SUFFIXES), files_in(data, TEXT_SUFFIXES)
         if not (images or texts):
@@ -101,10 +103,13 @@ def read_source(options: Options, kind: InputKind, expected: Expected) -> Source
         return _table(options, open_table_files(options, expected))
     if options["background"] is not None or options["weights"] is not None:
         raise InputError("--background and --weights are for tables. Leave them out for texts and images.")
-    if column := options.get("text_column"):
-        chosen = replace(table_options(options), columns=[column], types={column: "text"})
+    if columns := [name for name in (options.get("text_column"), options.get("pair_column")) if name]:
+        chosen = replace(table_options(options), columns=columns, types=dict.fromkeys(columns, "text"))
         source = _table(options, open_tables([options["data"]], chosen))
-        return Source(source.inputs[column].fillna("").tolist(), source.numbers, source.ids)
+        texts = [source.inputs[name].fillna("").tolist() for name in columns]
+        return Source(
+            texts[0] if len(texts) == 1 else list(zip(*texts, strict=True)), source.numbers, source.ids
+        )
     named: Mapping[str, Any] = (
         read_texts(options["data"], options["encoding"]) if kind == "text" else read_images(options["data"])
     )

@@ -1,9 +1,10 @@
 """Texts and images to explain, each with the name by which a user knows it."""
 
+import json
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -37,6 +38,17 @@ def read_texts(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> dic
     if not (texts := {name: text.strip() for name, text in texts.items() if text.strip()}):
         raise InputError(f"{path} holds no text.")
     return texts
+
+
+def read_chat(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> dict[str, Any]:
+    """The arguments of `cite`, from a JSON object of "messages", "sources" and perhaps "answer"."""
+    with open_text(existing_file(path), encoding) as file:
+        text = file.read()
+    with reading(path, "JSON"):
+        chat = json.loads(text)
+    if not (isinstance(chat, dict) and {"messages", "sources"} <= set(chat)):
+        raise InputError(f'{path} must hold one JSON object with "messages", "sources" and "answer".')
+    return {name: chat.get(name) for name in ("messages", "sources", "answer")}
 
 
 def read_images(path: str | os.PathLike[str]) -> dict[str, Path]:

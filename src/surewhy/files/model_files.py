@@ -19,6 +19,7 @@ from surewhy.files.mlflow_folders import is_mlflow_folder, read_mlflow_folder
 from surewhy.files.paths import existing_file, reading
 from surewhy.models.adapters import adapt
 from surewhy.models.evaluator import Evaluator, model_failed
+from surewhy.models.language_models import load_network
 from surewhy.models.model import Model
 from surewhy.models.onnx_sessions import from_onnx, stored_name
 
@@ -121,6 +122,15 @@ def _from_pickle(path: Path, allowed: bool) -> Any:
 
     with reading(path, "a pickled model"):
         return joblib.load(path)
+
+
+def read_language_model(source: str, allow_pickle: bool) -> Any:
+    """For `cite`: a folder, a name on the Hugging Face hub, or "file.py:name"."""
+    if local_path(source).suffix.lower() == ".py":
+        return read_model(source).model
+    require("transformers", "transformers").utils.logging.disable_progress_bar()
+    with reading(source, "a Hugging Face language model"):
+        return load_network(source, allow_pickle)
 
 
 def _from_hub(name: str, task: str, allow_pickle: bool) -> Any:

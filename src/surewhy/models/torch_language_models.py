@@ -22,7 +22,8 @@ class AnswerScorer:
     def __init__(self, network: Any, tokenizer: Any, answer: list[int], prefix: Sequence[int] = ()) -> None:
         self.network, self.answer = network, answer
         self._decoder_start = _decoder_start(network, tokenizer) if network.config.is_encoder_decoder else []
-        self._cache: Any = self._read(list(prefix)) if prefix and _can_reuse(network) else None
+        self._cache_name = _cache_argument(network)
+        self._cache: Any = self._read(list(prefix)) if prefix and self._cache_name else None
         self._prefix = [] if self._cache is None else list(prefix)
 
     def __call__(self, prompts: list[list[int]]) -> Floats:
@@ -54,15 +55,14 @@ class AnswerScorer:
         inputs = self._tensor([prompt + self.answer[:-1] for prompt in prompts])
         options: dict[str, Any] = {"attention_mask": torch.ones_like(inputs), "use_cache": n_cached > 0}
         if n_cached:
-            options["past_key_values"] = cache = deepcopy(self._cache)  # the model appends to it
+            options[self._cache_name] = cache = deepcopy(self._cache)  # the model appends to it
             cache.reorder_cache(torch.zeros(len(prompts), dtype=torch.long))  # one copy for each prompt
         return self.network(input_ids=inputs[:, n_cached:], **options, **self._last(len(self.answer))).logits
 
     def _read(self, prefix: list[int]) -> Any:
         with evaluating(self.network):
-            cache = self.network(
-                input_ids=self._tensor([prefix]), use_cache=True, **self._last(1)
-            ).past_key_values
+            outputs = self.network(input_ids=self._tensor([prefix]), use_cache=True, **self._last(1))
+        cache = outputs[self._cache_name]
         return None if isinstance(cache, tuple) else cache  # as some models gave it before transformers 5
 
     def _last(self, count: int) -> dict[str, int]:
@@ -77,13 +77,17 @@ class AnswerScorer:
         return torch.tensor(tokens, device=self.network.device)
 
 
-def _can_reuse(network: Any) -> bool:
-    """An encoder reads both ways, and not every recurrent layer can go on by many tokens at once."""
+def _cache_argument(network: Any) -> str:
+    """Its name, which transformers has changed; or "" if a prefix cannot be reused.
+
+    An encoder reads both ways, and not every recurrent layer can go on by many tokens at once.
+    """
     layers = set(getattr(network.config, "layer_types", None) or ())
-    return (
-        "past_key_values" in signature(network.forward).parameters
-        and layers <= {"full_attention", "sliding_attention"}
-        and not (network.config.is_encoder_decoder or getattr(network, "_is_stateful", False))
+    is_recurrent = getattr(network, "_is_stateful", False) or layers - {"full_attention", "sliding_attention"}
+    if is_recurrent or network.config.is_encoder_decoder:
+        return ""
+    return next(
+        (name for name in ("cache", "past_key_values") if name in signature(network.forward).parameters), ""
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
-from surewhy.arrays import Bools, Floats
+from surewhy.arrays import Bools, Floats, Ints
 from surewhy.decision import Decision, check_decision
 from surewhy.errors import InputError, unknown
 from surewhy.formatting import counted
@@ -25,8 +25,20 @@ from surewhy.statistics.ranks import TopStatus
 
 SamplingStatus: TypeAlias = Literal["exact", "converged", "budget_spent", "budget_exhausted"]
 Route: TypeAlias = Literal["calls", "trees", "coefficients"]
+REST = "the rest"
 _UNMOVED, _ARTEFACT = 0.005, 0.1  # of the output
 Direction: TypeAlias = Literal["against", "for"]
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Screening:
+    """Which parts of an input were valued singly. Any others are the last feature, named `REST`."""
+
+    found: Ints  # for each feature, its position among the masker's parts
+    n_parts: int
+    n_searched: int  # model inputs that the search took
+    runners_up: tuple[int, ...] = ()  # the search's next guesses for this target, which are within the rest
 
 
 @dataclass(frozen=True)
@@ -79,6 +91,7 @@ class Explanation(Record):
     detection_limit: float = 0.0
     route: Route = "calls"  # what the values come from: the model's answers, or its own trees or coefficients
     background_sample: int = 0  # the rows used, where they are a random sample of the background
+    screening: Screening | None = None
 
     @property
     def unmoved(self) -> bool:

@@ -13,6 +13,7 @@ from surewhy.formatting import counted
 from surewhy.results.exact_rows import ExactRows
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
+from surewhy.results.layouts import TextLayout
 from surewhy.statistics.intervals import quantile
 
 ExplainedRows: TypeAlias = Explanations | Iterable[Explanations | Explanation]
@@ -104,20 +105,28 @@ class Overview:
     """
 
     def __init__(self, names: tuple[str, ...], confidence: float) -> None:
-        self.names, self.confidence = names, confidence
+        self._names, self.confidence = names, confidence
         self._n_given = 0
         self._tallies: dict[Hashable, _Tally] = {}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._names
 
     def __bool__(self) -> bool:
         return True
 
     @classmethod
-    def of(cls, results: "ExplainedRows | Overview") -> "Overview":
+    def of(cls, results: "ExplainedRows | Overview", by_word: bool = False) -> "Overview":
+        """`by_word` gives a `WordOverview` of texts, and changes nothing for other inputs."""
         if isinstance(results, Overview):
             return results
         overview = None
         for rows in filter(None, each_part(results)):
-            overview = overview or cls(rows[0][0].feature_names, rows[0][0].confidence)
+            if overview is None:
+                first = rows[0][0]
+                kind = WordOverview if by_word and isinstance(first.layout, TextLayout) else cls
+                overview = kind(first.feature_names, first.confidence)
             overview.add_rows(rows)
         if overview is None:
             raise InputError("There are no rows to summarise.")
@@ -215,9 +224,63 @@ class Overview:
         return mean, np.maximum(mean - half - shown.inflation.mean, 0), mean + half
 
     def order(self) -> Ints:
-        return np.argsort(-self._shown.sizes.mean, kind="stable")
+        return np.argsort(-self.importance()[0], kind="stable")
 
     def sample(self, feature: int) -> tuple[Floats, Floats, list[Any]]:
         """The sampled rows' attributions, half widths and own values for one feature."""
         values, widths, cells = ([row[part][feature] for row in self._shown.sample] for part in range(3))
         return np.array(values), np.array(widths), cells
+
+
+class WordOverview(Overview):
+    """Texts summarised by word, whatever its case and place. Memory grows only with the vocabulary.
+
+    A word's attribution in a text is the sum over its occurrences, and 0 where it does not occur. So its
+    importance grows with how often it occurs as well as with how much it does there.
+    """
+
+    def __init__(self, names: tuple[str, ...], confidence: float) -> None:
+        super().__init__(names, confidence)
+        # For each output and word, sums over texts: of 1, the attribution, its size, its square, its
+        # inflation and its half width.
+        self._sums = defaultdict[_Tally, dict[str, Floats]](dict)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._sums[self._shown])
+
+    def add(self, *targets: Explanation) -> None:
+        if not isinstance(layout := targets[0].layout, TextLayout):
+            raise InputError(f"Row {self._n_given} is no text, unlike row 0. Summarise the texts apart.")
+        self._n_given += 1
+        places = defaultdict[str, list[int]](list)
+        for j, part in enumerate(layout.parts):
+            places[part.lower()].append(j)
+        for row in targets:
+            for tally in self._tallies_of(row, is_first=row is targets[0]):
+                tally.sizes.add(np.empty(0))
+                sums, half_widths = self._sums[tally], row.half_width
+                for word, members in places.items():
+                    # The errors of a word's occurrences are added as if they all pointed one way.
+                    value, error, half = (
+                        one[members].sum() for one in (row.values, row.standard_error, half_widths)
+                    )
+                    inflation = _FOLD * error * (abs(value) < 3 * error)
+                    sums[word] = sums.get(word, 0) + np.array(
+                        [1, value, abs(value), value**2, inflation, half]
+                    )
+
+    def importance(self) -> tuple[Floats, Floats, Floats]:
+        n, (_, _, sizes, squares, inflation, half) = len(self), self._columns()
+        mean = sizes / n
+        if n > 1:
+            half = quantile(self.confidence, n - 1) * np.sqrt(np.maximum(squares / n - mean**2, 0) / (n - 1))
+        return mean, np.maximum(mean - half - inflation / n, 0), mean + half
+
+    def where_present(self) -> tuple[Ints, Floats]:
+        """For each word: the number of texts in which it has a value, and its mean attribution in those."""
+        counts, values = self._columns()[:2]
+        return counts.astype(np.int64), values / counts
+
+    def _columns(self) -> Floats:
+        return np.array(list(self._sums[self._shown].values())).reshape(-1, 6).T

@@ -117,11 +117,14 @@ def marked_text(row: Explanation) -> list[tuple[str, str]]:
     if not isinstance(row.layout, TextLayout) or not len(row.values):
         return []
     text, spans, (first, last) = row.layout.text, row.layout.spans, row.layout.read
-    shares = np.abs(row.values) / (np.abs(row.values).max() or 1)
+    sizes = np.abs(row.values[: len(spans)])  # the rest of a screened text lies nowhere
+    shares = sizes / (sizes.max() or 1)
     place = max(min(spans[shares.argmax(), 0] - _LONGEST_PASSAGE // 2, last - _LONGEST_PASSAGE), first)
     stop, runs = min(place + _LONGEST_PASSAGE, last), [("… " * bool(place > first), "")]
     ranking = rank(row, _MOST_MARKS)
     for j, unsure in sorted(zip(ranking.shown, ranking.unsure, strict=True)):
+        if j == len(spans):
+            continue
         start, end = max(spans[j, 0], place), min(spans[j, 1], stop)
         if (shares[j] >= _FAINTEST_MARK or unsure) and start < end:
             colour = RAISES if row.values[j] > 0 else LOWERS

@@ -10,7 +10,7 @@ from surewhy.results.audits.summary import Audit
 from surewhy.results.record import Record
 from surewhy.views import pairs
 from surewhy.views.charts import attribution_chart, marked_text
-from surewhy.views.text import caveats
+from surewhy.views.text import caveats, citing_notes, support
 
 
 def as_html(result: Record) -> str:
@@ -35,6 +35,8 @@ def environment() -> Environment:
         marked_text=marked_text,
         caveats=caveats,
         pairs=pairs,
+        citing_notes=citing_notes,
+        support=support,
     )
     templates.filters.update(
         counted=counted,

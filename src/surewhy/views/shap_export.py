@@ -80,5 +80,7 @@ def _pieces(row: Explanation) -> AnyArray:
     """The parts with the gaps after them, which shap joins to show the text."""
     layout = row.layout
     assert isinstance(layout, TextLayout)
+    if len(layout.spans) < len(row.values):  # screened, so the parts do not make up the text
+        return np.array([f"{name} " for name in row.feature_names], dtype=object)
     cuts = [0, *layout.spans[1:, 0].tolist(), len(layout.text)]
     return np.array([layout.text[cuts[j] : cuts[j + 1]] for j in range(len(layout.spans))], dtype=object)

@@ -10,6 +10,7 @@ import numpy as np
 
 from surewhy.formatting import counted, decimals, level, number, printable, shortened
 from surewhy.results.audits.summary import Audit
+from surewhy.results.citations import Citations
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations
 from surewhy.results.interactions import Interaction, Interactions
@@ -21,7 +22,7 @@ from surewhy.views.pairs import pairs_chart, passages, summarises
 
 _MOST_FEATURES = 10
 _LONGEST_LABEL = 44
-_LONGEST_PASSAGE = 72
+_LONGEST_PASSAGE, _LONGEST_SOURCE = 72, 120
 _BAR = 10
 _MOST_ROWS = 3
 _UNNAMED_OUTPUT = r"(output|raw output|probability|log-odds) \d+"
@@ -83,6 +84,7 @@ def caveats(row: Explanation) -> list[str]:
             f"The linear surrogate {'fits poorly' if fit.poor else 'fits'}: R-squared {fit.score:.2f}, and "
             f"it gives {number(fit.local_prediction, 4)} where the model gives {number(row.prediction, 4)}."
         )
+    notes += screening_notes(row)
     if row.unmoved:
         notes.append(UNMOVED)
     if row.detection_limit:
@@ -95,6 +97,18 @@ def caveats(row: Explanation) -> list[str]:
         )
     if row.n_clipped:
         notes.append(f"{row.n_clipped:,} probabilities of 0 or 1 were clipped to give finite log-odds.")
+    return notes
+
+
+def screening_notes(row: Explanation) -> list[str]:
+    if row.screening is None or (n_found := len(row.screening.found)) == row.screening.n_parts:
+        return []
+    notes = [
+        f"Screening picked {n_found} of {row.screening.n_parts:,} parts. The values are for these and the "
+        "rest as one, which holds any part that it missed."
+    ]
+    if 2 * abs(row.values[-1]) > np.abs(row.values[:-1]).max():
+        notes.append("The rest matters much too: a larger top or budget may find more in it.")
     return notes
 
 
@@ -116,6 +130,43 @@ def _why_this_output(row: Explanation) -> list[str]:
 def _explanations(result: Explanations) -> str:
     blocks = [f"{result.label(i)}, {one}" for i, row in enumerate(result.by_row[:_MOST_ROWS]) for one in row]
     return "\n\n".join(blocks + _more_rows(len(result)))
+
+
+def support(result: Citations, place: int) -> str:
+    """What a sentence's sources leave unexplained."""
+    row, cited = result[place], result.sources(place)
+    change = f"log-probability {row.prediction:.2f} with every passage, {row.base_value:.2f} with none"
+    others = row.values.sum() - sum(one.value for one in cited)
+    lead = f"The other passages add {others:+z.2f} together" if cited else "No passage stands out"
+    return f"{lead} ({change})." if len(cited) < len(result.passages) else f"{change.capitalize()}."
+
+
+def citing_notes(result: Citations) -> list[str]:
+    row = result.rows[0]
+    assert row.screening is not None
+    n_found, n_passages = len(row.screening.found), len(result.passages)
+    precision = "exact" if row.status == "exact" else level(row.confidence)
+    calls = counted(result.n_evaluations, "model call")
+    notes = [f"Shapley values of each sentence's log-probability ({precision}), from {calls}."]
+    if n_found < n_passages:
+        notes.append(f"Screening picked {n_found} of {n_passages:,} passages, and valued the rest as one.")
+    if any(one.noise for one in result):
+        notes.append("The model's output varies between calls, and the intervals include that.")
+    return [*notes, "A source is what the model relied on, which is no proof that the sentence is true."]
+
+
+@describe.register
+def _citations(result: Citations) -> str:
+    lines = []
+    for place, sentence in enumerate(result.sentences):
+        lines.append(printable(sentence))
+        for one in result.sources(place):
+            interval = f" ({one.low:.2f} to {one.high:.2f})" if one.high > one.low else ""
+            name = "" if one.name == one.text else f"{shortened(one.name, _LONGEST_LABEL)}: "
+            passage = shortened(" ".join(one.text.split()), _LONGEST_SOURCE)
+            lines.append(f"  {one.value:+6.2f}{interval}  [{one.index}] {name}{passage}")
+        lines += [f"  {support(result, place)}", ""]
+    return "\n".join(lines + (citing_notes(result) if lines else []))
 
 
 @describe.register

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from surewhy.attribution.engine.request import Finished
 from surewhy.attribution.engine.run import options_of
-from surewhy.attribution.engine.sampling import Finished
 from surewhy.attribution.estimators.choice import METHODS
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.maskers.masker import BoundMasker

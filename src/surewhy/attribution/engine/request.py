@@ -25,8 +25,11 @@ from surewhy.errors import unknown
 from surewhy.models.evaluator import Evaluator
 from surewhy.models.model import is_distribution, likeliest_class, target_columns
 from surewhy.models.scheduler import Task, run_tasks
+from surewhy.results.explanation import Explanation
+from surewhy.results.explanations import Journal
 
 _Result = TypeVar("_Result")
+Finished: TypeAlias = tuple[tuple[Explanation, ...], Journal]
 MaskTask: TypeAlias = Task[Perturbations, _Result]
 
 _MOST_ACTIVE = 256
@@ -79,6 +82,7 @@ class Request:
     answers: Answers | None = None  # what the caller has asked the model about these rows already
     controls: Controls | None = None
     jitter: Floats | None = None  # per output, a variance that is known already
+    cap: int | None = None  # model inputs per input, in place of the usual cap on a run without a budget
 
     @property
     def link(self) -> str:

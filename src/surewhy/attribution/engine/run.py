@@ -10,8 +10,8 @@ import numpy as np
 from surewhy.arguments import SAMPLED_BYTES, USE_BATCH, check_limit
 from surewhy.arrays import Floats
 from surewhy.attribution.engine.exact.rows import Solved, solve_rows
-from surewhy.attribution.engine.request import Request, run_masked, targets_and_outcomes
-from surewhy.attribution.engine.sampling import Finished, explain_input
+from surewhy.attribution.engine.request import Finished, Request, run_masked, targets_and_outcomes
+from surewhy.attribution.engine.sampling import explain_input
 from surewhy.attribution.engine.shared_noise import with_shared_noise
 from surewhy.attribution.estimators.bayes import BayesLime, BayesShap
 from surewhy.attribution.estimators.estimator import Method

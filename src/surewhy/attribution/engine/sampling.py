@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -12,9 +13,11 @@ from surewhy.attribution.engine.background_sample import background_errors, inpu
 from surewhy.attribution.engine.links import apply_link, count_clipped
 from surewhy.attribution.engine.output_cache import OutputCache
 from surewhy.attribution.engine.repeats import FINE_REPEATS, Witnesses, ask_targets, for_averaging, open_input
-from surewhy.attribution.engine.request import MaskTask, Request
+from surewhy.attribution.engine.request import Finished, MaskTask, Request
+from surewhy.attribution.engine.screening import screen_input
 from surewhy.attribution.engine.stopping import Assessment, StoppingRule, assess
 from surewhy.attribution.estimators.estimator import Aimable, Estimate, Estimator, Problem
+from surewhy.attribution.estimators.screen import Screen
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.attribution.perturbations import Perturbations
@@ -25,8 +28,6 @@ from surewhy.results.explanations import Journal
 from surewhy.statistics.intervals import rule_of_three
 from surewhy.statistics.ranks import top_status
 from surewhy.statistics.repeated_outputs import COARSE_REPEATS, is_coarse, noise_error
-
-Finished = tuple[tuple[Explanation, ...], Journal]
 
 _ROUND_CELLS = 2**22  # of one proposal's masks
 _MOST_LOGGED = 2**22  # outputs per input
@@ -41,19 +42,35 @@ _MOST_SAMPLES = 8  # per model input allowed; with few features, nearly all samp
 
 def explain_input(request: Request, row: int, earlier: Finished | None) -> MaskTask[Finished]:
     """Sample until the goal is met, continuing from `earlier` where that is given."""
-    instance = request.bound.instance(row)
+    instance, screens = request.bound.instance(row), isinstance(request.options.method, Screen)
+    before = None if earlier is None else earlier[0]
+    if screens and before and request.options.top not in (None, before[0].top):
+        before = None  # another number of parts needs another search
     if earlier is None:
         journal, spent = yield from open_input(request, instance, row)
     else:
         journal, spent = earlier[1], earlier[0][0].n_evaluations
-        if earlier[0][0].status == "exact":
-            return tuple(_with_top(one, request.options.top) for one in earlier[0]), journal
+        if before and before[0].status == "exact":
+            return (
+                earlier
+                if screens
+                else (tuple(_with_top(one, request.options.top) for one in earlier[0]), journal)
+            )
+    sample = partial(_sample, row=row, is_new=earlier is None)
+    if screens:
+        return (yield from screen_input(request, instance, row, (journal, spent), sample, before))
+    return (yield from sample(request, instance, journal, spent))
+
+
+def _sample(
+    request: Request, instance: Instance, journal: Journal, spent: int, *, row: int, is_new: bool
+) -> MaskTask[Finished]:
     sampling = _Sampling(request, instance, row, journal, spent)
     if sampling.replay():
         yield from sampling.check_model()
     else:
         sampling = _Sampling(request, instance, row, journal, spent) if len(journal.rounds) else sampling
-        yield from sampling.prepare() if earlier is None else sampling.check_model()
+        yield from sampling.prepare() if is_new else sampling.check_model()
     yield from sampling.run()
     if sampling.must_average():
         journal = yield from for_averaging(request, instance, sampling.journal)
@@ -110,6 +127,8 @@ class _Sampling:
         self.estimator = request.options.method.start(self.problem)
         self.kind = "baseline" if request.bound.background is None else "table"
         self.cap = request.options.budget or spent + default_cap(self.estimator, self.kind)
+        if request.cap:
+            self.cap = max(request.cap, spent + self.estimator.least)
         if request.options.budget:  # the reserve gives way to the least that makes an estimate
             least = spent + int(min(self.estimator.least, self.estimator.exact_cost))
             self.cap = max(self.cap - request.reserved, min(self.cap, least))

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from surewhy.attribution.engine.request import Request, run_masked
-from surewhy.attribution.engine.sampling import Finished, explain_input
+from surewhy.attribution.engine.request import Finished, Request, run_masked
+from surewhy.attribution.engine.sampling import explain_input
 from surewhy.attribution.engine.stopping import StoppingRule
 from surewhy.results.explanation import Explanation
 from surewhy.statistics.intervals import quantile

@@ -3,10 +3,13 @@
 from surewhy.attribution.estimators.bayes import BayesLime, BayesShap
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.estimators.lime import Lime
+from surewhy.attribution.estimators.screen import Screen
 from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.errors import unknown
 
-METHODS: dict[str, type[Method]] = {method.name: method for method in (Shapley, Lime, BayesLime, BayesShap)}
+METHODS: dict[str, type[Method]] = {
+    method.name: method for method in (Shapley, Lime, BayesLime, BayesShap, Screen)
+}
 
 
 def choose_method(method: object) -> Method:

@@ -22,6 +22,7 @@ class Instance:
     codes: Floats | None = None
     layout: Layout | None = None  # a stored record that says where the features lie, for drawing
     background: Background | None = None  # in place of the masker's, where inputs differ in their features
+    hints: Floats | None = None  # (targets, features): prior odds of mattering, which only steer screening
 
 
 class BoundMasker(Protocol):

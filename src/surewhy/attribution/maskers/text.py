@@ -70,6 +70,8 @@ class Text:
             for one, spans_of in zip(texts, self._splitters(texts, model), strict=True)
         ]
         bound = BoundText(pieces, self.replacement or None, inputs)
+        if model.is_remote:  # it splits a batch itself, and sends the parts at once
+            bound.input_bytes //= 64
         if cut := [row for row, layout in enumerate(bound.layouts) if layout.unread]:
             warn(
                 f"{len(cut)} of {len(texts)} texts are longer than the model's window, which cuts "

@@ -15,9 +15,14 @@ from surewhy.errors import InputError, RemoteError, listing
 from surewhy.models.model import as_numpy
 from surewhy.models.remote.batches import cells_by_column, is_frame
 from surewhy.models.remote.endpoint import Endpoint
+from surewhy.models.remote.openai import path_for, sentence_scores
 from surewhy.tables.columns import is_missing
 
-PROTOCOLS = {"mlflow": "/invocations", "oip": "/infer"}  # and how their URLs end
+PROTOCOLS: dict[str, Any] = {
+    "mlflow": "/invocations",
+    "oip": "/infer",
+    "openai": ("/completions", "/v1"),
+}  # URLs' endings
 _TENSOR_TYPES = {"b": "BOOL", "i": "INT64", "u": "INT64", "f": "FP64"}  # or else BYTES, which holds text
 
 
@@ -48,19 +53,34 @@ class ServedModel:
             )
         self._encode, self._decode, self._output = encode, decode, output
         self._about = Endpoint(parts._replace(path=path.removesuffix("/infer")).geturl(), **connection)
+        self._below = {  # a language model's two endpoints, where the URL is the base of both
+            end: Endpoint(parts._replace(path=path + end).geturl(), **connection)
+            for end in ("/completions", "/chat/completions")
+            if self.protocol == "openai" and not path.endswith("/completions")
+        }
         self._declared = Cache[list[dict[str, Any]]](1)
 
     def __call__(self, batch: Any) -> Any:
+        if self.protocol == "openai" and not (self._encode and self._decode):
+            return [
+                self._read(
+                    self._below.get(path_for(one), self.endpoint).post(one["body"]),
+                    partial(sentence_scores, one),
+                )
+                for one in batch
+            ]
         if self._encode is not None:
             body = self._encode(batch)
         elif self.protocol == "mlflow":
             body = mlflow_request(batch)
         else:
             body = inference_request(batch, self._declared.get(None, self._declared_inputs), self._output)
-        reply = self.endpoint.post(body)
         own = mlflow_answers if self.protocol == "mlflow" else inference_answers
+        return self._read(self.endpoint.post(body), self._decode or partial(own, output=self._output))
+
+    def _read(self, reply: Any, decode: Callable[[Any], Any]) -> Any:
         try:
-            return (self._decode or partial(own, output=self._output))(reply)
+            return decode(reply)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             problem = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}."
         quoted = self.endpoint.quoted

@@ -50,6 +50,7 @@ class Remote:
         headers: Further HTTP headers. A value may name an environment variable as ${NAME}, as may the URL's
             password and query.
         protocol: "mlflow" or "oip" (the Open Inference Protocol), where the URL's ending does not tell.
+            "openai" is a language model's server, for `surewhy.cite`.
         output: The name of the one to explain, where the server has several outputs.
         encode, decode: For another protocol: a function from a batch to the request's JSON, and one from the
             reply's JSON to the answers.

@@ -148,7 +148,7 @@ def text(explanation: marks.OneRow, *, lines: int = 30, ax: Axes | None = None) 
     columns = int(style.characters(ax, 0.88) * style.SIZE / _FONT)
     runs = list(_set_out(row.layout, columns))
     total = runs[-1][0] + 1 if runs else 1
-    peak = np.abs(row.values).argmax() if len(row.values) else None
+    peak = np.abs(row.values[: len(row.layout.spans)]).argmax() if len(row.values) else None
     centre = next((line for line, _, _, feature in runs if feature == peak), 0)
     first, count = max(min(centre - lines // 2, total - lines), 0), min(lines, total)
     if is_new:
@@ -202,6 +202,8 @@ def text(explanation: marks.OneRow, *, lines: int = 30, ax: Axes | None = None) 
 
     how = f"{row.method}, exact" if row.status == "exact" else row.method
     notes = [f"Attribution ({how}); the largest is {np.abs(row.values).max(initial=0):.3g} in size."]
+    if len(row.values) > len(row.layout.spans):
+        notes.append(f"The rest, in grey, has {row.values[-1]:+.3g} in all.")
     notes += [UNMOVED] * row.unmoved
     notes += [f"Lines {first + 1} to {first + count} of {total}."] * (count < total)
     notes += [f"The model never reads {row.layout.unread:,} more characters."] * bool(row.layout.unread)

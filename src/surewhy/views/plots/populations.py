@@ -44,7 +44,8 @@ def importance(
 ) -> Axes:
     """The mean absolute attribution of the `most` important features, or the same of pairs.
 
-    The intervals are for the population that the rows sample, and include each row's own error.
+    The intervals are for the population that the rows sample, and include each row's own error. Texts are
+    summarised by word.
 
     >>> import surewhy as sw
     >>> rows = np.random.default_rng(0).random((20, 2))
@@ -53,7 +54,7 @@ def importance(
     ['x1', 'x0']
     """
     of_pairs = isinstance(results, Interactions)
-    overview = results.overview() if isinstance(results, Interactions) else Overview.of(results)
+    overview = results.overview() if isinstance(results, Interactions) else Overview.of(results, by_word=True)
     shown = overview.order()[: check_count("most", most)]
     mean, low, high = (part[shown] for part in overview.importance())
     ax = style.axes(ax, style.height_for(len(shown)))

@@ -12,6 +12,7 @@ from surewhy.batching.shards import Shards
 from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.results.audits.summary import Audit
+from surewhy.results.citations import Citations
 from surewhy.results.exact_rows import ExactRows
 from surewhy.results.explanation import Explanation
 from surewhy.results.explanations import Explanations, Settings
@@ -284,6 +285,8 @@ class Contents:
             self.planned.add(result)
         elif isinstance(result, Audit):
             self.audits.append(result)
+        elif isinstance(result, Citations):
+            raise InputError("results mixes citations with other results. Write a report for each.")
         elif isinstance(result, Iterable) and not (
             isinstance(result, str | bytes | Mapping) or hasattr(result, "shape")
         ):

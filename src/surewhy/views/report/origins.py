@@ -10,6 +10,7 @@ from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.results.audits.comparison import Comparison
 from surewhy.results.audits.summary import Audit
+from surewhy.results.citations import Citations
 from surewhy.results.explanations import Explanations
 from surewhy.results.interactions import Interactions
 from surewhy.results.provenance import Fingerprint
@@ -130,13 +131,15 @@ def at_hand(results: Any) -> Iterator[Any]:
     if isinstance(results, list | tuple):
         for part in results:
             yield from at_hand(part)
-    elif isinstance(results, Explanations | Interactions | Reasons | Counterfactuals | Audit | Shards):
+    elif isinstance(
+        results, Explanations | Interactions | Reasons | Counterfactuals | Audit | Shards | Citations
+    ):
         yield results
 
 
 def origins_at_hand(results: Any) -> list[Origin]:
     firsts = (next(iter(one), None) if isinstance(one, Shards) else one for one in at_hand(results))
-    return [Origin.of(one) for one in firsts if one is not None]
+    return [Origin.of(one) for one in firsts if not isinstance(one, Citations | None)]
 
 
 def known_classes(results: Any) -> Sequence[Any]:

@@ -16,6 +16,7 @@ from surewhy.batching.shards import Shards
 from surewhy.decision import Decision, check_decision
 from surewhy.files.writers import check_output
 from surewhy.formatting import shortened
+from surewhy.results.citations import Citations
 from surewhy.results.explanation import Direction
 from surewhy.results.marked_reasons import ReasonStyle
 from surewhy.views.notebook import environment
@@ -44,7 +45,7 @@ def report(
     """Write explanations, reasons, plans and audits as one HTML file that needs no script and no network.
 
     It opens with what a reviewer must act on. Every row, up to 10,000, gets its outcome, reasons and plans.
-    Results of different models or decisions are refused.
+    Results of different models or decisions are refused. Results of `cite` get a page of their own.
 
     Args:
         results: A result, or an iterable of results of `explain`, `interactions`, `reasons`,
@@ -67,6 +68,9 @@ def report(
     True
     """
     check_output(Path(path), (".html", ".htm"), [])
+    if (cited := list(at_hand(results))) and all(isinstance(one, Citations) for one in cited):
+        page = _template("citations.html").render(results=cited, title=title or "Sources of the answer")
+        return _written(page, path)
     decision = check_decision(decision) or next(
         (one.decision for one in origins_at_hand(results) if one.decision), None
     )
@@ -91,7 +95,7 @@ def report(
     title = title or (
         f"Explanation report: {contents.origins.model}" if has_model else contents.audits[0].summary.title
     )
-    page = _template().render(
+    page = _template("report.html").render(
         **vars(contents),
         title=title,
         has_model=has_model,
@@ -122,6 +126,10 @@ def report(
         firm=FIRM,
         unseen=unseen,
     )
+    return _written(page, path)
+
+
+def _written(page: str, path: str | os.PathLike[str]) -> Path:
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
     return Path(path)
@@ -133,6 +141,6 @@ def _css_string(text: str) -> Markup:
 
 
 @cache
-def _template() -> Template:
+def _template(name: str) -> Template:
     loader = ChoiceLoader([PackageLoader("surewhy.views.report"), PackageLoader("surewhy.views")])
-    return environment().overlay(loader=loader).get_template("report.html")
+    return environment().overlay(loader=loader).get_template(name)
