@@ -88,6 +88,8 @@ def test_details_of_findings():
     assert [
         one.kind for one in audit(TRUE.assign(dti=TRUE["dti"] - 3)).findings if one.feature == "dti"
     ] != []
+    picked = ROWS.reset_index(drop=True).query("late > 0")
+    assert audit(TRUE.reset_index(drop=True), picked).matched_by == "'index'"
     some = audit(TRUE[40:], ROWS[:100])
     assert (some.n_rows, some.n_absent, some.n_unmatched) == (60, 40, 60)
 

@@ -143,7 +143,7 @@ def read_claimed(options: Options) -> Any:
     """A vendor's table, with all its columns."""
     form = FileFormat(**{one.name: options[f"claimed_{one.name}"] for one in fields(FileFormat)})
     with naming_options("--claimed-"):
-        file = open_whole(options["claimed"], form)
+        file = open_whole(options["claimed"], form, options["missing"])
         table = file.read()
     note_remarks([file])
     return table

@@ -18,7 +18,7 @@ from surewhy.audit.attributions.slopes import (
     shifted,
     with_blanks_filled,
 )
-from surewhy.audit.attributions.sums import Scale, SumTest, possible_scales
+from surewhy.audit.attributions.sums import STRAY_SHARE, Scale, SumTest, possible_scales
 from surewhy.audit.outcomes import Outcomes
 from surewhy.audit.sample import (
     audit_budget,
@@ -231,7 +231,7 @@ class _Check:
         )
         (true, by_donor), sums = truth.on(scale), tests[scale]
 
-        is_partial = (np.isnan(given) & (true != 0)).any()
+        is_partial = (np.isnan(given) & (true != 0)).any(axis=1).mean() > STRAY_SHARE
         tested = additive and (sums.holds() or not is_partial)
         findings = list(self._of_sums(sums, claims.values)) if tested or _is_uniform(claims.values) else []
         if any(one.kind == "rescaled" for one in findings):
@@ -260,7 +260,7 @@ class _Check:
                 k,
             )
         if any(one.kind == "margins" for one in findings):
-            findings, rankings = [replace(one, verdict="review") for one in findings], None
+            findings, rankings = findings[:1], None
         sizes, claimed_sizes = (
             np.abs(one).mean(axis=0) for one in (true, np.nan_to_num(claims.values[lines]))
         )

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,6 +92,8 @@ def _as_frame(claimed: Any, bound: BoundTable, column: int) -> Frame:
         return (
             claimed if hasattr(claimed, "iloc") else frame({name: claimed[name].to_list() for name in labels})
         )
+    if isinstance(claimed, Mapping):
+        return frame(claimed)
     if isinstance(claimed, str | bytes) or hasattr(claimed, "__fspath__"):
         raise TypeError(f"claimed is the path {claimed!r}. Read the file first, as with pandas.read_csv.")
     if isinstance(claimed, list | tuple) and all(isinstance(row, list | tuple) for row in claimed):
@@ -229,7 +231,10 @@ def _match(
     # An unnamed index of whole numbers may only count the rows, and overlap another's by chance.
     are_true_ids = bool(ids.names) or not all(isinstance(one, int) for one in ids.values)
     offered = {name: table[name] for name in spare}
-    if index := RowIds.of(table, len(table)).values:
+    # An index that only counts a table's lines names them if the rows were picked from such a table.
+    if index := RowIds.of(table, len(table)).values or range(
+        len(table) * (len(table) > n_rows and bool(ids.values))
+    ):
         offered = {**offered, table.index.name or "index": index}
 
     candidates = []

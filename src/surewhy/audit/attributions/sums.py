@@ -14,7 +14,7 @@ _MOST_FROM_ROUNDING = 0.25  # of the same
 _SINGLE_PRECISION = 3e-7
 _THREE_DIGITS = 0.005
 _BEYOND_NOISE = 5
-_STRAY_SHARE = 0.05  # of rows. shap misses a few, where a tree's threshold is rounded
+STRAY_SHARE = 0.05  # of rows. shap misses a few, where a tree's threshold is rounded
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class SumTest:
         )
 
     def holds(self, factor: float = 1.0) -> bool:
-        return bool(self.misses(factor).sum() <= max(_STRAY_SHARE * len(self.sums), 1))
+        return bool(self.misses(factor).sum() <= max(STRAY_SHARE * len(self.sums), 1))
 
     @property
     def factor(self) -> float:

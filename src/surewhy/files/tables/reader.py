@@ -164,10 +164,10 @@ def open_tables(
     return files
 
 
-def open_whole(path: Path, form: FileFormat) -> TableFile:
+def open_whole(path: Path, form: FileFormat, missing: Sequence[str]) -> TableFile:
     """A table whose every column is wanted, ids included."""
     names = _open_source(existing_file(path), form, (), keep_empty_rows=False).header.names
-    return open_tables([path], TableOptions(data=form, columns=names))[0]
+    return open_tables([path], TableOptions(data=form, columns=names, missing=missing))[0]
 
 
 def _settle_spaces(file: TableFile, try_rows: Callable[[pd.DataFrame], Floats | None]) -> None:

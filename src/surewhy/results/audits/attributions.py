@@ -17,8 +17,8 @@ _SHOWN, _TOLD = 6, 3
 _SENTENCES = {
     "same_for_all": "Every row has the same values, though the model's outputs differ.",
     "other_rows": "The lines belong to other rows: their sums fit the model's outputs only in another order.",
-    "rescaled": "The values are {size:.3g} times too large to add up to the model's output. If they are in "
-    "other units, such as points, give additive=False (--not-additive).",
+    "rescaled": "The values add up to {size:.3g} times what they should. If they are in other units, such as "
+    "points, give additive=False (--not-additive).",
     "sum": "The values do not add up to the model's output in {size:.1%} of the rows.",
     "margins": "The values may be raw margins, which the probabilities of over two classes do not reveal. "
     "To test them, give a model that returns its margins.",

@@ -10,6 +10,7 @@ from surewhy.results.record import Frame, frame
 from surewhy.results.storage import stored
 
 _TRIFLE = 1e-3  # of the output's standard deviation
+_NEARLY_ALL = 0.9
 _SHOWN = 6
 
 
@@ -101,8 +102,9 @@ class MonotoneAudit(Audit):
             f"More {worst.feature!r} should never {'lower' if worst.direction > 0 else 'raise'} the "
             f"{self.output}, but that fails in {worst.share.percent} of the rows. For {example.row}, "
             f"changing it from {example.change} takes the output from {example.effect}."
-            + f" It also fails for {listing(others)}."
-            * bool(others)
+            + " As nearly every row fails, check that this is the direction meant."
+            * (worst.share.low > _NEARLY_ALL)
+            + f" It also fails for {listing(others)}." * bool(others)
         )
 
     def to_frame(self) -> Frame:
