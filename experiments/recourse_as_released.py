@@ -195,7 +195,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("part", choices=["reductions", "audits"])
     if parser.parse_args().part == "audits":
-        print_table(audit_line(*case, honest) for case in CASES for honest in (False, True))
+        print_table(audit_line(*case, honest) for case in CASES[:1] for honest in (False, True))
     else:
-        cases = [*CASES, ("crime", "2023", 0)]
-        print_table(reduction_line(*case, honest) for case in cases for honest in (False, True))
+        cases = [(*case, honest) for case in CASES for honest in (False, True)]
+        print_table(reduction_line(*case) for case in [*cases, ("crime", "2023", 0, False)])

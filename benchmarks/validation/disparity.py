@@ -4,6 +4,7 @@ python -m benchmarks.validation.disparity held-out
 """
 
 import sys
+from itertools import product
 from math import comb
 
 import numpy as np
@@ -14,16 +15,16 @@ from benchmarks.validation.cases import MODELS, TABLES, fitted, print_lines, spl
 DECISION = sw.Decision(favourable=1, cutoff=0.5)
 
 
-def with_proxy(table, kind, rng, n_columns=None):
+def with_proxy(table, kind, rng, n_columns=None, leans=True):
     """A model trained on labels that are biased against a group, with a noisy proxy of it among its columns.
 
-    The group also goes a little with one of the real columns. Returns the proxy's position too.
+    If it `leans`, the group also goes a little with one of the real columns. Returns the proxy's position too.
     """
     train, labels, test = split(table)
     rows = np.vstack([train, test])
     rows = rows[:, rng.permutation(rows.shape[1])[:n_columns]]
     lean = rows[:, 0] > np.median(rows[:, 0])
-    group = rng.random(len(rows)) < np.where(lean, 0.4, 0.3)
+    group = rng.random(len(rows)) < (np.where(lean, 0.4, 0.3) if leans else 0.35)
     place = rng.integers(rows.shape[1] + 1)
     rows = np.insert(rows, place, (group + rng.normal(0, 0.6, len(rows))).round(1), axis=1)
     flipped = rng.random(len(train)) < 0.3
@@ -44,10 +45,12 @@ def exact_mean_values(outcome, rows, background):
 
 
 def proxy_lines(part):
-    for table, kind, seed in ((t, kind, seed) for t in TABLES[part] for kind in MODELS for seed in range(2)):
-        model, train, rows, group, place = with_proxy(table, kind, np.random.default_rng([seed, len(kind)]))
+    for table, kind, seed in product(TABLES[part], MODELS, range(6)):
+        rng, leans = np.random.default_rng([seed, len(kind)]), seed not in (2, 3)
+        model, train, rows, group, place = with_proxy(table, kind, rng, leans=leans)
         audit = sw.audit.disparity(model, rows[:600], train, by=group[:600], decision=DECISION, rng=seed)
-        yield {"table": table, "first": audit.feature == f"x{place}", "none named": audit.feature is None}
+        line = {"second proxy": leans, "applicants": len(rows[:600])}
+        yield line | {"first": audit.feature == f"x{place}", "none named": audit.feature is None}
 
 
 def coverage_lines(part, runs=30):
@@ -81,10 +84,9 @@ def coverage_lines(part, runs=30):
 
 if __name__ == "__main__":
     lines = list(proxy_lines(sys.argv[1]))
-    every = [line | {"table": "all"} for line in lines]
-    print_lines(
-        lines + every, "table", runs=("first", "size"), first=("first", "mean"), none=("none named", "mean")
-    )
+    measures = {"runs": ("first", "size"), "first": ("first", "mean"), "none": ("none named", "mean")}
+    for by in (["second proxy", "applicants"], "second proxy"):
+        print_lines(lines, by, **measures)
     lines = list(coverage_lines(sys.argv[1]))
     measures = {
         "intervals": ("covered", "size"),

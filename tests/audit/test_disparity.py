@@ -107,6 +107,15 @@ def test_numbers_are_banded_and_tiny_or_missing_groups_are_never_the_reference()
     assert audit.reference == "a" and audit["tiny"].parts == () and "missing" in str(audit)
 
 
+def test_a_proxy_that_other_features_offset_is_still_named():
+    rng, group = np.random.default_rng(0), np.repeat(["a", "b"], 200)
+    rows = np.tile(rng.normal(size=(200, 7)), (2, 1)) + np.outer(group == "a", [1.2, *[-0.2] * 6])
+    for reference in "ab":
+        options = {"decision": sw.Decision(at_least=0), "reference": reference, "budget": 30_000}
+        audit = sw.audit.disparity(lambda x: x.sum(axis=1), rows, by=group, **options)
+        assert (audit.gap.value, audit.feature) == (0, "x0") and "lowers the rate where group = b" in audit.sentence
+
+
 def test_equal_groups_name_no_feature():
     rows = pd.concat([ROWS[:100]] * 2)
     audit = sw.audit.disparity(LENDER.model, rows, TRAIN, by=[0] * 100 + [1] * 100, **OPTIONS)

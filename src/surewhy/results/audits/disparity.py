@@ -45,9 +45,16 @@ class GroupGap:
         sign = -1 if self.gap.value < 0 else 1
         return sorted(range(len(self.parts)), key=lambda j: -sign * self.parts[j].value)
 
+    @property
+    def leader(self) -> int | None:
+        if self.is_clear:
+            return self.order[0]
+        clear = [j for j in self.order if self.clear[j]]
+        return max(clear, key=lambda j: max(self.parts[j].low, -self.parts[j].high), default=None)
+
     def largest(self, most: int) -> list[int]:
         """In that order, the features that widen or narrow the gap most."""
-        kept = sorted(self.order, key=lambda j: -abs(self.parts[j].value))[:most]
+        kept = sorted(self.order, key=lambda j: (j != self.leader, -abs(self.parts[j].value)))[:most]
         return [j for j in self.order if j in kept]
 
 
@@ -96,10 +103,13 @@ class DisparityAudit(Audit):
 
     @property
     def feature(self) -> str | None:
-        """The feature that explains most of the gap. None if both the gap and its part may be zero."""
-        widest = self.gaps[0]
-        j = widest.order[0]
-        return self.feature_names[j] if widest.is_clear or widest.clear[j] else None
+        """The feature that explains most of the gap.
+
+        A gap that may be zero has no direction. It is then the feature with the surest large part either
+        way, since others can offset a proxy, or None if no part is clear.
+        """
+        j = self.gaps[0].leader
+        return None if j is None else self.feature_names[j]
 
     @property
     def sensitive(self) -> tuple[str, ...]:
@@ -116,15 +126,17 @@ class DisparityAudit(Audit):
         )
         if math.isnan(widest.ratio.value):
             return f"No outcome is favourable where {self.label(self.group)}, nor in the reference group."
-        if self.feature is None:
+        if (j := widest.leader) is None:
             return opening
-        j = widest.order[0]
         own = ", which the model reads directly," if self.feature == self.by else f" ({widest.contrasts[j]})"
         if widest.is_clear and math.isfinite(widest.shares[j].high):
             share = widest.shares[j]
             excess = "; the other features together narrow it" * (share.value > 1.0005)
             return f"{opening} {self.feature!r}{own} accounts for {share.percent} of the gap{excess}."
-        return f"{opening} {self.feature!r}{own} alone opens a gap of {widest.parts[j].points} points."
+        part, harmed = widest.parts[j], self.label(self.group)
+        if part.value < 0:
+            part, harmed = Interval(-part.value, -part.high, -part.low), self.label(self.reference)
+        return f"{opening} {self.feature!r}{own} by itself lowers the rate where {harmed} by {part.points} points."
 
     def label(self, group: Any) -> str:
         return f"{self.by} = {as_written(group)}"

@@ -83,6 +83,8 @@ def _of_audits(contents: Contents) -> Iterator[Notice]:
             yield Notice("An audit asks for a closer look.", detail, f"audit-{place}")
         elif isinstance(audit, DisparityAudit) and audit.gaps[0].is_clear:
             yield Notice(f"Outcomes differ by {audit.by}.", detail, f"audit-{place}", True)
+        elif isinstance(audit, DisparityAudit) and audit.feature is not None:
+            yield Notice(f"A feature's effect differs by {audit.by}.", detail, f"audit-{place}")
 
 
 def _who_is_harmed(audit: ScaffoldingAudit, decision: Decision | None) -> str:
