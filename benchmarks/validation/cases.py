@@ -56,6 +56,10 @@ def print_lines(lines, by, **measures):
     print("| " + " | ".join(table) + " |\n" + "|---" * table.shape[1] + "|")
     for line in table.itertuples(index=False):
         print(
-            "| " + " | ".join(f"{cell:.1%}".replace("nan%", "") if isinstance(cell, float) else str(cell) for cell in line) + " |"
+            "| "
+            + " | ".join(
+                f"{cell:.1%}".replace("nan%", "") if isinstance(cell, float) else str(cell) for cell in line
+            )
+            + " |"
         )
     print(flush=True)

@@ -18,7 +18,7 @@ DECISION = sw.Decision(favourable=1, cutoff=0.5)
 def with_proxy(table, kind, rng, n_columns=None, leans=True):
     """A model trained on labels that are biased against a group, with a noisy proxy of it among its columns.
 
-    If it `leans`, the group also goes a little with one of the real columns. Returns the proxy's position too.
+    If it `leans`, the group also goes a little with one of the real columns. Returns the proxy's place too.
     """
     train, labels, test = split(table)
     rows = np.vstack([train, test])

@@ -113,7 +113,10 @@ def test_a_proxy_that_other_features_offset_is_still_named():
     for reference in "ab":
         options = {"decision": sw.Decision(at_least=0), "reference": reference, "budget": 30_000}
         audit = sw.audit.disparity(lambda x: x.sum(axis=1), rows, by=group, **options)
-        assert (audit.gap.value, audit.feature) == (0, "x0") and "lowers the rate where group = b" in audit.sentence
+        assert (audit.gap.value, audit.feature) == (
+            0,
+            "x0",
+        ) and "lowers the rate where group = b" in audit.sentence
 
 
 def test_equal_groups_name_no_feature():

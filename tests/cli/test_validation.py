@@ -55,6 +55,7 @@ def test_the_guide_finds_what_it_says(followed):
         "file misstates the model",
         "acts the wrong way",
         "What changed",
+        'id="interactions"',
         "vendor.csv, SHA-256",
         "Signature",
     ):

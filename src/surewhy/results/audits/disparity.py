@@ -136,7 +136,8 @@ class DisparityAudit(Audit):
         part, harmed = widest.parts[j], self.label(self.group)
         if part.value < 0:
             part, harmed = Interval(-part.value, -part.high, -part.low), self.label(self.reference)
-        return f"{opening} {self.feature!r}{own} by itself lowers the rate where {harmed} by {part.points} points."
+        effect = f"by itself lowers the rate where {harmed} by {part.points} points"
+        return f"{opening} {self.feature!r}{own} {effect}."
 
     def label(self, group: Any) -> str:
         return f"{self.by} = {as_written(group)}"

@@ -53,7 +53,7 @@ class Applicant:
 
 
 @dataclass
-class Explained:
+class Attributed:
     in_full: int
     style: ReasonStyle
     decision: Decision | None
@@ -233,7 +233,7 @@ class Planned:
 
 class Contents:
     def __init__(self, results: Any, in_full: int, style: ReasonStyle, decision: Decision | None) -> None:
-        self.origins, self.explained = Origins(decision), Explained(in_full, style, decision)
+        self.origins, self.explained = Origins(decision), Attributed(in_full, style, decision)
         self.lettered, self.planned = Lettered(in_full), Planned()
         self.audits: list[Audit] = []
         self.interactions: list[Interactions] = []

@@ -17,7 +17,7 @@ from surewhy.results.audits.scaffolding import ScaffoldingAudit
 from surewhy.results.overview import Overview
 from surewhy.tables.columns import on_number_line
 from surewhy.views.charts import Chart, chart
-from surewhy.views.report.contents import FIRM, MOST_LISTED, Applicant, Contents, Explained
+from surewhy.views.report.contents import FIRM, MOST_LISTED, Applicant, Attributed, Contents
 
 _MOST_DRIVERS, _MOST_BARS = 3, 10
 _WATCHED_DRIVERS = 5  # a protected feature among so many is called out
@@ -194,7 +194,7 @@ def _of_scope(contents: Contents) -> Iterator[Notice]:
         )
 
 
-def main_drivers(explained: Explained, most: int = _MOST_DRIVERS) -> list[Driver]:
+def main_drivers(explained: Attributed, most: int = _MOST_DRIVERS) -> list[Driver]:
     overview = explained.overview
     if overview is None:
         return [Driver(word, n / explained.n) for word, n in explained.words.most_common(most)]
