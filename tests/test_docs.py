@@ -2,10 +2,14 @@
 
 import re
 import runpy
+import shlex
 import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+
+from surewhy.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -28,6 +32,11 @@ def test_page_runs(page):
     namespace = {"__name__": "__main__"}
     for block in BLOCK.findall(page.read_text("utf-8")):
         exec(compile(block, str(page), "exec"), namespace)
+    if page.name == "lending.md":  # its Python makes the files that its commands read
+        (commands,) = re.findall(r"^```sh\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+        for line in commands.replace("\\\n", "").splitlines():
+            outcome = CliRunner().invoke(main, shlex.split(line)[1:])
+            assert outcome.exit_code == 0, outcome.output
 
 
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=name)

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from surewhy.api.explain import explain
 from surewhy.arguments import Seed, check_between, seed_from
 from surewhy.arrays import Floats
+from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.audit.groups import model_inputs
 from surewhy.audit.sample import audited_target, check_enough_rows, check_varies, read_sample, score_real_rows
 from surewhy.decision import Decision
@@ -88,6 +89,7 @@ def background(
         whole.schema.decode(np.vstack([first, second])),
         whole.masker(foreground),
         target=score.targets[column],
+        method=Shapley(read=False),
         budget=10 * len(whole.features) + 100,
         rng=seed,
     )

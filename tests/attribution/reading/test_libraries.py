@@ -288,7 +288,7 @@ def test_categories_listed_in_another_order(name):
 
 
 def test_categories_beyond_ascii():
-    table = LEVELS.assign(unused=LEVELS["unused"].cat.rename_categories(lambda name: f"Å{name}"))
+    table = LEVELS.assign(unused=pd.Categorical(np.array(["Zürich", "Genève", "Bern"])[TARGETS["three"]]))
     assert_read(xgboost.XGBRegressor(**XGBOOST).fit(table, SCORE), table)
 
 
