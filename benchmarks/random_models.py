@@ -72,7 +72,7 @@ def dropout(x, rng):
 
 
 def noisy_if_large(x, rng):
-    return x @ W + rng.normal(size=len(x)) * (x[:, 0] > 0.5)
+    return x @ W + rng.normal(size=len(x)) * (x[:, 1] > 0.5)
 
 
 # No constant was set on these.
@@ -84,7 +84,7 @@ HELD_OUT = {
         TABLE[:30],
         {"budget": 20_000},
     ),
-    "noise in a third of the rows": (lambda x: x @ W, noisy_if_large, TABLE[:10], {}),
+    "noise in 4 of 10 rows": (lambda x: x @ W, noisy_if_large, TABLE[:10], {}),
     "one of two models, 4 rows": (
         lambda x: (probability(x) + expit(x @ W[::-1])) / 2,
         lambda x, rng: np.where(rng.random(len(x)) < 0.5, probability(x), expit(x @ W[::-1])),

@@ -103,6 +103,22 @@ def test_the_proxy_adds_no_bias_to_a_probability_that_it_misjudges():
     assert_unbiased(np.array(values), exact_shapley(model, row, background))
 
 
+def test_a_rare_feature_seen_only_in_saturated_rows_is_not_extrapolated():
+    rng = np.random.default_rng(0)
+    background = np.column_stack(
+        [WIDE[:, :20], rng.lognormal(size=(1500, 10)) * (rng.random((1500, 10)) < 0.03)]
+    )
+    row = np.append(3 * np.ones(20), np.zeros(10))
+
+    def model(x):
+        return expit(6 * x[:, 0] + 9 + 4 * x[:, 1] * x[:, 2] + x[:, 20:].sum(axis=1))
+
+    values = np.array(
+        [sw.explain(model, row, background, budget=400, rng=seed).values[0] for seed in range(60)]
+    )
+    assert np.abs(values[:, 20:]).max() <= 0.04  # each moves a probability in under 4% of the rows
+
+
 @pytest.fixture(scope="module")
 def boosted():
     rows = WIDE[:, :9]

@@ -99,21 +99,14 @@ def assess(estimate: Estimate, stopping: StoppingRule, spent: int, exact_cost: f
         if (doubt := letter_doubts.max(initial=0)) > 1:
             # The samples gather on a few features, so these gain faster than the forecast for all says.
             to_go = max(to_go, int(spent * np.clip((doubt**2 - 1) / 4, 0.2, 1)), 1)
+    silent = (estimate.values == 0) & (half_widths > 0)
     if widest and not estimate.values.any():
         # Zeros have no largest value and no order, so only `within` can ask for more than the search.
-        doubts, to_go = (
-            0 * doubts,
-            max(
-                (_SEARCH_TABLE if estimate.detection_limit else _SEARCH_BASELINE) - spent,
-                0 if stopping.within is None else inputs_needed(forecast, stopping.within),
-            ),
-        )
-    elif (
-        estimate.detection_limit
-        and stopping.is_ranking
-        and (silent := (estimate.values == 0) & (half_widths > 0)).any()
-    ):
-        # A rare rule could put such a feature first. The search takes half of a budget at most.
+        search = (_SEARCH_TABLE if estimate.detection_limit else _SEARCH_BASELINE) - spent
+        to_go = max(search, 0 if stopping.within is None else inputs_needed(forecast, stopping.within))
+        doubts = np.zeros_like(doubts)
+    elif estimate.detection_limit and stopping.is_ranking and silent.any():
+        # A rare rule could put a silent feature first. The search takes half of a budget at most.
         search = min(_SEARCH_SILENT, (stopping.budget or 2 * _SEARCH_SILENT) // 2) - spent
         doubts, to_go = np.maximum(doubts, 2 * silent * (search > 0)), max(to_go, search)
     return Assessment(estimate, half_widths, forecast, status, to_go, doubts)

@@ -15,7 +15,7 @@ from surewhy.statistics.threads import one_thread
 
 # `python -m benchmarks.tabular.ablation` varies the openings and the share for regression.
 _LEAST_OBSERVATIONS, _OPENING_OBSERVATIONS = 4, 11  # per feature
-_NARROW_OPENING = 16_000  # model inputs times features: a narrow table can afford a search for rare effects
+_NARROW_OPENING = 16_000  # model inputs times features: a narrow table can afford a search for rare rows
 _SURVEY_INPUTS = 2**18  # a survey keeps every observation, so a full one is summarised and another begun
 _SHARE_FOR_REGRESSION = 0.07  # of its coalitions drawn, from which a row is better solved than surveyed
 
@@ -29,7 +29,8 @@ class BackgroundShapley:
         self._regression = RowRegression(problem, self._differs) if solvable else None
         cost = cost_of_one_observation_each(self._differs)
         self.least = _LEAST_OBSERVATIONS * cost
-        self.opening = max(_OPENING_OBSERVATIONS * cost, _NARROW_OPENING // max(problem.n_features, 1))
+        search = _NARROW_OPENING // max(problem.n_features, 8) * (len(self._differs) > 1)
+        self.opening = max(_OPENING_OBSERVATIONS * cost, search)
         self._stage: Survey | RowRegression | None = None
         self._earlier: list[Estimate] | None = None  # finished surveys, pooled
         self._null = not self._differs.any()

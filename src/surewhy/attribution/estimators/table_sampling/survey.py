@@ -20,7 +20,7 @@ from surewhy.attribution.estimators.table_sampling.survey_fit import TargetFit, 
 from surewhy.attribution.perturbations import PackedPerturbations, Perturbations
 
 # `python -m benchmarks.tabular.ablation` varies each of these.
-_LEAST_SHARE, _LEAST_AIMED_SHARE = 0.7, 0.2  # of an even allocation, as a feature may only look quiet
+_LEAST_SHARE, _LEAST_AIMED_SHARE = 0.7, 0.3  # of an even allocation, as a feature may only look quiet
 # A need that is judged from a few observations is noisy, and observations cannot be taken back.
 _CAUTION, _MOST_GROWTH = 0.7, 3  # a round grants this power of it, and no more than this
 _MARGIN = 1.1  # so that the last few percent take one round

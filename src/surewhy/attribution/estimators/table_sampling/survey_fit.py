@@ -23,7 +23,7 @@ _UNSEEN = 0.5  # of one more contribution that breaks a run of equal ones, as in
 _LARGEST = 1.0  # more error terms as large as the largest, which is what a skewed sample tends to lack
 _INTERACTIONS = 1.5  # more contributions as large as `Cells.interaction`
 _GUESS_PENALTY = 0.2  # in observations, like `PENALTIES`
-_WASTE = 1.2  # model inputs spent for each that is needed; `python -m benchmarks.tabular.forecasts` fits it
+_WASTE = 1.13  # model inputs spent for each that is needed; `python -m benchmarks.tabular.forecasts` fits it
 _LEVELS = np.geomspace(1, 1e-4, 64)
 
 
@@ -207,8 +207,10 @@ def fit_survey(
         totals = (
             cells.proxy.totals if cells.known is None else np.vstack([cells.known.totals, cells.proxy.totals])
         )
-        scales = np.sqrt([sample.sum_obs(one**2) / np.maximum(drawn, 1) for one in guesses])
-        guesses = guesses - (totals / np.maximum(cells.sizes, 1))[:, sample.obs_features]
+        known = totals / np.maximum(cells.sizes, 1)
+        # The known mean counts in the scale, so that a slope seen among small guesses is not carried far.
+        scales = np.sqrt([sample.sum_obs(one**2) / np.maximum(drawn, 1) for one in guesses] + known**2)
+        guesses = guesses - known[:, sample.obs_features]
         if cells.known is not None:  # its slope is taken as 1 until the sample shows otherwise
             outputs[:, 0] -= guesses[0]
         guesses /= np.where(scales > 0, scales, np.inf)[:, sample.obs_features]
