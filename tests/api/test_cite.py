@@ -52,6 +52,17 @@ def test_each_sentence_gets_its_sources_from_one_set_of_calls(content):
         assert re.sub(r"Record \d+ was filed.|See:", "", user["content"]).strip() == QUESTION
 
 
+def test_a_question_in_parts_that_begins_like_a_passage():
+    passages = ["The Zorb company was founded by Ilsa Brandt in 1990.", "It makes kettles."]
+    parts = [{"type": "text", "text": text} for text in ("Fill in:", "The Zorb company was founded by ___")]
+    recorder = Recorder(lambda inputs: [-1 / len(str(one)) for one in inputs])
+    result = sw.cite(recorder, chat(parts), passages, "Ilsa")
+    assert result.question == "Fill in: The Zorb company was founded by ___"
+    assert recorder.batches[0][0]["messages"][1]["content"].startswith(
+        "\n\n".join([*passages, "Fill in:\nThe"])
+    )
+
+
 def test_a_dry_run_needs_no_model():
     cost = sw.dry_run(sw.cite, "a name", QUESTION, sources=PASSAGES, answer=ANSWER, budget=40)
     assert (
@@ -100,6 +111,7 @@ def test_a_few_passages_all_get_intervals_that_hold():
         ),
         ({"messages": chat("{sources}{sources}")}, "2 times"),
         ({"messages": [("user", "Hi")]}, "Message 0"),
+        ({"messages": chat([{"type": "image_url"}])}, "only text"),
         ({"messages": [SYSTEM]}, "no question"),
         ({"sources": []}, "sources is empty"),
         ({"sources": ["a", None]}, "Passage 1 of sources is None"),

@@ -81,7 +81,7 @@ def cite(
         result.by_row[0],
         tuple(one.strip() for one in sentences),
         bound.passages,
-        plain_prompt(ends[1]["messages"][-1:]).strip(),
+        " ".join(plain_prompt([one for one in ends[1]["messages"] if one["role"] == "user"][-1:]).split()),
         result.settings,
         result.n_evaluations,
     )

@@ -20,7 +20,7 @@ def checked_chat(messages: Any, answer: Any) -> tuple[list[Message], str]:
             and {"content", "tool_calls"} & set(one)
         ):
             raise TypeError(f'Message {number} is {one!r:.60}, not a dict with a "role" and a "content".')
-    messages = [dict(one) for one in messages]
+    messages = [_with_plain_content(one, number) for number, one in enumerate(messages)]
     if messages and messages[-1]["role"] == "assistant":
         last = messages.pop().get("content")
         if answer is not None and str(last).strip() != str(answer).strip():
@@ -35,6 +35,16 @@ def checked_chat(messages: Any, answer: Any) -> tuple[list[Message], str]:
     if not answer.strip():
         raise InputError("answer is blank. Give the text that the model wrote.")
     return messages, answer.strip()
+
+
+def _with_plain_content(message: Mapping[str, Any], number: int) -> Message:
+    """A content that is a list of text parts is joined by line breaks."""
+    if isinstance(content := message.get("content"), str | None):
+        return dict(message)
+    try:
+        return {**message, "content": "\n".join(part["text"] for part in content)}
+    except (TypeError, KeyError):
+        raise TypeError(f"Message {number} has the content {content!r:.60}. Give only text.") from None
 
 
 def with_answer(messages: list[Message], answer: str) -> list[Message]:

@@ -39,7 +39,7 @@ class Citations(Rows[Explanation]):
     rows: tuple[Explanation, ...]
     sentences: tuple[str, ...]
     passages: tuple[str, ...]
-    question: str  # the last message before the answer, without the passages
+    question: str  # the user's last message, without the passages
     settings: Settings
     n_evaluations: int  # the model calls, which all sentences share
 

@@ -118,7 +118,7 @@ def _placed(
     if n_places:
         number = next(number for number, text in enumerate(texts) if PLACEHOLDER in text)
         before, _, after = texts[number].partition(PLACEHOLDER)
-    elif _quotes_some(str([one.get("content") for one in messages]).replace("\\n", ""), texts, passages):
+    elif _quotes_some(texts, passages):
         return messages, _located(texts, passages)
     elif users := [number for number, one in enumerate(messages) if one["role"] == "user" and texts[number]]:
         number, before, after = users[-1], "", "\n\n" + texts[users[-1]]
@@ -132,14 +132,16 @@ def _placed(
     return filled, [(number, (len(before) + start, len(before) + end)) for start, end in spans]
 
 
-def _quotes_some(contents: str, texts: list[str], passages: Sequence[str]) -> bool:
-    """Even in an altered form, since a second copy beside one that stays would seem to have no effect."""
-    letters = re.sub(r"\W+", "", contents)
-    openings = (re.sub(r"\W+", "", one)[:_TELLING_LETTERS] for one in passages)
-    n_quoted = sum(any(one in text for text in texts) for one in passages)
-    return 2 * n_quoted >= len(passages) or any(
-        len(one) == _TELLING_LETTERS and one in letters for one in openings
-    )
+def _quotes_some(texts: list[str], passages: Sequence[str]) -> bool:
+    """Even in an altered form, since a second copy beside one that stays would seem to have no effect.
+
+    A question may well begin as one passage does, or hold a very short one.
+    """
+    letters, *own = (re.sub(r"\\n|\W", "", text) for text in (" ".join(texts), *passages))
+    begun = [one for one in own if one and one[:_TELLING_LETTERS] in letters]
+    is_whole = any(len(one) >= _TELLING_LETTERS and one[-_TELLING_LETTERS:] in letters for one in begun)
+    n_exact = sum(any(one in text for text in texts) for one in passages)
+    return is_whole or 2 * len(begun) > len(passages) + 1 or 2 * n_exact >= len(passages)
 
 
 def _located(texts: list[str], passages: Sequence[str]) -> list[tuple[int, Span]]:
