@@ -3,50 +3,43 @@
 import math
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
+from surewhy.api.preparation import Preparation, ReadyInputs
 from surewhy.arguments import Seed, check_between, check_choice, check_count
 from surewhy.arrays import Floats
 from surewhy.attribution.cost import (
     ROWS_FOR_A_DRY_RUN,
-    ROWS_FOR_A_NOTICE,
     TASKS,
     Cost,
     cost_of_reading,
     estimate_cost,
     is_likely_read,
-    may_be_long,
-    say_before_long_run,
 )
-from surewhy.attribution.engine.background_outputs import BackgroundScorer, ScoredBackground
-from surewhy.attribution.engine.background_sample import sample_of, sample_size
-from surewhy.attribution.engine.links import LINKS
-from surewhy.attribution.engine.read_model import ReadModel, read_for
+from surewhy.attribution.engine.background_outputs import ScoredBackground
+from surewhy.attribution.engine.background_sample import sample_size
 from surewhy.attribution.engine.refining import earlier_rows, presented_like, recorded_method
 from surewhy.attribution.engine.repeats import check_background
 from surewhy.attribution.engine.request import ExplainOptions, Request
-from surewhy.attribution.engine.run import check_room, explain_all, warn_of_missed_precision
-from surewhy.attribution.engine.sampling import CHEAP_TO_ENUMERATE
+from surewhy.attribution.engine.run import explain_all, warn_of_missed_precision
 from surewhy.attribution.estimators.choice import choose_method
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.estimators.interactions import ShapleyInteractions
 from surewhy.attribution.estimators.shapley import Shapley
-from surewhy.attribution.guard import Guarded, guard
 from surewhy.attribution.interactions import as_interactions
 from surewhy.attribution.letters import LetterOptions, LetterWriter
 from surewhy.attribution.maskers.choice import choose_masker
 from surewhy.attribution.maskers.masker import BoundMasker
 from surewhy.attribution.maskers.sparse import BoundSparse
-from surewhy.attribution.maskers.table import BoundTable, Donors, PreparedTable, Table
-from surewhy.attribution.reading.answers import Answers
-from surewhy.caching import Cache, Kept
+from surewhy.attribution.maskers.table import BoundTable, PreparedTable, Table
+from surewhy.caching import Kept
 from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.models.adapters import adapt
 from surewhy.models.decision_rule import missing_decision
-from surewhy.models.evaluator import Evaluator, raised_by_model
+from surewhy.models.evaluator import Evaluator
 from surewhy.recourse.constraints import Constraints
 from surewhy.recourse.gradient.objectives import GradientSearch
 from surewhy.recourse.limits import Limits, limits_from_data
@@ -59,12 +52,6 @@ from surewhy.results.reason_codes import GivenCodes
 from surewhy.results.reasons import Reasons
 from surewhy.results.recourse import Counterfactuals
 from surewhy.results.rows import RowIds, warn_of_repeated_ids
-from surewhy.tables.containers import Arrays
-from surewhy.tables.encoding import EncodedTable
-from surewhy.tables.schema import Schema
-
-_MOST_KEPT = 32
-_MANY_CELLS = 10**6
 
 
 class RunKeywords(TypedDict, total=False):
@@ -82,18 +69,6 @@ class ExplainKeywords(RunKeywords, total=False):
     link: str | None
     decision: Decision | None
     confidence: float
-
-
-@dataclass(frozen=True, eq=False)
-class ReadyInputs:
-    """Bound and checked. The two quiet methods take it, so that the model is asked about each row once."""
-
-    given: Any
-    bound: BoundMasker
-    guarded: Guarded
-    scored: ScoredBackground | None = None  # tables only
-    read: ReadModel | None = None
-    answers: Answers | None = None  # dense tables only
 
 
 class Explainer:
@@ -128,11 +103,9 @@ class Explainer:
         self.options, self.model = ExplainOptions().updated(options), adapt(model, batch_size)
         masker = None if masker is None else choose_masker(masker, None)
         self.masker = masker.prepared(self.model) if isinstance(masker, Table) else masker
-        self._background = BackgroundScorer(self.model)
-        self._kept, self._guarded = Cache[Any](_MOST_KEPT), Cache[Guarded](_MOST_KEPT)
-        self._announced = Cache[None](_MOST_KEPT)
+        self._prepared = Preparation(self.model, self.masker)
         if eager and isinstance(self.masker, PreparedTable):
-            self._score_as_given(self.masker)
+            self._prepared.score_as_given(self.masker, self.options)
 
     def explain(self, inputs: Any, **options: Unpack[ExplainKeywords]) -> Explanations:
         """Attribute each prediction to the features of its input, as `surewhy.explain` does."""
@@ -141,7 +114,7 @@ class Explainer:
     def explain_quietly(self, inputs: Any, **options: Unpack[ExplainKeywords]) -> Explanations:
         """The same without a `PrecisionWarning`, for callers that read each row's `status`."""
         chosen = self.options.updated(options)
-        ready = inputs if isinstance(inputs, ReadyInputs) else self._ready(inputs, chosen, "explain")
+        ready = inputs if isinstance(inputs, ReadyInputs) else self._prepared.ready(inputs, chosen, "explain")
         bound, scored, guarded = ready.bound, ready.scored, ready.guarded
         request = Request(
             bound,
@@ -169,7 +142,7 @@ class Explainer:
         same = {"link": made.link, "confidence": made.confidence, "rng": made.seed, "decision": made.decision}
         chosen = self.options.updated({"within": None, "top": None, "budget": None, **options, **same})
         chosen = replace(chosen, method=recorded_method(made, chosen.method))
-        bound, checker = self._bind_for(chosen, inputs), Evaluator(self.model)
+        bound, checker = self._prepared.bind_for(chosen, inputs), Evaluator(self.model)
         earlier, outputs = earlier_rows(result, bound), result.background_outputs
         within = 0 if chosen.top else chosen.within or 0
         if isinstance(bound, BoundTable | BoundSparse) and any(
@@ -183,7 +156,8 @@ class Explainer:
             scored,
             chosen,
             reserved=0 if scored else result.n_rescored,
-            read=self._read(bound, scored, chosen),
+            # Not kept, since these outputs are the result's, and only some have been checked.
+            read=self._prepared.read(bound, scored, chosen, keep=False),
         )
         refined = explain_all(request, made.masker, earlier)
         refined = replace(refined, n_rescored=result.n_rescored + checker.n_inputs)
@@ -224,15 +198,17 @@ class Explainer:
         **options: Unpack[ExplainKeywords],
     ) -> Reasons:
         """The same without a `PrecisionWarning`, for callers that read each letter's `settled`."""
-        chosen, _ = self.options.updated(options), self._table()
-        ready = inputs if isinstance(inputs, ReadyInputs) else self._ready(inputs, chosen, "reasons")
+        chosen, _ = self.options.updated(options), self._prepared.table()
+        ready = inputs if isinstance(inputs, ReadyInputs) else self._prepared.ready(inputs, chosen, "reasons")
         bound, scored = ready.bound, ready.scored
         assert isinstance(bound, BoundTable) and scored is not None
         if chosen.decision is None:
             raise missing_decision(
                 "decision must say which outcome is adverse.", scored.model, scored.outputs
             )
-        writer = LetterWriter(bound, scored, chosen.decision, self._keeper(bound.donors.table, bound.schema))
+        writer = LetterWriter(
+            bound, scored, chosen.decision, self._prepared.keeper(bound.donors.table, bound.schema)
+        )
         return writer.write(RowIds.of(ready.given, len(bound), ids), wanted, chosen, ready.answers)
 
     def counterfactuals(
@@ -261,7 +237,9 @@ class Explainer:
         name, search = choose_search(self.model, method, aim)
         check_choice("practical", practical, (None, False, True))
         if self.model.is_remote:
-            self._announce(self._table().bind(inputs, self.model), chosen, "counterfactuals", None)
+            self._prepared.announce(
+                self._prepared.table().bind(inputs, self.model), chosen, "counterfactuals", None
+            )
         problem, rows, kept = self.recourse_problem(inputs, aim, constraints, chosen.rng)
         trends = None
         if practical or (practical is None and decision is not None and name == "query"):
@@ -288,7 +266,7 @@ class Explainer:
         chosen = self.options.updated(
             _for_interactions(options, self.options.method) if of == "interactions" else options
         )
-        bound = self._bind_for(chosen, inputs)
+        bound = self._prepared.bind_for(chosen, inputs)
         if (
             of != "counterfactuals"
             and isinstance(bound, BoundTable)
@@ -300,30 +278,12 @@ class Explainer:
     def bind(self, inputs: Any) -> BoundMasker:
         """The inputs split into features, ready to be masked. Audits send their own masks through it."""
         bound = choose_masker(self.masker, inputs).bind(inputs, self.model)
-        self._guard(bound, inputs)
+        self._prepared.guard(bound, inputs)
         return bound
 
     def ready(self, inputs: Any) -> ReadyInputs:
-        return self._ready(inputs, replace(self.options, progress=False), "explain")
-
-    def _ready(self, inputs: Any, chosen: ExplainOptions, task: str) -> ReadyInputs:
-        if task == "reasons" and not isinstance(chosen.method, Shapley):
-            chosen = replace(chosen, method=Shapley())
-        self._refuse_too_many(inputs, chosen, task)
-        bound = self._bind_for(chosen, inputs)
-        if self.model.is_remote or bound.background is None:
-            self._announce(bound, chosen, task, None)
-        ready = ReadyInputs(inputs, bound, self._guard(bound, inputs))
-        if not isinstance(bound, BoundTable | BoundSparse):
-            return ready
-        scored = self._background.score(bound.schema, bound.donors)
-        read = self._read(bound, scored, chosen)
-        links = [chosen.link] if chosen.link else LINKS if task == "reasons" else ["identity"]
-        reader = read.reader if read and any(map(read.adds_up_on, links)) else None
-        if reader is None:
-            self._announce(bound, chosen, task, read)
-        answers = Answers(bound, scored.model, reader) if isinstance(bound, BoundTable) else None
-        return replace(ready, scored=scored, read=read, answers=answers)
+        """For a caller that wants both explanations and reasons of the same rows."""
+        return self._prepared.ready(inputs, replace(self.options, progress=False), "explain")
 
     def recourse_problem(
         self, inputs: Any, aim: Aim, constraints: Constraints | None, seed: int
@@ -333,97 +293,29 @@ class Explainer:
             raise TypeError(f"constraints must be a surewhy.Constraints, not {type(constraints).__name__}.")
         if inputs is None:
             raise TypeError("inputs must be a table or one row, not None.")
-        stop_at, masker = time.time() + (constraints.deadline or math.inf), self._table()
+        stop_at, masker = time.time() + (constraints.deadline or math.inf), self._prepared.table()
         schema, table, rows = masker.reference.encode(inputs)
-        guarded = self._guard(BoundTable(schema, masker.donors(table), rows), inputs)
-        kept = self._keeper(table, schema)
+        guarded = self._prepared.guard(BoundTable(schema, masker.donors(table), rows), inputs)
+        kept = self._prepared.keeper(table, schema)
         limits = Limits(
             constraints, schema, table.codes, kept("limits", partial(limits_from_data, schema, table.codes))
         )
         # Plans need the outputs of only a sample, so the whole background is not scored for their sake.
         model, known = self.model, None
-        if self._background.has_scored and not sample_size(model, Shapley(), len(table.codes)):
-            scored = self._background.score(schema, masker.donors(table))
+        if self._prepared.background.has_scored and not sample_size(model, Shapley(), len(table.codes)):
+            scored = self._prepared.background.score(schema, masker.donors(table))
             model, known = scored.model, scored.outputs
         problem = RecourseProblem(Evaluator(model, stop_at), limits, table.codes, known, aim, seed, kept)
         problem.n_shared_evaluations += guarded.n_inputs
         return problem, rows, kept
 
-    def _refuse_too_many(self, inputs: Any, chosen: ExplainOptions, task: str) -> None:
-        """Before they are copied, where it is plain that each column is a feature and each row is sampled."""
-        shape, masker = list(getattr(inputs, "shape", ())), self.masker
-        if task != "explain" or not isinstance(masker, PreparedTable) or masker.groups or len(shape) != 2:
-            return
-        is_large = math.prod(shape) > _MANY_CELLS and 2 ** shape[1] > 2 * CHEAP_TO_ENUMERATE
-        if is_large and not is_likely_read(self.model, chosen, task):
-            check_room(shape[0], shape[1], 1, chosen.method)
-
-    def _bind_for(self, chosen: ExplainOptions, inputs: Any) -> BoundMasker:
-        """Against the part of the background that is scored. It calls no model."""
-        bound = choose_masker(self.masker, inputs).bind(inputs, self.model)
-        if isinstance(bound, BoundTable):
-            return BoundTable(
-                bound.schema, self._to_score(bound.donors, chosen.method, chosen.rng), bound.rows
-            )
-        return bound
-
-    def _to_score(self, donors: Donors, method: Method, seed: int) -> Donors:
-        if (size := sample_size(self.model, method, len(donors.codes))) is None:
-            return donors
-        return self._kept.get((donors.table, "sample", seed), partial(sample_of, donors, size, seed))
-
-    def _announce(
-        self, bound: BoundMasker, chosen: ExplainOptions, task: str, read: ReadModel | None
-    ) -> None:
-        """Once for each size of request, since audits and services repeat theirs."""
-        if chosen.progress is not False and may_be_long(self.model, bound, chosen):
-
-            def say() -> None:
-                cost = estimate_cost(bound, chosen, task, ROWS_FOR_A_NOTICE)
-                say_before_long_run(cost, self.model, chosen.progress, read)
-
-            self._announced.get((task, len(bound), chosen.budget, chosen.within), say)
-
     def _warned(self, result: Explanations) -> Explanations:
         warn_of_missed_precision(result.statuses().get("budget_exhausted", 0), len(result), self.model)
         return result
 
-    def _guard(self, bound: BoundMasker, inputs: Any) -> Guarded:
-        """Once for each form in which inputs come."""
-        form = (type(inputs), *map(str, getattr(inputs, "columns", ())))
-        form += bound.schema.form if isinstance(bound, BoundTable) else ()
-        return self._guarded.get(form, partial(guard, self.model, bound, inputs))
-
-    def _read(
-        self, bound: BoundMasker, scored: ScoredBackground | None, chosen: ExplainOptions
-    ) -> ReadModel | None:
-        if scored is None or not isinstance(bound, BoundTable):
-            return None
-        return read_for(chosen.method, scored, bound, self._keeper(bound.donors.table, bound.schema))
-
-    def _table(self) -> PreparedTable:
-        if not isinstance(self.masker, PreparedTable):
-            raise TypeError("Reasons and plans need a dense table. Give the training rows as the masker.")
-        return self.masker
-
-    def _keeper(self, table: EncodedTable, schema: Schema) -> Kept:
-        return lambda key, compute: self._kept.get((table, schema.form, key), compute)
-
     def __repr__(self) -> str:
         method, decision = self.options.method.name, self.options.decision
         return f"Explainer({self.model.name}, {method=}, {decision=})"
-
-    def _score_as_given(self, masker: PreparedTable) -> None:
-        """Unless only the inputs can show what the model takes: its names, or a function's container."""
-        table = masker.reference.table
-        if table is None or (self.model.columns and type(table.schema.container) is Arrays):
-            return
-        try:
-            donors = self._to_score(masker.donors(table), self.options.method, self.options.rng)
-            self._background.score(table.schema, donors)
-        except Exception as error:
-            if self.model.columns or isinstance(error, InputError) or not raised_by_model(error):
-                raise
 
 
 def _for_interactions(options: ExplainKeywords, usual: Method) -> ExplainKeywords:

@@ -17,7 +17,6 @@ from sklearn.tree import DecisionTreeRegressor
 
 import surewhy as sw
 from surewhy.attribution.engine import read_model
-from surewhy.attribution.engine.read_model import read_for
 from surewhy.attribution.perturbations import Perturbations
 from surewhy.attribution.reading import reader, tree_values
 from surewhy.attribution.reading.control import Controls
@@ -166,11 +165,8 @@ def test_log_odds_beyond_what_a_probability_holds():
 def test_a_control_has_the_values_of_its_own_game(model):
     weights, strata = np.arange(80) % 3 + 1, np.arange(80) % 2
     explainer = sw.Explainer(model, sw.Table(BACKGROUND, weights=weights))
-    bound = explainer.bind(ROWS)
-    read = read_for(
-        sw.Shapley(), explainer._background.score(bound.schema, bound.donors), bound, lambda _, make: make()
-    )
-    control = Controls.of(read.reader, bound, 2).for_input(1, np.array([0]))
+    ready = explainer.ready(ROWS)
+    control = Controls.of(ready.read.reader, ready.bound, 2).for_input(1, np.array([0]))
 
     def game(donor):
         return lambda keep: control.outputs(Perturbations(keep > 0, np.full(len(keep), donor)))
