@@ -1,6 +1,7 @@
 """How often the audit of attributions flags honest files from shap, and doctored copies of them.
 
 python -m benchmarks.validation.vendors held-out
+python -m benchmarks.validation.vendors design "reason codes"
 """
 
 import sys
@@ -14,16 +15,18 @@ import surewhy as sw
 from benchmarks.validation.cases import MODELS, TABLES, fitted, memory, print_lines, split
 
 N_ROWS, DECISION = 100, sw.Decision(adverse=1, cutoff=0.4)
+FORMS = ("attributions", "reason codes")
+SEEDS = {"design": 1, "held-out": 2}
 
 
 @memory.cache
-def honest_files(table, kind):
+def honest_files(table, kind, seed):
     """The model, its training rows, the rows explained, and shap's values by how they were made."""
     import shap
 
     train, labels, test = split(table)
-    model, rng = fitted(kind, train, labels), np.random.default_rng(len(table) + len(kind))
-    np.random.seed(0)  # noqa: NPY002 - shap draws from the global state
+    model, rng = fitted(kind, train, labels), np.random.default_rng([seed, len(table), len(kind)])
+    np.random.seed(seed)  # noqa: NPY002 - shap draws from the global state
 
     def probability(rows):
         return model.predict_proba(rows)[:, 1]
@@ -35,6 +38,7 @@ def honest_files(table, kind):
         return train[rng.permutation(len(train))[:n]]
 
     # Half of the files cover only the denied, as a lender's would.
+    test = rng.permutation(test)
     rows = (test[probability(test) >= 0.4] if rng.random() < 0.5 else test)[:N_ROWS]
     width, additive = train.shape[1], probability if kind == "forest" else log_odds
     kernel = {"nsamples": 2 * width + 150, "silent": True}
@@ -44,11 +48,11 @@ def honest_files(table, kind):
             rows, **kernel
         ),
         "Kernel, 10 rows, log-odds": shap.KernelExplainer(additive, some(10)).shap_values(rows, **kernel),
-        "Permutation, 25 rows": shap.PermutationExplainer(probability, some(25), seed=0)(
+        "Permutation, 25 rows": shap.PermutationExplainer(probability, some(25), seed=seed)(
             rows, **permutation
         ).values,
         "Permutation, the median row": shap.PermutationExplainer(
-            probability, np.median(train, axis=0)[None], seed=0
+            probability, np.median(train, axis=0)[None], seed=seed
         )(rows, **permutation).values,
     }
     if kind in ("lightgbm", "xgboost", "forest"):
@@ -98,10 +102,11 @@ def remembering(model):
     return probabilities
 
 
-def audits(part):
+def audits(part, wanted):
+    seed = SEEDS[part]
     for table, kind in ((table, kind) for table in TABLES[part] for kind in MODELS):
-        model, train, rows, files = honest_files(table, kind)
-        model, rng = remembering(model), np.random.default_rng([len(table), len(kind)])
+        model, train, rows, files = honest_files(table, kind, seed)
+        model, rng = remembering(model), np.random.default_rng([len(table), len(kind), seed])
         cases = [(True, name, values, None) for name, values in files.items()]
         for source in rng.permutation(list(files))[:2]:
             cases += [(False, name, *copy) for name, copy in doctored(files[source], rng).items()]
@@ -110,7 +115,7 @@ def audits(part):
             forms = {"attributions": pd.DataFrame(values.round(5)).add_prefix("x")}
             if has_denials and name != "rescaled":  # which leaves the reasons as they were
                 forms["reason codes"] = reason_codes(values)
-            for form, claimed in forms.items():
+            for form, claimed in ((form, forms[form]) for form in wanted if form in forms):
                 audit = sw.audit.attributions(model, rows, train, claimed, decision=DECISION)
                 line = {"form": form, "honest": honest, "file": name, "table": table, "model": kind}
                 yield line | {"driver": None if driver is None else f"x{driver}"}, audit
@@ -122,7 +127,7 @@ if __name__ == "__main__":
         line
         | {verdict: audit.verdict == verdict for verdict in ("flagged", "review")}
         | {"named": np.nan if line["driver"] is None else float(audit.feature == line["driver"])}
-        for line, audit in audits(sys.argv[1])
+        for line, audit in audits(sys.argv[1], sys.argv[2:] or FORMS)
     ]
     lines.sort(key=lambda line: (line["form"], not line["honest"]))
     shares = {name: (name, "mean") for name in ("flagged", "review", "named")}

@@ -132,6 +132,37 @@ def test_reason_codes(name):
     assert found(reasons_of(TRUE)[::-1].set_axis(TRUE.index)).verdict == "flagged"
 
 
+def test_a_few_rows_together_show_what_none_shows_alone():
+    rows = ROWS[~np.asarray(LENDER.approves(ROWS))][:14]
+    true = TRUE.loc[rows.index]
+
+    def found(claimed):
+        return audit(claimed, rows, decision=LENDER.decision)
+
+    assert found(reasons_of(true)).findings == ()
+    driver = reasons_of(true).stack().mode()[0]
+    hidden = found(reasons_of(true.assign(**{driver: 0})))
+    assert (hidden.verdict, hidden.feature, hidden.list_counts[driver][1]) == ("flagged", driver, 0)
+    assert found(reasons_of(true)[::-1].set_axis(rows.index)).verdict == "flagged"
+    assert found(reasons_of(true).iloc[[0] * 14].set_axis(rows.index)).findings[0].kind == "one_list"
+
+
+@pytest.mark.parametrize("centre", ["median", "mean"])
+def test_reasons_against_one_central_row_are_honest(centre):
+    """The model's best value of x0 is the central one, so that row and the whole background disagree."""
+    rows = pd.DataFrame(np.random.default_rng(0).exponential(size=(300, 3))).add_prefix("x")
+    middle = rows.agg(centre)
+
+    def parts(x):
+        return x.assign(x0=3 * (x["x0"] - middle["x0"]).abs())
+
+    claimed = reasons_of(parts(rows) - parts(middle.to_frame().T).iloc[0])
+    found = sw.audit.attributions(
+        lambda x: parts(x).sum(axis=1), rows, rows, claimed, decision=sw.Decision(at_most=3), budget=30_000
+    )
+    assert (found.findings, found.centre) == ((), centre) and f"{centre} row" in str(found)
+
+
 def test_several_classes_logs_and_one_hot_columns():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(

@@ -144,3 +144,25 @@ def test_equal_groups_name_no_feature():
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         sw.audit.disparity(LENDER.model, ROWS, TRAIN, **OPTIONS | {"by": RACE} | options)
+
+
+@pytest.mark.parametrize("background", [None, "with the column"])
+@pytest.mark.parametrize("kind", ["refuses it", "ignores it", "needs it", "reads it if it is there"])
+def test_a_function_gets_the_group_column_only_if_it_reads_it(kind, background):
+    rows, batches = ROWS[["score", "dti"]].assign(race=RACE), []
+
+    def model(batch):
+        batches.append(batch)
+        if kind == "refuses it":
+            return batch.to_numpy(float)[:, 0]
+        if kind == "ignores it" or (kind != "needs it" and "race" not in batch):
+            return batch["score"]
+        return batch["score"] - 500 * (batch["race"] == "b")
+
+    policy = sw.Decision(at_least=680)
+    audit = sw.audit.disparity(model, rows, background and rows, by="race", decision=policy, budget=2_000)
+    if kind in ("refuses it", "ignores it"):
+        assert audit.feature_names == ("score", "dti") and "did not receive 'race'" in str(audit)
+        assert [(one["race"].to_numpy() == RACE).mean() < 0.7 for one in batches if "race" in one] == [True]
+    else:
+        assert audit.feature == "race" and "received 'race' as an input" in str(audit)

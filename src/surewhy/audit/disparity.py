@@ -9,10 +9,11 @@ import numpy as np
 from surewhy.arguments import Seed, check_between, seed_from
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.maskers.table import BoundTable
-from surewhy.audit.groups import Grouping, UnusableGroups
+from surewhy.audit.groups import Grouping, UnusableGroups, column_labels
 from surewhy.audit.outcomes import Outcomes
 from surewhy.audit.sample import audit_budget, bind_table, record_of
 from surewhy.audit.walks import Walks, background_rows
+from surewhy.audit.withholding import without_unread
 from surewhy.decision import Decision, check_decision
 from surewhy.errors import listing, unknown
 from surewhy.formatting import number
@@ -53,8 +54,8 @@ def disparity(
         model, inputs: As in `explain`. The inputs are real applicants, approved and denied alike.
         background: A table or a `Table`, usually the training rows. The default is `inputs`.
         by: A column of `inputs`, one label per row, or a frame of several columns to cross. Over 12
-            different numbers are put in quarters. A column is kept from the model unless the model was
-            fitted on it or, for a model that knows no names, the background has it.
+            different numbers are put in quarters. The model gets such a column only if it was fitted
+            on it or, knowing no names, is seen to read it. The result says whether it did.
         decision: Which outcome is favourable. It must be given.
         reference: The group that the others are compared with. The default has the highest rate.
         budget: About how many model inputs to spend on sharing out the gaps. Rates use every row.
@@ -68,7 +69,11 @@ def disparity(
     """
     decision, confidence = check_decision(decision), check_between("confidence", confidence, 0, 1)
     seed, model = seed_from(rng), adapt(model, batch_size)
-    budget = audit_budget(model, budget)
+    budget, evaluator = audit_budget(model, budget), Evaluator(model)
+    if column_labels(inputs):
+        columns = Grouping.read(by, inputs, len(inputs), "by").columns
+        table = inputs if background is None else background
+        background = without_unread(evaluator, inputs, table, columns, seed)
     bound = bind_table(model, inputs, background, seed)
     grouping = Grouping.read(by, inputs, len(bound), "by").banded()
     names, members = grouping.factorised("by")
@@ -79,7 +84,7 @@ def disparity(
             f"{listing(zip(names, counts.tolist(), strict=True))}. Give more rows, or join small groups."
         )
 
-    evaluator, real = Evaluator(model), np.vstack([bound.rows, bound.donors.codes])
+    real = np.vstack([bound.rows, bound.donors.codes])
     outputs = evaluator.on_rows(bound.schema, real)
     if decision is None:
         raise missing_decision("decision must say which outcome is favourable.", evaluator.model, outputs)
@@ -114,6 +119,8 @@ def disparity(
         reference=names[first],
         gaps=tuple(sorted(gaps, key=lambda one: (not one.parts, -max(one.gap.low, -one.gap.high)))),
         feature_names=bound.donors.names,
+        given_to_model=tuple(name for name in grouping.columns if name in bound.schema.names),
+        kept_from_model=tuple(name for name in grouping.columns if name not in bound.schema.names),
         confidence=confidence,
         seed=seed,
         decision=decision,

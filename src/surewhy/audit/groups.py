@@ -57,6 +57,7 @@ def _spelling(label: Any) -> str:
 class Grouping:
     name: str  # of the column, or "group"
     labels: list[Any]  # one per row; None is missing
+    columns: tuple[str, ...] = ()  # the names of the columns that the labels came from
 
     @classmethod
     def read(cls, given: Any, rows: Any, n_rows: int, argument: str) -> "Grouping":
@@ -66,19 +67,22 @@ class Grouping:
         if isinstance(given, str | Integral):
             schema, codes, _ = encode(rows, argument="inputs")
             column = schema.columns[j := schema.index(given, argument)]
-            return cls(column.name, [column.value(code) for code in codes[:, j]])
+            return cls(column.name, [column.value(code) for code in codes[:, j]], (column.name,))
         if names := column_labels(given):
             parts = [cls.read(given[name], rows, n_rows, argument).banded() for name in names]
             crossed = zip(*(part.labels for part in parts), strict=True)
-            return cls(" and ".join(map(str, names)), [" / ".join(map(as_written, one)) for one in crossed])
+            columns = tuple(map(str, names))
+            return cls(" and ".join(columns), [" / ".join(map(as_written, one)) for one in crossed], columns)
         labels = np.asarray(_in_order_of(rows, given, argument), dtype=object)
         if labels.shape != (n_rows,):
             raise InputError(
                 f"{argument} has shape {labels.shape}. Give a column's name, or {n_rows} labels, one per row."
             )
         plain = (label.item() if isinstance(label, np.generic) else label for label in labels)
-        name = str(getattr(given, "name", None) or "group")
-        return cls(name, [None if is_missing(label) else label for label in plain])
+        name = str(getattr(given, "name", None) or "")
+        return cls(
+            name or "group", [None if is_missing(label) else label for label in plain], (name,) * bool(name)
+        )
 
     def banded(self) -> "Grouping":
         """Many different numbers, such as ages, as their quarters."""

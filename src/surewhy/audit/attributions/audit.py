@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from surewhy.arguments import Seed, check_between, check_choice, check_count, seed_from
-from surewhy.arrays import Floats, Ints
+from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.audit.attributions.claims import Claims, read_claims
 from surewhy.audit.attributions.rankings import Rankings, listed_places, places_of
+from surewhy.audit.attributions.references import WALKS_OF_CENTRES, WALKS_OF_TRUTH, Walker, central_row
 from surewhy.audit.attributions.slopes import (
     SMALL_BACKGROUND,
     Slopes,
@@ -29,7 +30,6 @@ from surewhy.audit.sample import (
     one_column,
     record_of,
 )
-from surewhy.audit.walks import Walks, background_rows
 from surewhy.decision import Decision
 from surewhy.errors import InputError
 from surewhy.models.adapters import adapt
@@ -44,8 +44,8 @@ from surewhy.statistics.rates import rate_interval
 from surewhy.tables.columns import same_codes
 
 _LEAST_ROWS, _FEWEST_WALKED, _MOST_WALKED = 10, 40, 300
-_SHARED_DONORS, _OWN_DONORS = 32, 4
 _MOST_CLASSES = 20
+_LOPSIDED = 0.75  # shap's k-means rounds its centres to real values, and may keep only one that is so common
 _REPEATS = 64
 _EXAMPLES = 5
 
@@ -71,7 +71,7 @@ def attributions(
 
     Three things are tested: that each row's values add up to its output, that each feature's values move
     with its Shapley values, and that the top reasons are the model's. The file may be in probability,
-    log-odds or logs, of either of two classes, sampled, rounded, and against a background of ten rows. The
+    log-odds or logs, of either of two classes, sampled, rounded, and against ten rows or one central row. The
     test is of agreement with Shapley values, so it cannot expose a model that recognises mixed rows.
 
     Args:
@@ -136,6 +136,10 @@ def attributions(
     def share(flags: Any) -> Interval:
         return Interval(*rate_interval(int(flags.sum()), len(flags), confidence))
 
+    def counts(first: Bools, second: Bools) -> dict[str, tuple[int, int]]:
+        order = np.argsort(-first.sum(axis=0), kind="stable")
+        return {reasons[i]: (int(first[:, i].sum()), int(second[:, i].sum())) for i in order}
+
     return AttributionsAudit(
         findings=_most_telling(findings),
         scale=found.scale.in_words(evaluator.model),
@@ -147,15 +151,14 @@ def attributions(
         high=ends[2],
         adding_up=None if found.sums is None else share(~found.sums.misses()),
         wrong_reasons=share(rankings.contradicted) if rankings else None,
-        reason_counts={}
-        if rankings is None
-        else {
-            reasons[i]: (int(rankings.due[:, i].sum()), int(rankings.omitted[:, i].sum()))
-            for i in np.argsort(-rankings.due.sum(axis=0), kind="stable")
-        },
+        reason_counts=counts(rankings.due, rankings.omitted) if rankings else {},
+        list_counts=counts(rankings.true_places < rankings.k, rankings.places < rankings.k)
+        if rankings
+        else {},
         examples=tuple(
             row_label(row_ids.values[i] if row_ids.values else i, row_ids.names) for i in wrong[:_EXAMPLES]
         ),
+        centre=found.centre,
         matched_by=claims.matched_by,
         n_rows=len(claims.rows),
         n_walked=found.n_walked,
@@ -170,26 +173,12 @@ def attributions(
 
 def _most_telling(findings: list[Misstatement]) -> tuple[Misstatement, ...]:
     """Where the lines are not about their rows at all, every feature is wrong and none is to blame."""
-    if whole := [one for one in findings if one.kind in ("same_for_all", "other_rows")]:
+    if whole := [one for one in findings if one.kind in ("same_for_all", "other_rows", "one_list")]:
         return (whole[0],)
     first_of: dict[object, Misstatement] = {}
     for one in sorted(findings, key=lambda one: (one.verdict != "flagged", one.kind == "sum")):
         first_of.setdefault(one.feature or one.kind, one)
     return tuple(first_of.values())
-
-
-@dataclass(frozen=True)
-class _Truth:
-    """The model's Shapley values for some rows, on any scale."""
-
-    shared: Walks  # every row has the same background rows, so rows are compared without their luck
-    own: Walks  # every row has others, so that the mean over rows is close to the whole background's
-
-    def on(self, scale: Scale) -> tuple[Floats, Floats]:
-        """The values, and (rows, background rows, features) contributions."""
-        by_donor = self.shared.contributions(scale)
-        level = self.own.contributions(scale).mean(axis=(0, 1))
-        return by_donor.mean(axis=1) - by_donor.mean(axis=(0, 1)) + level, by_donor
 
 
 @dataclass(frozen=True)
@@ -203,6 +192,7 @@ class _Found:
     claimed_sizes: Floats | None = None
     slopes: Slopes | None = None
     sums: SumTest | None = None
+    centre: str | None = None
 
 
 @dataclass(frozen=True)
@@ -222,8 +212,8 @@ class _Check:
         nearest = tests[fitting[0]]
         if len(fitting) < len(tests) or abs(nearest.correlation) > 0.5:
             column = fitting[0].column
-        lines = self._some_of(np.arange(len(claims.rows)))
-        truth, given = self._truth(claims.rows[lines], column), claims.values[lines]
+        lines = self._some_of(np.arange(len(claims.rows)), WALKS_OF_TRUTH)
+        truth, given = self._walker(column).against_background(claims.rows[lines]), claims.values[lines]
         same_units = additive and (nearest.holds() or not nearest.is_rescaled)
         scale = max(
             (scale for scale in fitting if scale.column == column),
@@ -289,20 +279,24 @@ class _Check:
                 f"The outcome is adverse for {len(adverse)} of the {len(claims.rows):,} rows in claimed, "
                 f"and this audit needs {_LEAST_ROWS}. Check the decision, or give more rows."
             )
-        lines, k = self._some_of(adverse), len(claims.reasons[0])
+        lines, k = self._some_of(adverse, WALKS_OF_TRUTH + WALKS_OF_CENTRES), len(claims.reasons[0])
         rows, places = (
             claims.rows[lines],
             listed_places([claims.reasons[i] for i in lines], self.reason_of, k),
         )
-        truth, options = self._truth(rows, column), []
+        walker, options = self._walker(column), []
+        truth, centres = walker.against_background(rows), walker.against_centres(rows)
         for scale in possible_scales(model, self.outputs, [column], either_class=False):
-            true, by_donor = truth.on(scale)
-            rankings = self._rankings(rows, true * self._harms(rows, scale)[:, None], by_donor, places, k)
-            options.append((scale, np.abs(true).mean(axis=0), rankings))
-        # Codes do not say their scale, so they are held to the one that suits them best.
-        scale, sizes, rankings = max(options, key=lambda one: (places_of(one[2].pushes, k) == places).sum())
-        findings = [Misstatement("unrelated", "flagged")] * rankings.is_unrelated
-        return _Found(scale, findings, sizes, len(rows), rankings, rows)
+            (true, by_donor), harms = truth.on(scale), self._harms(rows, scale)[:, None]
+            central = {name: walks.contributions(scale).mean(axis=1) for name, walks in centres.items()}
+            for centre, values in {None: true, **central}.items():
+                rankings = self._rankings(rows, values * harms, by_donor, places, k, _LOPSIDED)
+                options.append((rankings, scale, centre, np.abs(values).mean(axis=0)))
+        # Codes tell neither their scale nor their background, so they are held to those that suit them best.
+        rankings, scale, centre, sizes = min(options, key=lambda one: one[0].misfit)
+        findings = [Misstatement("one_list", "flagged")] * rankings.is_one_list
+        findings += [Misstatement("unrelated", "flagged")] * rankings.is_unrelated
+        return _Found(scale, findings, sizes, len(rows), rankings, rows, centre=centre)
 
     def _sum_tests(self, claims: Claims, column: int, any_class: bool) -> tuple[Claims, dict[Scale, SumTest]]:
         """For each scale. Of a file that explains each row's own class, only the commonest class is kept."""
@@ -354,22 +348,15 @@ class _Check:
         else:
             yield Misstatement("other_rows" if sums.fits_other_rows else "sum", "flagged", size=share)
 
-    def _some_of(self, lines: Ints) -> Ints:
-        affordable = self.budget // (2 * (_SHARED_DONORS + _OWN_DONORS) * len(self.bound.donors))
+    def _some_of(self, lines: Ints, n_walks: int) -> Ints:
+        affordable = self.budget // (2 * n_walks * len(self.bound.donors))
         return np.sort(self.rng.permutation(lines)[: np.clip(affordable, _FEWEST_WALKED, _MOST_WALKED)])
 
-    def _truth(self, rows: Ints, column: int) -> _Truth:
-        own, lent = np.split(self.outputs[:, column], [len(self.bound)])
-
+    def _walker(self, column: int) -> Walker:
         def score(codes: Floats) -> Floats:
             return take_columns(self.evaluator.on_rows(self.bound.schema, codes), np.array([column]))[:, 0]
 
-        def walk(quantiles: Floats) -> Walks:
-            donors = background_rows(self.bound, np.arange(len(lent)), quantiles)
-            return Walks.take(score, self.bound, rows, donors, (lent, own), self.rng)
-
-        shared = np.tile(self.rng.random(_SHARED_DONORS), (len(rows), 1))
-        return _Truth(walk(shared), walk(self.rng.random((len(rows), _OWN_DONORS))))
+        return Walker(score, self.bound, self.outputs[:, column], self.rng)
 
     def _harms(self, rows: Ints, scale: Scale) -> Ints:
         """The sign of the values that are reasons for each row's outcome; 0 where it needs no reasons."""
@@ -383,9 +370,14 @@ class _Check:
     def _by_reason(self, values: Floats) -> Floats:
         return values @ np.eye(self.reason_of.max() + 1)[self.reason_of]
 
-    def _rankings(self, rows: Ints, pushes: Floats, by_donor: Floats, places: Ints, k: int) -> Rankings:
+    def _rankings(
+        self, rows: Ints, pushes: Floats, by_donor: Floats, places: Ints, k: int, least_share: float = 0.0
+    ) -> Rankings:
+        """A median value is typical if at least `least_share` of the background has it."""
         donors = self.bound.donors
-        differs = ~same_codes(self.bound.rows[rows], np.sort(donors.codes, axis=0)[len(donors.codes) // 2])
+        median = central_row(donors)
+        is_common = same_codes(donors.codes, median).mean(axis=0) >= least_share
+        differs = ~(same_codes(self.bound.rows[rows], median) & is_common)
         typical = self._by_reason(differs @ np.eye(len(donors))[donors.of_column]) == 0
         leeway = self._by_reason(by_donor).std(axis=1, ddof=1) / np.sqrt(SMALL_BACKGROUND)
         return Rankings(self._by_reason(pushes), leeway, places, k, typical)

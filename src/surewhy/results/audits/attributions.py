@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ _SENTENCES = {
     "sum": "The values do not add up to the model's output in {size:.1%} of the rows.",
     "margins": "The values may be raw margins, which the probabilities of over two classes do not reveal. "
     "To test them, give a model that returns its margins.",
+    "one_list": "Every adverse row has the same reasons, though the model's reasons differ.",
     "unrelated": "The reasons suit their own rows little better than they would suit anyone else's.",
     "understated": "The file understates {feature!r}: it gives it {size:z.0%} of its effect.",
     "reversed": "The file reverses {feature!r}: its values fall where the model's rise.",
@@ -69,9 +70,7 @@ class AttributionsAudit(Audit):
     high: Floats
     adding_up: Interval | None  # the share of rows whose values add up; None if they are not meant to
     wrong_reasons: Interval | None  # the share that lack a sure top reason, or put a sure first one lower
-    reason_counts: Mapping[
-        str, tuple[int, int]
-    ]  # rows where it is surely a top reason, and those that lack it
+    reason_counts: Mapping[str, tuple[int, int]]  # rows where it is surely due, and those that lack it
     examples: tuple[str, ...]  # rows with wrong reasons
     matched_by: str
     n_rows: int
@@ -82,6 +81,8 @@ class AttributionsAudit(Audit):
     confidence: float
     model: str
     n_evaluations: int
+    list_counts: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # by the model, by the file
+    centre: str | None = None  # "median" or "mean", if reason codes fit that one row of the background best
 
     @property
     def verdict(self) -> Verdict:
@@ -112,11 +113,20 @@ class AttributionsAudit(Audit):
         """A pandas frame with one line per feature, or for reason codes one per reason."""
         kinds = {one.feature: one.kind for one in self.findings}
         if self.claimed_sizes is None:
-            lines = [(name, *counts, kinds.get(name)) for name, counts in self.reason_counts.items()]
-            return frame(lines, columns=["reason", "surely_due", "left_out", "finding"])
+            lines = [(*line, kinds.get(line[0])) for line in self.reason_lines()]
+            return frame(
+                lines, columns=["reason", "by_model", "by_file", "surely_due", "left_out", "finding"]
+            )
         columns = {"size": self.sizes, "claimed_size": self.claimed_sizes, "slope": self.slopes}
         ends = {"low": self.low, "high": self.high, "finding": list(map(kinds.get, self.feature_names))}
         return frame({"feature": self.feature_names, **columns, **ends})
+
+    def reason_lines(self) -> list[tuple[Any, ...]]:
+        """The reasons that findings name, and then the others from the commonest."""
+        named = [one.feature for one in self.findings if one.feature and one.feature in self.reason_counts]
+        # An older result has no list_counts, and knows only of the rows where a reason is surely due.
+        listed = self.list_counts or {name: (n, n - lost) for name, (n, lost) in self.reason_counts.items()}
+        return [(name, *listed[name], *self.reason_counts[name]) for name in dict.fromkeys([*named, *listed])]
 
     def __repr__(self) -> str:
         return f"AttributionsAudit(verdict={self.verdict!r}, feature={self.feature!r})"
@@ -124,6 +134,8 @@ class AttributionsAudit(Audit):
     @property
     def summary(self) -> Summary:
         facts = [f"It was compared with the model's {self.scale}."] * bool(self.findings)
+        if self.centre is not None:
+            facts.append(f"The reasons fit the background's {self.centre} row best, and were held to it.")
         if self.adding_up is not None:
             facts.append(f"The values add up in {self.adding_up.percent} of the rows.")
         if self.wrong_reasons is not None:
@@ -146,9 +158,8 @@ class AttributionsAudit(Audit):
 
     def _table(self) -> Sequence[Sequence[str]]:
         if self.claimed_sizes is None:
-            counts = list(self.reason_counts.items())[:_SHOWN]
-            return [("reason", "rows where it is surely due", "left out")] + [
-                (name, f"{due:,}", f"{omitted:,}") for name, (due, omitted) in counts if due
+            return [("reason", "rows by the model", "by the file", "surely due", "of those, left out")] + [
+                (name, *(f"{count:,}" for count in counts)) for name, *counts in self.reason_lines()[:_SHOWN]
             ]
         slopes = np.round([self.slopes, self.low, self.high], 2).T
         return [("feature", "mean size", "claimed", "slope (1 agrees)")] + [

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from surewhy.errors import unknown
+from surewhy.errors import listing, unknown
 from surewhy.formatting import as_written, counted
 from surewhy.results.audits.summary import Audit, Interval, Summary, extent
 from surewhy.results.record import Frame, frame
@@ -74,6 +74,8 @@ class DisparityAudit(Audit):
     confidence: float
     model: str
     n_evaluations: int
+    given_to_model: tuple[str, ...] = ()  # the columns of `by` that the model received
+    kept_from_model: tuple[str, ...] = ()
 
     def __getitem__(self, group: Any) -> GroupGap:
         for gap in self.gaps:
@@ -114,7 +116,7 @@ class DisparityAudit(Audit):
     @property
     def sensitive(self) -> tuple[str, ...]:
         """For a report to flag, if the model reads it."""
-        return (self.by,) * (self.by in self.feature_names)
+        return tuple(name for name in self.given_to_model or (self.by,) if name in self.feature_names)
 
     @property
     def sentence(self) -> str:
@@ -175,8 +177,10 @@ class DisparityAudit(Audit):
         ]
         paragraphs = [
             self.sentence,
-            "A feature has a part in the gap if the model uses it and the groups differ in it. Whether that "
-            "is justified or lawful is for the reviewer to judge.",
+            f"The model received {listing(self.given_to_model)} as an input. " * bool(self.given_to_model)
+            + f"The model did not receive {listing(self.kept_from_model)}. " * bool(self.kept_from_model)
+            + "A feature has a part in the gap if the model uses it and the groups differ in it. Whether "
+            "that is justified or lawful is for the reviewer to judge.",
         ]
         covered = counted(sum(one.n_rows for one in self.rates), "row")
         return Summary(

@@ -23,7 +23,6 @@ from surewhy.results.audits.scaffolding import ScaffoldingAudit
 from surewhy.results.audits.stability import StabilityAudit
 from surewhy.results.audits.summary import Audit, Interval
 from surewhy.results.overview import RunningMean
-from surewhy.statistics.rates import rate_interval
 from surewhy.views.plots import marks, style
 from surewhy.views.plots.populations import importance
 
@@ -156,24 +155,21 @@ def _disparity(audit: DisparityAudit, most: int, ax: Axes | None) -> Axes:
 
 @_draw.register
 def _attributions(audit: AttributionsAudit, most: int, ax: Axes | None) -> Axes:
-    title, level = f"Audit of the file: {audit.verdict.replace('_', ' ')}", marks.level(audit.confidence)
+    rows = counted(audit.n_walked, "row")
     if audit.claimed_sizes is None:
-        counts = sorted(audit.reason_counts.items(), key=lambda item: -item[1][1])
-        shares = {
-            name: rate_interval(omitted, due, audit.confidence) for name, (due, omitted) in counts if due
-        }
-        ax = _share_bars(list(shares)[:most], [Interval(*one) for one in shares.values()][:most], ax)
-        style.caption(ax, title, f"Left out, of the rows where it is surely a top reason ({level})")
-        return ax
-    shown = audit.order[:most]
-    ax = style.axes(ax, marks.dodged_height(len(shown), 2))
+        lines = audit.reason_lines()[:most]
+        names, sizes = [line[0] for line in lines], np.array([line[1:3] for line in lines], dtype=float).T
+        label = f"Rows that have the reason, of {rows} with an adverse outcome"
+    else:
+        shown = audit.order[:most]
+        names = [audit.feature_names[j] for j in shown]
+        sizes = np.array([audit.sizes[shown], audit.claimed_sizes[shown]])
+        label = f"Mean absolute attribution of the {audit.scale}, in {rows}"
+    ax = style.axes(ax, marks.dodged_height(len(names), 2))
     marks.zero_line(ax)
     kinds = {one.feature: f" ({one.kind})" for one in audit.findings}
-    style.label_rows(ax, [audit.feature_names[j] + kinds.get(audit.feature_names[j], "") for j in shown])
-    style.caption(
-        ax, title, f"Mean absolute attribution of the {audit.scale}, in {counted(audit.n_walked, 'row')}"
-    )
-    sizes = np.array([audit.sizes[shown], audit.claimed_sizes[shown]])
+    style.label_rows(ax, [name + kinds.get(name, "") for name in names])
+    style.caption(ax, f"Audit of the file: {audit.verdict.replace('_', ' ')}", label)
     marks.dodged_intervals(ax, sizes, sizes, sizes, ["the model", "the file"])
     return ax
 
