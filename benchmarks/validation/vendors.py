@@ -106,6 +106,9 @@ def audits(part, wanted):
     seed = SEEDS[part]
     for table, kind in ((table, kind) for table in TABLES[part] for kind in MODELS):
         model, train, rows, files = honest_files(table, kind, seed)
+        if len(rows) < 10:  # the audit refuses so few
+            print(f"Left out: {kind} on {table}, with {len(rows)} rows.")
+            continue
         model, rng = remembering(model), np.random.default_rng([len(table), len(kind), seed])
         cases = [(True, name, values, None) for name, values in files.items()]
         for source in rng.permutation(list(files))[:2]:

@@ -132,6 +132,13 @@ def test_reason_codes(name):
     assert found(reasons_of(TRUE)[::-1].set_axis(TRUE.index)).verdict == "flagged"
 
 
+def test_reasons_as_a_spreadsheet_saves_them():
+    lines = reasons_of(TRUE.assign(late=0)).fillna("N/A").reset_index()[::-1].reset_index(drop=True)
+    found = audit(lines.reindex(range(len(lines) + 2)), ROWS.reset_index(), decision=LENDER.decision)
+    assert (found.feature, found.n_rows, found.n_unmatched) == ("late", len(ROWS), 0)
+    assert found.examples and set(found.examples) <= set(ROWS.index)
+
+
 def test_a_few_rows_together_show_what_none_shows_alone():
     rows = ROWS[~np.asarray(LENDER.approves(ROWS))][:14]
     true = TRUE.loc[rows.index]

@@ -166,3 +166,11 @@ def test_a_function_gets_the_group_column_only_if_it_reads_it(kind, background):
         assert [(one["race"].to_numpy() == RACE).mean() < 0.7 for one in batches if "race" in one] == [True]
     else:
         assert audit.feature == "race" and "received 'race' as an input" in str(audit)
+
+
+def test_of_crossed_columns_a_function_gets_those_that_it_reads():
+    rows = ROWS[["score", "dti"]].assign(race=RACE)
+    audit = sw.audit.disparity(
+        lambda x: x["score"] - x["dti"], rows, by=["race", "dti"], decision=sw.Decision(at_least=680)
+    )
+    assert (audit.given_to_model, audit.kept_from_model) == (("dti",), ("race",))

@@ -53,7 +53,7 @@ def disparity(
     Args:
         model, inputs: As in `explain`. The inputs are real applicants, approved and denied alike.
         background: A table or a `Table`, usually the training rows. The default is `inputs`.
-        by: A column of `inputs`, one label per row, or a frame of several columns to cross. Over 12
+        by: A column of `inputs`, one label per row, or several columns to cross. Over 12
             different numbers are put in quarters. The model gets such a column only if it was fitted
             on it or, knowing no names, is seen to read it. The result says whether it did.
         decision: Which outcome is favourable. It must be given.

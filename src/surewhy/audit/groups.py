@@ -61,13 +61,15 @@ class Grouping:
 
     @classmethod
     def read(cls, given: Any, rows: Any, n_rows: int, argument: str) -> "Grouping":
-        """From a column of `rows`, from one label per row, or from a frame whose columns are crossed."""
+        """From a column of `rows`, from one label per row, or from several columns, which are crossed."""
         if given is None:
             raise TypeError(f"{argument} must be a column's name or one label per row, not None.")
         if isinstance(given, str | Integral):
             schema, codes, _ = encode(rows, argument="inputs")
             column = schema.columns[j := schema.index(given, argument)]
             return cls(column.name, [column.value(code) for code in codes[:, j]], (column.name,))
+        if isinstance(given, list | tuple) and 0 < len(given) != n_rows and column_labels(rows):
+            given = rows[list(given)] if all(one in column_labels(rows) for one in given) else given
         if names := column_labels(given):
             parts = [cls.read(given[name], rows, n_rows, argument).banded() for name in names]
             crossed = zip(*(part.labels for part in parts), strict=True)

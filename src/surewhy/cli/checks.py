@@ -34,13 +34,14 @@ def chosen_checks(run: Invocation) -> list[str]:
 
 
 def run_checks(run: Invocation, names: list[str]) -> list[Audit]:
-    audits = []
-    for name in names:
+    audits = {}
+    # Those with inputs of their own run first, so that a mistake in one does not waste the others' calls.
+    for name in sorted(names, key=lambda name: name not in ("attributions", "monotone")):
         if name not in ("stability", "faithfulness"):
             run.require_table(f"The {name} audit")
         note(f"Running the {name} audit...")
-        audits += _CHECKS[name](run)
-    return audits
+        audits[name] = _CHECKS[name](run)
+    return [audit for name in names for audit in audits[name]]
 
 
 def obstacle(run: Invocation) -> str | None:

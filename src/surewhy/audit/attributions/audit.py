@@ -38,7 +38,7 @@ from surewhy.models.evaluator import Evaluator, take_columns
 from surewhy.results.audits.attributions import AttributionsAudit, Misstatement
 from surewhy.results.audits.summary import Interval
 from surewhy.results.reason_codes import GivenCodes, assign_codes, read_codes, with_feature_names
-from surewhy.results.rows import RowIds, row_label
+from surewhy.results.rows import RowIds, id_text, row_label
 from surewhy.statistics.intervals import quantile
 from surewhy.statistics.rates import rate_interval
 from surewhy.tables.columns import same_codes
@@ -136,6 +136,11 @@ def attributions(
     def share(flags: Any) -> Interval:
         return Interval(*rate_interval(int(flags.sum()), len(flags), confidence))
 
+    def label(row: int) -> str:
+        if row in claims.ids and not row_ids.names:
+            return id_text(claims.ids[row]).removesuffix(".0")  # a blank line makes whole numbers floats
+        return row_label(row_ids.values[row] if row_ids.values else row, row_ids.names)
+
     def counts(first: Bools, second: Bools) -> dict[str, tuple[int, int]]:
         order = np.argsort(-first.sum(axis=0), kind="stable")
         return {reasons[i]: (int(first[:, i].sum()), int(second[:, i].sum())) for i in order}
@@ -155,9 +160,7 @@ def attributions(
         list_counts=counts(rankings.true_places < rankings.k, rankings.places < rankings.k)
         if rankings
         else {},
-        examples=tuple(
-            row_label(row_ids.values[i] if row_ids.values else i, row_ids.names) for i in wrong[:_EXAMPLES]
-        ),
+        examples=tuple(map(label, wrong[:_EXAMPLES])),
         centre=found.centre,
         matched_by=claims.matched_by,
         n_rows=len(claims.rows),

@@ -31,6 +31,7 @@ _POSITION = re.compile(r"id|row|index|unnamed:0")
 _OTHER = re.compile(
     r"(model|predicted)?(prediction|score|output|probability|proba|decision|label|target|sum|total)"
 )
+_NO_REASON = re.compile(r"[-\u2013\u2014.0]*|n/?a|none|null")  # against a `_key`
 _VALUE = re.compile(r"attribution|contribution|shap(values?)?")
 
 
@@ -39,6 +40,7 @@ class Claims:
     rows: Ints  # the inputs that the lines are about
     matched_by: str
     n_unmatched: int  # lines that are about no input
+    ids: Mapping[int, Any]  # what the file calls each of those inputs, if it has a column of ids
     values: Floats | None = None  # (rows, features); NaN where the file is blank
     base: Floats | float = 0.0
     reasons: Sequence[Sequence[int | None]] | None = None  # per row and place, a feature of that reason
@@ -51,12 +53,17 @@ def read_claims(
     table, features = _as_frame(claimed, bound, column), _FeatureNames(bound)
     if repeated := [name for name, count in Counter(table.columns).items() if count > 1]:
         raise InputError(f"claimed has more than one column named {repeated[0]!r}. Rename or drop one.")
+    if len(table) != len(bound) and not RowIds.of(table, len(table)).values:
+        # Spreadsheets often end a file with lines of empty cells.
+        table = table.iloc[: np.flatnonzero(table.notna().any(axis=1)).max(initial=-1) + 1]
     table = _widened(table, features, [*ids.names, *column_labels(inputs)])
     owners = features.of_columns(table)
     numbered = _reason_columns(table, bool(codes), owners)
     spare = [name for name in table if name not in owners or numbered]
     id_column, lines, rows, matched_by = _match(table, spare, inputs, ids, len(bound), features)
-    matched, found = table.iloc[lines], (rows, matched_by, len(table) - len(lines))
+    matched = table.iloc[lines]
+    names = dict(zip(rows.tolist(), matched[id_column], strict=True)) if id_column in table else {}
+    found = rows, matched_by, len(table) - len(lines), names
     if numbered:
         return Claims(*found, reasons=_reasons(matched[numbered], features, codes))
 
@@ -195,12 +202,12 @@ def _reasons(table: Frame, features: _FeatureNames, codes: Sequence[ReasonCode])
             features.find(cell),
             features.find(re.split(" = | is missing", str(cell))[0]),
         )
-        if all(one is None for one in found):
+        if all(one is None for one in found) and not _NO_REASON.fullmatch(_key(cell)):
             raise InputError(
                 f"claimed gives the reason {cell!r}, which is no feature of the model and no code for one. "
                 "Give the dictionary of codes as codes (--codes)."
             )
-        return next(one for one in found if one is not None)
+        return next((one for one in found if one is not None), None)
 
     cells = table.to_numpy(dtype=object).tolist()
     known = {
@@ -215,9 +222,9 @@ def _numbers(table: Frame, name: Any) -> Floats:
     cells = table[name]
     numbers = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
     if (wrong := ~np.isfinite(numbers) & cells.notna().to_numpy()).any():
-        raise InputError(
-            f"claimed holds {cells[wrong].tolist()[0]!r} under {name!r}. Give a number or a blank."
-        )
+        cell = cells[wrong].tolist()[0]
+        hint = " Read the file with decimal=','." * bool(re.fullmatch(r"-?\d+,\d+", str(cell)))
+        raise InputError(f"claimed holds {cell!r} under {name!r}. Give a number or a blank.{hint}")
     return numbers
 
 

@@ -57,7 +57,6 @@ class Misstatement:
 class AttributionsAudit(Audit):
     """The result of `surewhy.audit.attributions`. Arrays have one entry per name in `feature_names`."""
 
-    question = "Does the vendor's file misstate the model?"
     objection = "The vendor's file misstates the model."
 
     findings: tuple[Misstatement, ...]  # the most serious first
@@ -83,6 +82,11 @@ class AttributionsAudit(Audit):
     n_evaluations: int
     list_counts: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # by the model, by the file
     centre: str | None = None  # "median" or "mean", if reason codes fit that one row of the background best
+
+    @property
+    def question(self) -> str:  # type: ignore[override]
+        kind = "reason codes" if self.claimed_sizes is None else "attributions"
+        return f"Do the vendor's {kind} misstate the model?"
 
     @property
     def verdict(self) -> Verdict:
@@ -144,7 +148,8 @@ class AttributionsAudit(Audit):
                 f"A sure top reason is missing or out of first place in {self.wrong_reasons.percent}{such}."
             )
         covered = f"{counted(self.n_rows, 'row')} matched by {self.matched_by}"
-        covered += f", {self.n_walked:,} of them in full" * (self.n_walked < self.n_rows)
+        how = "adverse and checked" if self.claimed_sizes is None else "in full"
+        covered += f", {self.n_walked:,} of them {how}" * (self.n_walked < self.n_rows)
         covered += f"; {counted(self.n_absent, 'row')} not checked" * bool(self.n_absent)
         covered += f"; {counted(self.n_unmatched, 'line')} of the file matched no row" * bool(
             self.n_unmatched

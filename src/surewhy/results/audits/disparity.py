@@ -175,10 +175,11 @@ class DisparityAudit(Audit):
             (as_written(one.group), f"{one.n_rows:,}", one.rate.percent, ratios[one.group])
             for one in self.rates
         ]
+        given, kept = self.given_to_model, self.kept_from_model
         paragraphs = [
             self.sentence,
-            f"The model received {listing(self.given_to_model)} as an input. " * bool(self.given_to_model)
-            + f"The model did not receive {listing(self.kept_from_model)}. " * bool(self.kept_from_model)
+            f"The model received {listing(given)} as an input. " * bool(given)
+            + f"In this audit the model did not receive {listing(kept)}. " * bool(kept)
             + "A feature has a part in the gap if the model uses it and the groups differ in it. Whether "
             "that is justified or lawful is for the reviewer to judge.",
         ]
