@@ -291,8 +291,8 @@ class _Check:
         truth, centres = walker.against_background(rows), walker.against_centres(rows)
         for scale in possible_scales(model, self.outputs, [column], either_class=False):
             (true, by_donor), harms = truth.on(scale), self._harms(rows, scale)[:, None]
-            central = {name: walks.contributions(scale).mean(axis=1) for name, walks in centres.items()}
-            for centre, values in {None: true, **central}.items():
+            central = [(name, walks.contributions(scale).mean(axis=1)) for name, walks in centres.items()]
+            for centre, values in [(None, true), *central]:
                 rankings = self._rankings(rows, values * harms, by_donor, places, k, _LOPSIDED)
                 options.append((rankings, scale, centre, np.abs(values).mean(axis=0)))
         # Codes tell neither their scale nor their background, so they are held to those that suit them best.
