@@ -170,6 +170,19 @@ def test_reasons_against_one_central_row_are_honest(centre):
     assert (found.findings, found.centre) == ((), centre) and f"{centre} row" in str(found)
 
 
+def test_values_against_the_median_row_are_honest():
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.normal(size=200), 3.0 * (rng.random(200) < 0.2), rng.normal(size=200)])
+
+    def model(x):
+        return np.tanh(x[:, 0]) * x[:, 1] + x[:, 2] * np.exp(-4 * x[:, 0] ** 2)
+
+    claimed = np.array([exact_shapley(model, row, np.median(rows, axis=0)[None]) for row in rows])
+    found = sw.audit.attributions(model, rows, rows, claimed, budget=30_000)
+    assert (found.findings, found.centre) == ((), "median")
+    assert sw.audit.attributions(model, rows, rows, claimed[:, ::-1], budget=30_000).verdict == "flagged"
+
+
 def test_several_classes_logs_and_one_hot_columns():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(

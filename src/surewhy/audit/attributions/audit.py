@@ -11,7 +11,7 @@ from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.audit.attributions.claims import Claims, read_claims
 from surewhy.audit.attributions.rankings import Rankings, listed_places, places_of
-from surewhy.audit.attributions.references import WALKS_OF_CENTRES, WALKS_OF_TRUTH, Walker, central_row
+from surewhy.audit.attributions.references import WALKS_PER_ROW, Walker, central_row, on_each_background
 from surewhy.audit.attributions.slopes import (
     SMALL_BACKGROUND,
     Slopes,
@@ -46,6 +46,7 @@ from surewhy.tables.columns import same_codes
 _LEAST_ROWS, _FEWEST_WALKED, _MOST_WALKED = 10, 40, 300
 _MOST_CLASSES = 20
 _LOPSIDED = 0.75  # shap's k-means rounds its centres to real values, and may keep only one that is so common
+_POOR_FIT, _CLEARLY_BETTER = 0.02, 3
 _REPEATS = 64
 _EXAMPLES = 5
 
@@ -215,14 +216,17 @@ class _Check:
         nearest = tests[fitting[0]]
         if len(fitting) < len(tests) or abs(nearest.correlation) > 0.5:
             column = fitting[0].column
-        lines = self._some_of(np.arange(len(claims.rows)), WALKS_OF_TRUTH)
-        truth, given = self._walker(column).against_background(claims.rows[lines]), claims.values[lines]
+        lines = self._some_of(np.arange(len(claims.rows)))
+        walker, given = self._walker(column), claims.values[lines]
         same_units = additive and (nearest.holds() or not nearest.is_rescaled)
-        scale = max(
-            (scale for scale in fitting if scale.column == column),
-            key=lambda one: _likeness(np.nan_to_num(given), truth.on(one)[0], same_units),
+        scale, centre, true, samples, by_donor = _nearest_values(
+            walker,
+            claims.rows[lines],
+            np.nan_to_num(given),
+            [one for one in fitting if one.column == column],
+            same_units,
         )
-        (true, by_donor), sums = truth.on(scale), tests[scale]
+        sums = tests[scale]
 
         is_partial = (np.isnan(given) & (true != 0)).any(axis=1).mean() > STRAY_SHARE
         tested = additive and (sums.holds() or not is_partial)
@@ -232,7 +236,7 @@ class _Check:
         elif not additive and np.nanstd(given):
             given = given * np.sqrt(true.var(axis=0).sum() / (np.nan_to_num(given).var(axis=0).sum() or 1))
         filled, names = with_blanks_filled(given, true), self.bound.donors.names
-        slopes = Slopes.of(filled, by_donor)
+        slopes = Slopes.of(filled, samples)
         findings += slopes.misstatements(names)
         # The vendor's background may differ, so its reasons are held to the values that this would give.
         shifts, reach = filled.mean(axis=0) - true.mean(axis=0), reach_of_background(by_donor)
@@ -267,6 +271,7 @@ class _Check:
             claimed_sizes,
             slopes,
             sums if tested else None,
+            centre,
         )
 
     def of_reasons(self, claims: Claims, column: int) -> _Found:
@@ -282,7 +287,7 @@ class _Check:
                 f"The outcome is adverse for {len(adverse)} of the {len(claims.rows):,} rows in claimed, "
                 f"and this audit needs {_LEAST_ROWS}. Check the decision, or give more rows."
             )
-        lines, k = self._some_of(adverse, WALKS_OF_TRUTH + WALKS_OF_CENTRES), len(claims.reasons[0])
+        lines, k = self._some_of(adverse), len(claims.reasons[0])
         rows, places = (
             claims.rows[lines],
             listed_places([claims.reasons[i] for i in lines], self.reason_of, k),
@@ -290,9 +295,8 @@ class _Check:
         walker, options = self._walker(column), []
         truth, centres = walker.against_background(rows), walker.against_centres(rows)
         for scale in possible_scales(model, self.outputs, [column], either_class=False):
-            (true, by_donor), harms = truth.on(scale), self._harms(rows, scale)[:, None]
-            central = [(name, walks.contributions(scale).mean(axis=1)) for name, walks in centres.items()]
-            for centre, values in [(None, true), *central]:
+            by_donor, harms = truth.on(scale)[1], self._harms(rows, scale)[:, None]
+            for centre, (values, _) in on_each_background(truth, centres, scale):
                 rankings = self._rankings(rows, values * harms, by_donor, places, k, _LOPSIDED)
                 options.append((rankings, scale, centre, np.abs(values).mean(axis=0)))
         # Codes tell neither their scale nor their background, so they are held to those that suit them best.
@@ -351,8 +355,8 @@ class _Check:
         else:
             yield Misstatement("other_rows" if sums.fits_other_rows else "sum", "flagged", size=share)
 
-    def _some_of(self, lines: Ints, n_walks: int) -> Ints:
-        affordable = self.budget // (2 * n_walks * len(self.bound.donors))
+    def _some_of(self, lines: Ints) -> Ints:
+        affordable = self.budget // (2 * WALKS_PER_ROW * len(self.bound.donors))
         return np.sort(self.rng.permutation(lines)[: np.clip(affordable, _FEWEST_WALKED, _MOST_WALKED)])
 
     def _walker(self, column: int) -> Walker:
@@ -395,6 +399,31 @@ def _best_fitting(tests: dict[Scale, SumTest]) -> list[Scale]:
     grades = {scale: grade(test) for scale, test in tests.items()}
     best = [scale for scale in tests if grades[scale] == min(grades.values())]
     return sorted(best, key=lambda scale: -round(abs(tests[scale].correlation), 6))
+
+
+def _nearest_values(
+    walker: Walker, rows: Ints, claimed: Floats, scales: list[Scale], same_units: bool
+) -> tuple[Scale, str | None, Floats, Floats, Floats]:
+    """The scale and central row that suit a file, the values there, their samples, and the background's.
+
+    A central row replaces the background only if that fits poorly, and the row removes most of the misfit.
+    """
+
+    def misfit(values: Floats) -> float:
+        return 1 - _likeness(claimed, values, same_units)
+
+    truth = walker.against_background(rows)
+    least = min(misfit(truth.on(scale)[0]) for scale in scales)
+    centres = walker.against_centres(rows) if least > _POOR_FIT else {}
+    scale, centre, values, samples = min(
+        (
+            (scale, centre, *measured)
+            for scale in scales
+            for centre, measured in on_each_background(truth, centres, scale)
+        ),
+        key=lambda one: misfit(one[2]) * (_CLEARLY_BETTER if one[1] else 1),
+    )
+    return scale, centre, values, samples, truth.on(scale)[1]
 
 
 def _is_uniform(values: Floats) -> bool:

@@ -1,6 +1,6 @@
 """The model's own Shapley values, against each kind of background that an honest vendor may have used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +13,7 @@ from surewhy.tables.encoding import EncodedTable
 
 _SHARED_DONORS, _OWN_DONORS, _CENTRAL_WALKS = 32, 4, 8
 _CENTRES: dict[str, Callable[[Floats], float]] = {"median": np.median, "mean": np.mean}
-# Walks for each row; a walk costs up to two model inputs per feature.
-WALKS_OF_TRUTH, WALKS_OF_CENTRES = _SHARED_DONORS + _OWN_DONORS, len(_CENTRES) * _CENTRAL_WALKS
+WALKS_PER_ROW = _SHARED_DONORS + _OWN_DONORS + len(_CENTRES) * _CENTRAL_WALKS
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,16 @@ class Walker:
             ends = self.score(row), self.outputs[: len(bound)]
             walks[name] = Walks.take(self.score, bound, rows, always_first, ends, self.rng)
         return walks
+
+
+def on_each_background(
+    truth: Truth, centres: dict[str, Walks], scale: Scale
+) -> Iterator[tuple[str | None, tuple[Floats, Floats]]]:
+    """The central row's name, or None for the whole background; the values, and the samples behind them."""
+    yield None, truth.on(scale)
+    for name, walks in centres.items():
+        samples = walks.contributions(scale)
+        yield name, (samples.mean(axis=1), samples)
 
 
 def central_row(donors: Donors, centre: Callable[[Floats], float] = np.median) -> Floats:

@@ -81,7 +81,7 @@ class AttributionsAudit(Audit):
     model: str
     n_evaluations: int
     list_counts: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # by the model, by the file
-    centre: str | None = None  # "median" or "mean", if reason codes fit that one row of the background best
+    centre: str | None = None  # "median" or "mean", if the file fits that one row of the background best
 
     @property
     def question(self) -> str:  # type: ignore[override]
@@ -139,7 +139,7 @@ class AttributionsAudit(Audit):
     def summary(self) -> Summary:
         facts = [f"It was compared with the model's {self.scale}."] * bool(self.findings)
         if self.centre is not None:
-            facts.append(f"The reasons fit the background's {self.centre} row best, and were held to it.")
+            facts.append(f"The file fits the background's {self.centre} row best, and was held to it.")
         if self.adding_up is not None:
             facts.append(f"The values add up in {self.adding_up.percent} of the rows.")
         if self.wrong_reasons is not None:
