@@ -1,6 +1,6 @@
 """Build the games that are not in the cache yet.
 
-python -m benchmarks.baseline.build_games [design|heldout|fresh|extra]
+python -m benchmarks.baseline.build_games [design|heldout|fresh|final|extra]
 """
 
 import sys
@@ -234,6 +234,36 @@ def answer(text):
     return of_classifier(over_words("google/flan-t5-small", "ForSeq2SeqLM", text, read))
 
 
+def missing_word(text):
+    """The word that a masked language model puts at the end."""
+
+    def read(model, tokens):
+        hidden = model.distilbert(tokens["input_ids"]).last_hidden_state[:, -3]
+        return model.vocab_projector(model.vocab_layer_norm(model.activation(model.vocab_transform(hidden))))
+
+    return of_classifier(
+        over_words("distilbert/distilbert-base-uncased", "ForMaskedLM", text, read, "{} [MASK].")
+    )
+
+
+def retrieval(text, query):
+    def read(model, tokens):
+        return model(**tokens).last_hidden_state.mean(1)
+
+    name = "intfloat/e5-small-v2"
+    return similarity(over_words(name, "", text, read, "passage: {}"), over_words(name, "", "", read, query))
+
+
+def summary(text):
+    """The first token of a summary."""
+
+    def read(model, tokens):
+        start = torch.zeros_like(tokens["input_ids"][:, :1])
+        return model(**tokens, decoder_input_ids=start).logits[:, 0].clone()
+
+    return of_classifier(over_words("google-t5/t5-small", "ForSeq2SeqLM", text, read, "summarize: {}"))
+
+
 def formula(kind, seed, d=16):
     """Outputs with a heavy tail, or with an effect that few masks show."""
     rng, masks = np.random.default_rng(seed), all_masks(d)
@@ -335,6 +365,28 @@ def fresh():
             yield f"formula_{kind}{seed}", partial(formula, kind, seed)
 
 
+def final():
+    """Three new text models, and new inputs to four earlier models. They shaped nothing."""
+    yield (
+        "text_missing",
+        partial(missing_word, "Because it was raining hard outside she went back for her yellow"),
+    )
+    passage = "Volcanoes erupt when molten rock and gas force their way up through cracks"
+    yield "text_retrieval", partial(retrieval, passage, "query: why do volcanoes erupt")
+    yield (
+        "text_summary",
+        partial(summary, "Police said the bridge will stay shut until engineers finish their checks"),
+    )
+    review = "Never dull but not quite the masterpiece that its loud fans claim"
+    yield "text_sentiment", partial(sentiment, review)
+    yield "picture_resnet50astronaut", partial(resnet50, "astronaut")
+    yield "picture_resnet50motorcycle", partial(resnet50, "motorcycle")
+    yield "picture_dino", partial(dino, "coffee")
+    yield "picture_digit", partial(digit, 11)
+    for kind in ("ratio", "maximum", "exception", "lognormal", "step", "capped"):
+        yield f"formula_{kind}", partial(formula, kind, 9)
+
+
 def extra():
     """For `timing`, and for the experiments on reliability."""
     yield "text_meal", partial(sentiment, MEAL)
@@ -343,8 +395,9 @@ def extra():
 
 
 if __name__ == "__main__":
-    for group in sys.argv[1:] or ["design", "heldout", "fresh", "extra"]:
-        for name, recipe in {"design": design, "heldout": heldout, "fresh": fresh, "extra": extra}[group]():
+    groups = {group.__name__: group for group in (design, heldout, fresh, final, extra)}
+    for group in sys.argv[1:] or groups:
+        for name, recipe in groups[group]():
             if not (FOLDER / f"{group}_{name}.npz").exists():
                 with torch.no_grad():
                     for suffix, arrays in recipe().items():

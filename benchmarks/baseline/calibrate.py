@@ -1,6 +1,6 @@
-"""Refit the constants of the intervals to the true errors on the design games, and drop each term in turn.
+"""Refit the constants of the intervals to the true errors on known games, and drop each term in turn.
 
-python -m benchmarks.baseline.calibrate [seeds] [--again]
+python -m benchmarks.baseline.calibrate [--again]
 
 The runs are recorded once; --again records them afresh, as is needed after a change to the estimator.
 """
@@ -21,12 +21,20 @@ from surewhy.attribution.estimators.gaussian_process import calibration
 from surewhy.attribution.estimators.gaussian_process.calibration import ErrorTerms
 
 RECORDS = CACHE / "baseline_records.pickle"
-# New model families cover two or three points less than those fitted, and games differ.
-COVERAGE = 0.975
-NAMES = ("posterior", "jackknife", "bias", "adaptation", "pairs per feature")
+COVERAGE = 0.967  # new model families cover a point or two less than those fitted, and games differ
+NAMES = ("posterior", "jackknife", "bias", "pairs per feature", "skewness", "tail")
 
 
-def record(seeds):
+def seeds_by_budget(game):
+    """Larger budgets cost more, so they get fewer."""
+    return 4, 2, int(game.family == "text, images" or game.name.startswith("heldout_formula"))
+
+
+def games():
+    return [game for group in ("design", "heldout", "fresh") for game in load_games(group) if game.d <= 32]
+
+
+def record(chosen):
     """Per run: the game, its family, the budget's place, the calls, the errors and their `ErrorTerms`."""
     records, seen = [], []
 
@@ -35,15 +43,17 @@ def record(seeds):
         return seen[-1]
 
     with patch.object(calibration, "ErrorTerms", recording):
-        for game in load_games("design"):
+        for game in chosen:
             for method in ("shapley", "lime"):
                 truth = game.limit(method)
                 for place, budget in enumerate(game.budgets):
-                    for row in runs(game, method, budget, seeds, first_seed=0):
+                    for row in runs(game, method, budget, seeds_by_budget(game)[place], first_seed=0):
+                        if row.status == "exact" or not seen:  # a linear game has no such terms
+                            continue
                         terms = seen.pop()
                         counted = np.abs(truth) > 1e-12
                         # The terms are in units of the outputs' range, which the standard error gives away.
-                        variance = terms.variance()
+                        variance = terms.variance(calibration.WEIGHTS, calibration.EXPONENTS)
                         errors = ((row.values - truth) * np.sqrt(variance) / row.standard_error)[counted]
                         terms = replace(
                             terms, variances=terms.variances[:, counted], other=terms.other[counted]
@@ -64,7 +74,7 @@ class Errors:
         self.weights = 1 / np.bincount(self.game)[self.game] / len(self.names)
         self.terms = ErrorTerms(
             np.hstack([one.variances for one in terms]),
-            np.repeat([one.overfitting for one in terms], counts, axis=0),
+            np.repeat([one.signs for one in terms], counts, axis=0),
             np.concatenate([one.other for one in terms]),
         )
 
@@ -81,13 +91,13 @@ class Errors:
 
     def fit(self, used):
         """The constants, with those not `used` at zero, and the degrees of freedom."""
-        start = np.log([0.4, 0.1, 0.1, 0.5, 1])
+        start = np.log([0.4, 0.1, 0.1, 1, 0.5, 0.5])
         constants = np.exp(minimize(lambda x: self.loss(2.5 * self.spread(used * np.exp(x))), start).x) * used
         ratios = self.errors / self.spread(constants)
         dof = stats.t.fit(np.append(ratios, -ratios), 5, floc=0)[0]
 
         def scaled(factor):
-            return constants * [factor, factor, factor, 1, 1]
+            return np.append(factor * constants[:3], constants[3:])
 
         def excess(factor):
             half_widths = stats.t.ppf(0.975, dof) * self.spread(scaled(factor))
@@ -99,13 +109,16 @@ class Errors:
         half_widths = stats.t.ppf(0.975, dof) * self.spread(constants)
         by_game = np.bincount(self.game, self.errors <= half_widths) / np.bincount(self.game)
         print(
-            f"{label}: weights {constants[:3].round(3)}, optimism {constants[3:].round(2)}, dof {dof:.1f}, "
+            f"{label}: weights {constants[:3].round(3)}, exponents {constants[3:].round(2)}, dof {dof:.1f}, "
             f"loss {self.loss(half_widths):.3f}, under 90%: {(by_game < 0.9).sum()} of {len(by_game)}, "
             f"least {by_game.min():.3f}"
         )
         for family in np.unique(self.family):
             cells = [(self.family == family) & (self.place == place) for place in range(3)]
-            print(f"    {family:16}", *(f"{self.coverage(half_widths, cell):.3f}" for cell in cells))
+            print(
+                f"    {family:16}",
+                *(f"{self.coverage(half_widths, cell):.3f}" for cell in cells if cell.any()),
+            )
 
     def extra_rate(self, constants):
         """How much faster than the square-root law the widths fall within a game, in the median."""
@@ -115,14 +128,13 @@ class Errors:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seeds", nargs="?", type=int, default=4)
     parser.add_argument("--again", action="store_true")
     arguments = parser.parse_args()
     if arguments.again or not RECORDS.exists():
-        RECORDS.write_bytes(pickle.dumps(record(arguments.seeds)))
+        RECORDS.write_bytes(pickle.dumps(record(games())))
     errors = Errors(pickle.loads(RECORDS.read_bytes()))
-    constants, dof = errors.fit(np.ones(5))
+    constants, dof = errors.fit(np.ones(len(NAMES)))
     errors.report("all terms", constants, dof)
     print(f"extra rate {errors.extra_rate(constants):.2f}")
-    for name, used in zip(NAMES, 1 - np.eye(5), strict=True):
+    for name, used in zip(NAMES, 1 - np.eye(len(NAMES)), strict=True):
         errors.report(f"without {name}", *errors.fit(used))

@@ -2,7 +2,7 @@
 
 python -m benchmarks.interactions.accuracy games|tables [group] [seeds] [--rivals] [--default-stop]
 
---rivals adds the gain on each case's best peer.
+--rivals adds the gain on each case's best peer, for up to 32 features. With 64 they take many minutes a case.
 """
 
 import argparse
@@ -52,7 +52,7 @@ def main(arguments):
         for place, budget in enumerate([None] if arguments.default_stop else case.budgets):
             if (line := measure(case, budget, arguments.seeds)).pop("exact"):
                 continue
-            if arguments.rivals and case.family in ("tables", "text, images"):
+            if arguments.rivals and case.family in ("tables", "text, images") and len(case.row) <= 32:
                 best, error = min(peer_errors(case, budget).items(), key=lambda item: item[1])
                 line |= {"best peer": best, "gain": error / line["error"]}
             lines.append({"case": case.name, "family": case.family, "budget": place} | line)

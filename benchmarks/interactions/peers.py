@@ -13,7 +13,6 @@ from benchmarks.baseline.peers import relative_error
 from benchmarks.datasets import CACHE
 
 ERRORS = CACHE / "interaction_peer_errors.json"
-SEEDS = 2
 PEERS = {
     "ProxySHAP": ("ProxySHAP", {}),
     "ProxySHAP, adjusted": ("ProxySHAP", {"adjustment": True}),
@@ -47,11 +46,14 @@ def peer_errors(case, budget):
     """Each peer's mean error. It may take a quarter of a background, if that does better."""
     known = json.loads(ERRORS.read_text()) if ERRORS.exists() else {}
     if (key := f"{case.name} {budget}") not in known:
-        n = len(case.background)
+        n, seeds = (
+            len(case.background),
+            1 if case.family == "tables" else 2,
+        )  # SVARM-IQ is slow on wide tables
 
         def mean_error(name, size):
             backgrounds = (
-                np.random.default_rng(seed).permutation(case.background)[:size] for seed in range(SEEDS)
+                np.random.default_rng(seed).permutation(case.background)[:size] for seed in range(seeds)
             )
             return np.mean(
                 [peer_error(name, case, budget, one, seed) for seed, one in enumerate(backgrounds)]

@@ -164,6 +164,11 @@ def test_bad_options_are_named(options, message):
         sw.interactions(lambda x: np.sin(x.sum(axis=1)), np.ones(20), sw.Array(0), **options)
 
 
+def test_a_dry_run_counts_an_enumeration(table):
+    cost = sw.dry_run(sw.interactions, risk, BOOK[:8], BOOK)
+    assert 0.8 * table.n_evaluations < cost.least <= table.n_evaluations
+
+
 def test_too_many_features_are_refused():
     with pytest.raises(ValueError, match=r"300 features.*sentences"):
         sw.interactions(tone, "bad " * 300, sw.Text("words"))

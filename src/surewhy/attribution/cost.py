@@ -28,7 +28,7 @@ ROWS_FOR_A_DRY_RUN, ROWS_FOR_A_NOTICE = 50, 3
 _CHECKS = {"table": 40, "baseline": 12, "reading": 300}
 # Calls per row and feature: medians of the design cases in `python -m benchmarks.cost design`.
 _PER_FEATURE = {"table": 300, "baseline": 6, "ranking": 360, "counterfactuals": 150}
-_FOR_INTERACTIONS = {"table": 8, "baseline": 3}  # times those; `benchmarks.interactions.accuracy` gives them
+_FOR_INTERACTIONS = {"table": 12, "baseline": 6}  # times those; `benchmarks.interactions.accuracy` gives them
 _SAMPLE_FOR_PLANS = 1_000  # rows of the data that a search scores
 _LARGEST_VALUE = 0.15  # typical of a probability
 # Calls from which a run is announced. A local model scores a table's rows far faster than texts or images.

@@ -38,8 +38,8 @@ class Pair:
     @property
     def value_text(self) -> str:
         half = (self.high - self.low) / 2
-        places = max(decimals(abs(self.value)), decimals(half, 1) if half else 0)
-        return f"{self.value:+.{places}f}" + f" ±{half:.{places}f}" * bool(half)
+        places = max(decimals(max(abs(self.value), half)), decimals(half, 1) if half else 0)
+        return f"{self.value:+z.{places}f}" + f" ±{half:.{places}f}" * bool(half)
 
 
 @stored

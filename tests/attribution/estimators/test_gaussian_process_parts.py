@@ -113,10 +113,10 @@ def test_the_standard_error_is_the_documented_formula(monkeypatch):
     amplitude = (errors**2 / emphasis) @ squares / ((expected / emphasis) @ squares)
     bias = (errors * [comb(d, size) / np.sum(sizes == size) - 1 for size in sizes]) @ own
     terms = [np.full(d, np.mean(posterior * amplitude)), errors**2 @ squares, bias**2]
-    first, second = calibration.OPTIMISM
-    factor = np.exp(first * min(np.sum(process.position[-d:] ** 2) / n, 1) + second * np.sqrt(d / n))
+    skewness, tail = stats.skew(model.scaled.ravel()), np.mean(np.abs(errors)) / np.median(np.abs(errors))
+    factor = np.exp(calibration.EXPONENTS @ [np.sqrt(d / n), np.log1p(abs(skewness)), np.log(tail)])
     variance = factor * calibration.WEIGHTS @ terms + calibration.unseen_error(model.blend.step, n) ** 2
-    assert np.ptp(emphasis) > 1 and min(*calibration.WEIGHTS, first, second) > 0
+    assert np.ptp(emphasis) > 1 and min(*calibration.WEIGHTS, *calibration.EXPONENTS) > 0
     np.testing.assert_allclose(row.standard_error, model.range * np.sqrt(variance), rtol=1e-6)
 
 
@@ -172,6 +172,16 @@ def test_sampling_residuals_cuts_the_error(monkeypatch):
     # Seven eighths of all pairs against 39 of them: the ratio is in the hundreds.
     full, later = (np.sum((run(game, budget=budget).values - game.truth) ** 2) for budget in (82, 7000))
     assert later < full / 10
+
+
+def test_rounding_stays_below_a_very_small_error():
+    # Single precision in the warped process gave a mean square of 30. Honest intervals give about 1.
+    masks, slopes = all_masks(12), np.random.default_rng(0).normal(size=12)
+    game = Game("smooth", table=np.tanh(masks @ slopes / 2 + 2 * masks[:, 0] * masks[:, 1] - 1))
+    row = run(game, budget=2400)
+    assert (
+        row.standard_error.max() < 1e-5 and np.mean(((row.values - game.truth) / row.standard_error) ** 2) < 9
+    )
 
 
 def test_limes_even_part_counts():

@@ -5,7 +5,7 @@ where S keeps each other feature with a chance that is uniform on [0, 1]. A mask
 same weight, so only the game's even part counts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -110,6 +110,7 @@ def with_main_effects(pairs: Estimate, shapley: Estimate, main_errors: Floats) -
     A main effect is the Shapley value less half of the feature's interactions.
     """
     index = PairIndex.of_all(len(shapley.values))
+    pairs = replace(pairs, values=pairs.values * (np.abs(pairs.values) > 1e-9 * pairs.standard_error))
     main = shapley.values - index.sums_by_feature(pairs.values) / 2
     main[np.abs(main) < 1e-13 * np.abs(shapley.values).max(initial=0)] = 0
     parts, of_pairs, of_shapley = (pairs, shapley, shapley), pairs.shrinkage, shapley.shrinkage

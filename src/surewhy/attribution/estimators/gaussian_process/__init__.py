@@ -12,8 +12,10 @@ sum is its *even part*.
 - `kernel` and `kernel_fitting`: the prior covariance, and its hyperparameters.
 - `process`: the posterior, and the masks that would reduce its variance most.
 - `calibration`: the standard errors.
-- `game_model`: one output's game, as linear or as a blend of a plain and a warped process.
-- `active_learning`: the rounds of sampling, which `baseline_shapley` and `baseline_lime` complete.
+- `blend`: a plain and a warped process, stacked.
+- `game_model`: one output's game, as linear or as such a blend.
+- `active_learning`: the rounds of sampling, which `baseline_shapley`, `baseline_lime` and
+  `baseline_interactions` complete.
 """
 
 from surewhy.arrays import Bools

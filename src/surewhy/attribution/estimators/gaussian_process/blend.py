@@ -22,7 +22,7 @@ _LEAST_WARPED_WEIGHT = 0.08  # below it, the correction is not worth its cost
 _REFERENCE = (4096, 24, 32_768)  # masks to integrate over: the fewest, per pair seen, and the most
 _BLOCK_CELLS = 2**17
 # How far beyond the outputs seen each asymptote may lie, in units of their range. At 1, it hardly bends.
-_MARGINS = np.array(list(product((1e-4, 3e-3, 0.05, 1.0), repeat=2)))
+_MARGINS = np.array(list(product((1e-9, 1e-6, 1e-4, 3e-3, 0.05, 1.0, 10.0), repeat=2)))
 
 
 class Blend:
@@ -72,7 +72,9 @@ class Blend:
         is_perfect = np.abs(loo_errors[1:]).max() <= ROUNDING
         unseen = calibration.unseen_error(max(self.step, is_perfect * np.abs(values).max()), len(loo_errors))
         other = np.full_like(values, integration + unseen**2) + other
-        return values, calibration.ErrorTerms(variances, calibration.overfitting(plain), other).variance()
+        return values, calibration.ErrorTerms(
+            variances, calibration.optimism(plain, self._outputs), other
+        ).variance(calibration.WEIGHTS, calibration.EXPONENTS)
 
     @property
     def step(self) -> float:

@@ -8,20 +8,21 @@ from surewhy.arrays import Floats
 from surewhy.attribution.estimators.gaussian_process.process import Process
 from surewhy.statistics.intervals import quantile
 
-# `python -m benchmarks.baseline.calibrate` fits these to the true errors on the design games.
-WEIGHTS = np.array([0.446, 0.084, 0.082])  # of the posterior variance, the jackknife and the squared bias
-OPTIMISM = np.array([0.85, 0.88])  # of the two signs of overfitting
-DOF = 7.0  # errors have about the tails of this Student t
+# `python -m benchmarks.baseline.calibrate` fits these to the true errors on games whose values are known.
+WEIGHTS = np.array([0.203, 0.05, 0.032])  # of the posterior variance, the jackknife and the squared bias
+EXPONENTS = np.array([1.87, 0.35, 0.87])  # of the signs of `optimism`
+DOF = 5.5  # errors have about the tails of this Student t
+_HEAVIEST_TAIL = 20  # mean error over median error; a game of few levels has no bound on it
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorTerms:
     variances: Floats  # (3, d), in the order of `WEIGHTS`
-    overfitting: Floats  # (2,), from `overfitting`
+    signs: Floats  # (3,), from `optimism`
     other: Floats  # (d,): variance that needs no calibration
 
-    def variance(self, weights: Floats = WEIGHTS, optimism: Floats = OPTIMISM) -> Floats:
-        return np.exp(self.overfitting @ optimism) * (weights @ self.variances) + self.other
+    def variance(self, weights: Floats, exponents: Floats) -> Floats:
+        return np.exp(self.signs @ exponents) * (weights @ self.variances) + self.other
 
 
 def unseen_error(departure: float, pairs: int) -> float:
@@ -37,13 +38,16 @@ def departure(values: Floats, outputs: Floats) -> float:
     return float(np.abs(values).max() or np.ptp(outputs) or np.abs(outputs).max() or 1.0)
 
 
-def overfitting(process: Process) -> Floats:
-    """A pair left out has still shaped the kernel, which flatters its error.
+def optimism(process: Process, outputs: Floats) -> Floats:
+    """Three signs that the leave-one-out errors understate those of the pairs not seen.
 
-    It does so the more, the further the features' own factors moved and the fewer pairs each feature has.
+    A pair left out has still shaped the kernel, which flatters its error where each feature has few pairs.
+    And where the outputs are skewed, or a few errors far exceed the rest, a sample usually lacks the largest.
     """
-    n, d = process.signs.shape
-    return np.array([min(np.sum(process.position[-d:] ** 2) / n, 1), np.sqrt(d / n)])
+    (n, d), centred, errors = process.signs.shape, outputs - outputs.mean(), np.abs(process.loo_errors[1:])
+    skewness = np.mean(centred**3) / np.mean(centred**2) ** 1.5
+    tail = np.clip(errors.mean() / (np.median(errors) + 1e-12), 1, _HEAVIEST_TAIL)
+    return np.array([np.sqrt(d / n), np.log1p(abs(skewness)), np.log(tail)])
 
 
 def variance_terms(process: Process, loo_errors: Floats, emphasis: Floats) -> Floats:

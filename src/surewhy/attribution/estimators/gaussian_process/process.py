@@ -1,7 +1,7 @@
 """A Gaussian process of a game's odd or even part, conditioned on the pairs seen so far.
 
 The posterior and the closed form of the leave-one-out (`loo`) errors are those of Rasmussen and Williams,
-"Gaussian Processes for Machine Learning", equations 2.19 and 5.12.
+"Gaussian Processes for Machine Learning", the latter its equation 5.12.
 """
 
 from functools import cached_property
@@ -34,7 +34,6 @@ class Process:
     signs: Floats
     observed: Floats
     level: float = 0.0  # taken off `observed`
-    position: Floats  # of the hyperparameters, as `fit_kernel` gives it
     inverse: Floats
     _factor: Floats
 
@@ -92,6 +91,7 @@ class GaussianProcess(Process):
     """
 
     kernel: Kernel
+    position: Floats  # of the hyperparameters, as `fit_kernel` gives it
 
     def __init__(
         self, signs: Floats, outputs: Floats, semivalue: Semivalue, earlier: Self | None, sparse: bool = False
@@ -123,7 +123,7 @@ class EvenProcess(Process):
     kernel: EvenKernel
 
     def __init__(self, fitted: GaussianProcess, index: PairIndex) -> None:
-        self.signs, self.index, self.position = fitted.signs, index, fitted.position
+        self.signs, self.index = fitted.signs, index
         self.level = float(fitted.even.mean())
         self.observed = fitted.even - self.level
         self._condition(with_pairs(fitted.kernel.even, self.signs, self.observed, fitted.even_inverse))

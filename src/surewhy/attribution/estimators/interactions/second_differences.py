@@ -42,7 +42,7 @@ class SecondDifferences:
         self._weights, self._differences, self._guesses = np.empty((3, 0))
         self._star_weights, self._guess_sums = np.empty(0), np.empty((0, index.d))
         self._moments = np.zeros((5, len(index)))  # over stars of weight w and guess z: w, wz, ww, wwz, wwzz
-        self._singles = np.zeros((2, index.d))  # the single flips' summed squares, and their numbers
+        self._singles = np.zeros((2, index.d))  # of single flips that moved: summed squares, and numbers
 
     def add(self, asked: Stars, outputs: Floats) -> None:
         index, signs, stars, pairs, w = self._index, asked.signs, asked.stars, asked.pairs, asked.weights
@@ -55,7 +55,8 @@ class SecondDifferences:
         guesses, counted = saturation(centres[:, None], flipped, index) * directions, np.abs(directions)
 
         self._moments += [w @ counted, w @ guesses, w**2 @ counted, w**2 @ guesses, w**2 @ guesses**2]
-        self._singles += [w**2 @ (flipped - centres[:, None]) ** 2, np.abs(signs).sum(axis=0)]
+        steps = flipped - centres[:, None]
+        self._singles += [w**2 @ steps**2, np.count_nonzero(steps, axis=0)]
         self._pairs = np.append(self._pairs, pairs)
         self._stars = np.append(self._stars, stars + len(self._star_weights))
         self._weights = np.append(self._weights, w[stars])
