@@ -25,7 +25,7 @@ TREES = {
     "200 trees of depth 6": {"n_estimators": 200, "max_depth": 6, "num_leaves": 64, "min_child_samples": 5},
     "300 leaf-wise trees of 31 leaves": {"n_estimators": 300},
 }
-COMMAND = [sys.executable, "-c", "from surewhy.cli.main import main; main()"]
+COMMAND = [sys.executable, "-m", "surewhy"]
 WOODELF_SCRIPT = """
 import lightgbm, pandas as pd, woodelf
 model = lightgbm.Booster(model_file="model.txt")

@@ -50,6 +50,12 @@ def read_inputs():
     return sw.explain(model, rows, rows[:1_000])[:1]
 
 
+def sampled_rows():
+    """At nearly the least budget, since memory does not depend on it."""
+    rows = RNG.normal(size=(16_400, 256))
+    return sw.explain(squashed_sum(256), rows, rows[:20], budget=2_200)[:1]
+
+
 CASES = {
     "columns": lambda: table(100, 20_000),
     "classes": classes,
@@ -59,6 +65,7 @@ CASES = {
     "lime": lambda: table(100, 5_000, method="lime"),
     "background": lambda: table(500_000, 100),
     "inputs": read_inputs,
+    "sampled": sampled_rows,
 }
 
 
