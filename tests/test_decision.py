@@ -105,7 +105,8 @@ def test_a_wrapper_that_gives_only_labels(labels, good):
 
 def test_a_wrapped_classifier_is_explained_with_the_same_sign():
     model = lenders()["1 is default"].model
-    bare, wrapped = (sw.explain(one, NEW[:2], TRAIN, budget=300) for one in (model, Served(model, "matrix")))
+    options = {"method": sw.Shapley(read=False), "budget": 300}
+    bare, wrapped = (sw.explain(one, NEW[:2], TRAIN, **options) for one in (model, Served(model, "matrix")))
     np.testing.assert_allclose(wrapped.values, bare.values)
 
 

@@ -6,7 +6,7 @@ so a step outside the limit would depend on whether another Python thread was in
 """
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from threading import Lock
 
@@ -24,14 +24,14 @@ def one_thread() -> Iterator[None]:
     global _users
     with _lock:
         process_wide, per_thread = _libraries()
-        if not _users:
+        if not _users and any(library.num_threads > 1 for library in process_wide.lib_controllers):
             _restore.callback(_lift, process_wide.limit(limits=1))
             # threadpoolctl lets only one thread change OpenBLAS until that thread leaves a `with` block.
             # The last user may be another thread, so give up the claim now.
             _lift(process_wide.limit(limits=1))
         _users += 1
     try:
-        with per_thread.limit(limits=1):
+        with per_thread.limit(limits=1) if per_thread.lib_controllers else nullcontext():
             yield
     finally:
         with _lock:

@@ -61,7 +61,7 @@ def test_the_cache_pickles(alone):
     state = fresh_state()
     run(3, state)
     state = pickle.loads(pickle.dumps(state))
-    assert set(state[80, 150][1]) == {"covariates", "controls", "tails"}
+    assert set(state[80, 150][1]) == {"additive fit", "covariates", "controls", "tails"}
     np.testing.assert_equal([run(0, state), run(3, state)], [alone[0], alone[3]])
 
 
