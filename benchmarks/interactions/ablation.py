@@ -2,7 +2,7 @@
 
 python -m benchmarks.interactions.ablation games|tables [group] [seeds] [--constants]
 
---constants also halves and doubles each constant of the survey for tables.
+--constants also halves and doubles each constant of the estimators for tables.
 """
 
 import argparse
@@ -30,15 +30,18 @@ TABLES = {
             lambda self: np.ones((2, len(self._index))) * [[0], [1]],
         )
     ],
-    "solving rows": [(row_pairs, "_MASKS_PER_TERM", 1e9)],
+    "solving rows": [(row_pairs, "_FEWEST_PER_TERM", 1e9)],
+    "the ridge": [(row_pairs, "_FEWEST_PER_TERM", 1.5)],
 }
 CONSTANTS = {
     second_differences: ("_PRIOR_DRAWS", "_UNSEEN_DRAWS", "_FEATURE_PRIOR_DRAWS"),
     stars: ("_FIRST_PAIRS",),
+    row_pairs: ("_FEWEST_PER_TERM", "_RIDGE"),
 }
 
 
 def measured(chosen, places, seeds):
+    row_pairs._even_regression.cache_clear()
     return pd.DataFrame(
         {"family": case.name.split("_")[1]} | measure(case, case.budgets[place], seeds)
         for case in chosen

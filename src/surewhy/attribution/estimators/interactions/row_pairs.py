@@ -16,7 +16,9 @@ from surewhy.attribution.estimators.table_sampling.row_regression import (
 )
 from surewhy.statistics.intervals import effective_dof
 
-_MASKS_PER_TERM = 1.5  # with fewer, a survey does better
+# Pairs of masks for each term of the regression. `python -m benchmarks.interactions.ablation` varies these.
+_FEWEST_PER_TERM = 0.9  # with fewer, a survey does better
+_PLENTY_PER_TERM, _RIDGE = 1.5, 0.1  # with fewer, each that is lacking adds this much ridge penalty
 _BLOCK_CELLS = 2**19
 
 
@@ -26,6 +28,7 @@ class EvenRegression:
     Each mask has its own weight in the index, and a share of that of the masks not drawn. The shares are the
     least that are exact for games of order two and, once the players are shuffled, unbiased for all games.
     That is a calibration estimator, with one constraint per term of the regression and two per stratum.
+    With few masks a ridge relaxes the first kind, and the estimate stays unbiased.
     """
 
     def __init__(self, k: int, stop: int) -> None:
@@ -55,12 +58,16 @@ class EvenRegression:
             class_totals[s] += np.sum(classes * own, axis=(1, 2)) * self._undrawn_per_drawn[s]
             totals -= design.T @ own
             totals[m + s] += own.sum() / m * self._counts[s] / drawn[s]
+        penalty = _RIDGE * max(_PLENTY_PER_TERM * m - stop, 0)
+        gram[range(m), range(m)] += penalty
         self._inverse, n_classes = np.linalg.pinv(gram, 1e-10, hermitian=True), class_totals.size
         solved = (self._inverse @ crosses).reshape(n_classes, -1)
         system = norms.reshape(n_classes, -1) - solved @ crosses.reshape(n_classes, -1).T
         multipliers = np.linalg.lstsq(system, class_totals.ravel() - solved @ totals.ravel(), 1e-10)[0]
         self._slopes = self._inverse @ totals - (multipliers @ solved).reshape(width, m)
         self._multipliers = multipliers.reshape(-1, 2)
+        # A ridge is one more observation of each term, as 0. Its error is shared among the real ones.
+        self._slack = np.sqrt(penalty / stop) * self._slopes[:m]
 
     def solve(self, even: Floats) -> tuple[Floats, Floats]:
         """From (rows, stop) even parts, less the full mask's.
@@ -72,6 +79,9 @@ class EvenRegression:
         sums, of_players = np.zeros((3, len(even), len(index))), np.zeros((len(even), index.d))
         if not self.is_complete:
             fit = sum(even[:, at] @ self._design(s, signs) for s, at, signs in self._blocks()) @ self._inverse
+            slack, slack_of_players = (
+                np.sum(one**2, 0) for one in (self._slack, self._slack @ self.incidence)
+            )
         for s, at, signs in self._blocks():
             weights = own = index.pair_weights(signs)
             if not self.is_complete:
@@ -79,10 +89,10 @@ class EvenRegression:
                 shares = design @ self._slopes + np.tensordot(self._multipliers[s], self._classes(signs), 1)
                 leverage = np.sum(design @ self._inverse * design, axis=1)
                 squares = (even[:, at] - fit @ design.T) ** 2 / np.maximum(1 - leverage, 0.05)
-                weights, spread = own + shares, shares**2 + own**2 * self._undrawn_per_drawn[s]
+                weights, spread = own + shares, shares**2 + own**2 * self._undrawn_per_drawn[s] + slack
                 sums[1] += squares @ spread
                 sums[2] += squares**2 @ spread**2
-                of_players += squares @ (shares @ self.incidence) ** 2
+                of_players += squares @ ((shares @ self.incidence) ** 2 + slack_of_players)
             sums[0] += even[:, at] @ weights
         return sums, of_players
 
@@ -112,7 +122,7 @@ class RowPairs(RowRegression):
     def __init__(self, problem: Problem, differs: Bools) -> None:
         super().__init__(problem, differs)
         self._even: dict[int, Floats] = {}  # by the number of players, as `_RowGroup.odd`
-        self.least = max(self.least, self._cost(self._pairs_at(int(_MASKS_PER_TERM * self._k.max() / 2) + 1)))
+        self.least = max(self.least, self._cost(self._pairs_at(_FEWEST_PER_TERM * self._k.max() / 2)))
 
     def update(self, outputs: Floats) -> None:
         super().update(outputs)
