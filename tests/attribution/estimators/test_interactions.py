@@ -100,10 +100,11 @@ def test_residuals_are_sampled_once_the_process_is_full(monkeypatch):
     assert covered(later, exact).mean() > 0.8
 
 
-def test_the_regression_within_rows_is_unbiased_and_covers():
+@pytest.mark.parametrize("budget", [450, 900], ids=["ridge", "plain"])
+def test_the_regression_within_rows_is_unbiased_and_covers(budget):
     row, background = problem(9, 6)
     exact = exact_matrix(tangled, row, background)
-    rows = [sw.interactions(tangled, row, background, budget=900, rng=seed)[0] for seed in range(150)]
+    rows = [sw.interactions(tangled, row, background, budget=budget, rng=seed)[0] for seed in range(150)]
     assert_unbiased(np.array([cells(one.values) for one in rows]), cells(exact))
     assert_covers([covered(one, exact) for one in rows], 0.93, 0.98)
 

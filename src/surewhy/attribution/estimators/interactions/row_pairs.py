@@ -79,9 +79,8 @@ class EvenRegression:
         sums, of_players = np.zeros((3, len(even), len(index))), np.zeros((len(even), index.d))
         if not self.is_complete:
             fit = sum(even[:, at] @ self._design(s, signs) for s, at, signs in self._blocks()) @ self._inverse
-            slack, slack_of_players = (
-                np.sum(one**2, 0) for one in (self._slack, self._slack @ self.incidence)
-            )
+            slack = np.sum(self._slack**2, axis=0)
+            slack_of_players = np.sum((self._slack @ self.incidence) ** 2, axis=0)
         for s, at, signs in self._blocks():
             weights = own = index.pair_weights(signs)
             if not self.is_complete:
