@@ -17,8 +17,8 @@ from surewhy.attribution.engine.background_sample import sample_of, sample_size
 from surewhy.attribution.engine.links import LINKS
 from surewhy.attribution.engine.read_model import ReadModel, read_for
 from surewhy.attribution.engine.request import ExplainOptions
+from surewhy.attribution.engine.rounds import CHEAP_TO_ENUMERATE
 from surewhy.attribution.engine.run import check_room
-from surewhy.attribution.engine.sampling import CHEAP_TO_ENUMERATE
 from surewhy.attribution.estimators.estimator import Method
 from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.guard import Guarded, guard

@@ -9,7 +9,7 @@ import numpy as np
 from surewhy.attribution.engine.links import LINKS
 from surewhy.attribution.engine.read_model import ReadModel, may_read
 from surewhy.attribution.engine.request import ExplainOptions
-from surewhy.attribution.engine.sampling import default_cap, first_round
+from surewhy.attribution.engine.rounds import default_cap, first_round
 from surewhy.attribution.engine.screening import screening_cost
 from surewhy.attribution.engine.stopping import DEFAULT_SHARE
 from surewhy.attribution.estimators.estimator import Problem

@@ -14,9 +14,10 @@ from surewhy.attribution.engine.links import apply_link, count_clipped
 from surewhy.attribution.engine.output_cache import OutputCache
 from surewhy.attribution.engine.repeats import FINE_REPEATS, Witnesses, ask_targets, for_averaging, open_input
 from surewhy.attribution.engine.request import Finished, MaskTask, Request
+from surewhy.attribution.engine.rounds import default_cap, first_round, later_round
 from surewhy.attribution.engine.screening import screen_input
-from surewhy.attribution.engine.stopping import Assessment, StoppingRule, assess
-from surewhy.attribution.estimators.estimator import Aimable, Estimate, Estimator, Problem
+from surewhy.attribution.engine.stopping import Assessment, assess
+from surewhy.attribution.estimators.estimator import Aimable, Estimate, Problem
 from surewhy.attribution.estimators.screen import Screen
 from surewhy.attribution.maskers.masker import Instance
 from surewhy.attribution.maskers.table import BoundTable
@@ -31,10 +32,6 @@ from surewhy.statistics.repeated_outputs import COARSE_REPEATS, is_coarse, noise
 
 _ROUND_CELLS = 2**22  # of one proposal's masks
 _MOST_LOGGED = 2**22  # outputs per input
-# Without a budget: the most model inputs, and the most that an exact answer may cost up front.
-_DEFAULT_CAP = {"table": 250_000, "baseline": 8_192}
-CHEAP_TO_ENUMERATE = 8_192
-_CHEAP = {"table": CHEAP_TO_ENUMERATE, "baseline": 0}
 _RANDOM_SHARE = 0.2  # the least share of one baseline's masks that are drawn at random
 _DOUBT_UNITS = 1000  # a journal holds whole numbers
 _MOST_SAMPLES = 8  # per model input allowed; with few features, nearly all samples come from memory
@@ -77,17 +74,6 @@ def _sample(
         sampling = _Sampling(request, instance, row, journal, sampling.spent + len(journal.repeats) - 1)
         yield from sampling.run()
     return sampling.finish(row)
-
-
-def default_cap(estimator: Estimator, kind: str) -> int:
-    return max(_DEFAULT_CAP[kind], 8 * estimator.opening)
-
-
-def first_round(estimator: Estimator, kind: str, stopping: StoppingRule, left: int) -> int:
-    """The model inputs to spend before the first look."""
-    cheap = _CHEAP[kind] if stopping.is_default or stopping.letter else 0
-    count = left if stopping.spends_budget else min(left, estimator.opening)
-    return int(estimator.exact_cost) if estimator.exact_cost <= min(left, max(2 * count, cheap)) else count
 
 
 def _with_top(exact: Explanation, top: int | None) -> Explanation:
@@ -254,16 +240,7 @@ class _Sampling:
         if self._sample is not None:
             totals = np.array([one.estimate.standard_error for one in self.assessments()])
             to_go = min(to_go, inputs_worth_spending(totals, self._sample_errors, self.sampled))
-        if to_go == 0:
-            return 0
-        # Near the goal, a margin over the forecast is cheaper than another round. Far off, aim short.
-        aim = 0.75 if to_go > 2 * self.sampled else 1.1
-        expected = max(int(aim * to_go), self.sampled // 6, self.estimator.least // 2)
-        trusted = (7 if self.options.top is None else 1) * self.sampled + 1
-        count, exact_cost = min(left, expected, trusted), self.estimator.exact_cost
-        if exact_cost <= min(left, max(1.3 * count, to_go if self.options.top is None else 0)):
-            return int(exact_cost)
-        return count
+        return later_round(self.estimator, self.options, left, self.sampled, to_go) if to_go else 0
 
     def spend(self, count: int) -> MaskTask[bool]:
         """Returns whether the estimator could use any of the `count` inputs."""

@@ -12,7 +12,7 @@ from surewhy.attribution.engine.exact.solution import Solution
 from surewhy.attribution.engine.links import apply_link, count_clipped, variance_of
 from surewhy.attribution.engine.repeats import FINE_REPEATS
 from surewhy.attribution.engine.request import Request
-from surewhy.attribution.engine.sampling import CHEAP_TO_ENUMERATE
+from surewhy.attribution.engine.rounds import CHEAP_TO_ENUMERATE
 from surewhy.attribution.estimators.shapley import Shapley
 from surewhy.attribution.maskers.table import BoundTable
 from surewhy.attribution.reading.answers import Answers
