@@ -27,6 +27,7 @@ def errors(name, tables, runs):
             ("lightgbm", None, 400),
             ("logistic", None, 200),
             ("mlp", 100, 1500),
+            ("mlp", 20, 1500),  # near enumeration
         ):
             case = Case(table, model, size)
             options = {"method": hard_cases.METHODS[name], "budget": per_column * min(case.width, 20)}
@@ -34,7 +35,10 @@ def errors(name, tables, runs):
                 sw.explain(case.predict, case.rows[:3], case.background, rng=seed, **options).values
                 for seed in range(runs)
             ]
-            found |= {(table, model, row): one for row, one in enumerate(np.var(values, axis=0).sum(axis=1))}
+            found |= {
+                (table, model, size or 0, row): one
+                for row, one in enumerate(np.var(values, axis=0).sum(axis=1))
+            }
     return pd.Series(found)[lambda each: each > 1e-20]
 
 

@@ -106,11 +106,17 @@ def long_run(table, form):
     return found.values, found.high - found.values
 
 
+def inputs_for_default_precision(row):
+    """A run that met the cap on inputs is carried on by the square-root law."""
+    shortfall = row.half_width.max() / (0.05 * np.abs(row.values).max())
+    return row.n_evaluations * (shortfall**2 if row.status == "budget_exhausted" else 1)
+
+
 def measure(table, form, seed, coverage):
     started = time.process_time()
     found = explain(table, form, ROWS, rng=seed)
     record = {"table": table, "form": form, "seconds": time.process_time() - started}
-    record["inputs"] = np.mean([row.n_evaluations for row in found])
+    record["inputs"] = np.mean([inputs_for_default_precision(row) for row in found])
     if coverage:
         truth, doubt = long_run(table, "boosted, read" if form == "boosted" else form)
         values, half_widths = found.values[:JUDGED_ROWS], (found.high - found.values)[:JUDGED_ROWS]

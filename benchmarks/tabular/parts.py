@@ -62,6 +62,7 @@ PARTS = {
         "likely coalitions": _guesses(1, 0),
         "both guesses": _guesses(0, 0),
         "guesses, cosines, outputs": _guesses(0, 0) + _penalties(slice(1, None)),
+        "guess penalty x 10": [(survey_fit, "_GUESS_PENALTY", 2)],
         "aiming": [(survey.Survey, "aim", lambda self, doubts: None)],
         "caution": [(survey, "_CAUTION", 1), (survey, "_MOST_GROWTH", 1e9)],
         "aimed floor": [(survey, "_LEAST_AIMED_SHARE", 0)],

@@ -20,7 +20,7 @@ def _claims(rng, shape):
 
 
 def _mixed(rng, shape):
-    tables = [draw(rng, shape) for draw in SHAPES.values()]
+    tables = [draw(rng, shape) for draw in list(SHAPES.values())[:7]]
     return np.column_stack([tables[j % len(tables)][:, 0] for j in rng.permutation(shape[1])])
 
 
@@ -32,12 +32,15 @@ SHAPES = {
     "one skewed": lambda rng, shape: rng.lognormal(0, np.append(2, np.full(shape[-1] - 1, 0.5)), shape),
     "zero-inflated": lambda rng, shape: rng.lognormal(0, 1.5, shape) * (rng.random(shape) < 0.3),
     "rare binary": lambda rng, shape: 1.0 * (rng.random(shape) < np.resize([0.1, 0.03, 0.01], shape[-1])),
-}
-HELD_OUT_SHAPES = {
     "Student 2": lambda rng, shape: rng.standard_t(2, shape),
     "counts": lambda rng, shape: 1.0 * rng.negative_binomial(0.3, 0.05, shape),
     "correlated": _claims,
     "mixed": _mixed,
+}
+HELD_OUT_SHAPES = {
+    "Weibull 0.4": lambda rng, shape: rng.weibull(0.4, shape),
+    "outliers": lambda rng, shape: rng.normal(size=shape) * np.where(rng.random(shape) < 0.01, 50, 1),
+    "capped": lambda rng, shape: np.minimum(rng.lognormal(0, 1.5, shape), 5),
 }
 
 
@@ -101,6 +104,28 @@ def _squares(b):
     return [(w, {j: np.square}) for j, w in enumerate(WEIGHTS[:4])] + _linear(b)[4:]
 
 
+def _tiers(b):
+    """A scorecard's points for four bands of each column, doubled where the next column is high."""
+    cuts = np.quantile(b, [0.3, 0.7, 0.95], axis=0)
+    points = [lambda v, c=own: np.digitize(v, c, right=True) ** 2.0 for own in cuts.T]
+    return [(w, {j: points[j]}) for j, w in enumerate(WEIGHTS)] + [
+        (w, {j: points[j], j + 1: _above(b, j + 1, 0.2)}) for j, w in enumerate(WEIGHTS[:4])
+    ]
+
+
+def _surcharge(b):
+    """An amount is charged only where two flags are raised."""
+    return _linear(b)[3:] + [
+        (w, {j: _same, j + 3: _above(b, j + 3, 0.3), j + 4: _above(b, j + 4, 0.1)})
+        for j, w in enumerate(WEIGHTS[:3])
+    ]
+
+
+def _waves(_):
+    """Seasonal effects, which no smooth fit on ranks can follow."""
+    return [(w, {j: lambda v: np.sin(3 * v), (j + 3) % COLUMNS: np.arcsinh}) for j, w in enumerate(WEIGHTS)]
+
+
 MODELS = {
     "linear": _linear,
     "ratio": _ratio,
@@ -109,8 +134,11 @@ MODELS = {
     "rule": _rule,
     "saturating": _saturating,
     "random": _linear,  # with noise on every call
+    "hinge": _hinge,
+    "power": _power,
+    "squares": _squares,
 }
-HELD_OUT_MODELS = {"hinge": _hinge, "power": _power, "squares": _squares}
+HELD_OUT_MODELS = {"tiers": _tiers, "surcharge": _surcharge, "waves": _waves}
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from surewhy.attribution.perturbations import Perturbations
 from surewhy.statistics.threads import one_thread
 
 # `python -m benchmarks.tabular.ablation` varies the openings and the share for regression.
-_LEAST_OBSERVATIONS, _OPENING_OBSERVATIONS = 4, 11  # per feature
+_LEAST_OBSERVATIONS, _OPENING_OBSERVATIONS = 4, 10  # per feature
 _NARROW_OPENING = 16_000  # model inputs times features: a narrow table can afford a search for rare rows
 _SURVEY_INPUTS = 2**18  # a survey keeps every observation, so a full one is summarised and another begun
 _SHARE_FOR_REGRESSION = 0.07  # of its coalitions drawn, from which a row is better solved than surveyed

@@ -5,10 +5,11 @@ for the whole table, plus the weighted mean of its residuals. As in two-stage sa
 part *between* cells, which ends when every cell is drawn, and a part *within* them.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array
 
 from surewhy.arrays import Floats, Ints
 from surewhy.attribution.estimators.estimator import Estimate, Problem
@@ -17,14 +18,16 @@ from surewhy.statistics.grouped_ridge import grouped_ridge
 from surewhy.statistics.intervals import correlation_of, rule_of_three
 from surewhy.statistics.threads import one_thread
 
-# `python -m benchmarks.tabular.ablation` varies each of these.
-_PRIOR_REPEATS = 1.0  # the weight of the prior on the within-cell share, in repeated cells
-_UNSEEN = 0.5  # of one more contribution that breaks a run of equal ones, as in Jeffreys' prior for a count
+# `python -m benchmarks.tabular.allowances` fits these three.
+_UNSEEN = 0.25  # of one more contribution that breaks a run of equal ones
 _LARGEST = 1.0  # more error terms as large as the largest, which is what a skewed sample tends to lack
-_INTERACTIONS = 1.5  # more contributions as large as `Cells.interaction`
+_INTERACTIONS = 0.5  # more contributions as large as `Cells.interaction`
+# `python -m benchmarks.tabular.ablation` varies these two.
+_PRIOR_REPEATS = 1.0  # the weight of the prior on the within-cell share, in repeated cells
 _GUESS_PENALTY = 0.2  # in observations, like `PENALTIES`
 _WASTE = 1.13  # model inputs spent for each that is needed; `python -m benchmarks.tabular.forecasts` fits it
 _LEVELS = np.geomspace(1, 1e-4, 64)
+_DENSE_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -111,9 +114,8 @@ class TargetFit:
         squares = (sample.sum_obs(sizes * shares) / sample.sum_obs(shares).clip(1e-9)) ** 2
         usual = scale**2
         if seen.any():  # features that have seldom moved show how large a rare effect can be
-            usual = max(
-                np.median(squares[seen]), np.average(squares[seen], weights=self.n_nonzero[seen] ** -2.0)
-            )
+            ranked, rarity = np.sort(squares[seen]), self.n_nonzero[seen] ** -2.0
+            usual = max(ranked[len(ranked) // 2], squares[seen] @ rarity / rarity.sum())
         square = (self.n_nonzero * squares + usual) / (self.n_nonzero + 1)
         # Compared as float32, since rounding alone must not tell two contributions apart.
         keys = np.sort(sample.obs_features << 32 | (sizes / (scale or 1)).astype(np.float32).view(np.int32))
@@ -159,7 +161,8 @@ class TargetFit:
         @one_thread()
         def correlation() -> Floats:
             shape = sample.clusters.max(initial=0) + 1, len(gain)
-            terms = csr_array((self.influence, (sample.clusters, sample.obs_features)), shape=shape)
+            terms = coo_array((self.influence, (sample.clusters, sample.obs_features)), shape=shape)
+            terms = terms.toarray() if math.prod(shape) < _DENSE_CELLS else terms.tocsr()
             correction = np.eye(len(gain)) - gain[:, None]
             return correlation_of(correction @ (terms.T @ terms + np.diag(in_total)) @ correction.T)
 
@@ -183,7 +186,9 @@ def fit_survey(
     """
     (d, n), targets, order = cells.weights.shape, len(problem.prediction), np.argsort(observed, kind="stable")
     observed, contributions, guesses = observed[order], measured[order, :targets], measured[order, targets:].T
-    numbers, of, counts = np.unique(observed, return_inverse=True, return_counts=True)
+    is_first = np.diff(observed, prepend=-1) > 0
+    numbers, of = observed[is_first], is_first.cumsum() - 1
+    counts = np.bincount(of)
     features, weights = numbers // n, cells.weights.take(numbers).astype(np.float64)
     chances = np.minimum(rates[features] * weights, 1)
     # An effect hides best in the lightest cells, and cannot lie in null ones.
