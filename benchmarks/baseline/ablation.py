@@ -41,7 +41,6 @@ def _at_random(process, signs, emphasis, count):
 
 
 NO_EMPHASIS = blend.Blend, "steepness", lambda self, signs: np.ones(len(signs))
-NO_LINEARITY = kernel_fitting, "_linearity", lambda signs, odd: -np.inf
 FIXED_NUGGET = entry("_DEVIATIONS", 4, 1e-6)
 # The (module, name, value) settings that switch each part off.
 PARTS = {
@@ -51,8 +50,7 @@ PARTS = {
     "even part in the fit": [(process, "fit_kernel", _fit_to_odd_part)],
     "own factors": [(kernel_fitting, "_OWN_DEVIATION", 1e-6)],
     "importance": [(kernel_fitting, "_FLOOR", 1e6)],
-    "linear term": [entry("_MEANS", 2, -25), NO_LINEARITY],
-    "linearity in the prior": [NO_LINEARITY],
+    "linear term": [entry("_MEANS", 2, -25)],
     "triples": [(process, "_FEWEST_FOR_TRIPLES", np.inf)],
     "pairs that lead to triples": [(kernel_fitting, "_PAIR_EVIDENCE", np.inf)],
 }
@@ -108,7 +106,7 @@ def report(label, ratios):
 
 
 def compare(variants, games, budgets, seeds):
-    reference = errors(games, budgets, 2 * seeds)
+    reference = errors(games, budgets, seeds)  # a mean of more seeds would have a larger logarithm
     for label, settings in variants.items():
         with applied(settings):
             report(label, errors(games, budgets, seeds) / reference)

@@ -383,6 +383,10 @@ def final():
     yield "picture_resnet50motorcycle", partial(resnet50, "motorcycle")
     yield "picture_dino", partial(dino, "coffee")
     yield "picture_digit", partial(digit, 11)
+    yield "picture_digit23", partial(digit, 23)
+    yield "picture_resnet18", partial(photograph, "astronaut")
+    yield "text_gpt", partial(next_word, "The doctor looked at the scan and told him that his leg was")
+    yield "text_flan", partial(answer, "Yes or no? Whales live in water but breathe air like us")
     for kind in ("ratio", "maximum", "exception", "lognormal", "step", "capped"):
         yield f"formula_{kind}", partial(formula, kind, 9)
 

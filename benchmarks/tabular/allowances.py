@@ -3,7 +3,8 @@
 python -m benchmarks.tabular.allowances [TABLES]
 
 This is one step of a coordinate search: each is halved and doubled in turn. The best setting has the highest
-worst cell among those whose pooled coverage is at most 97%.
+worst cell among those whose pooled coverage is at most 97%. A cell is good to about a point, so it is rounded,
+and a tie goes to today's setting.
 """
 
 import sys
@@ -28,5 +29,5 @@ if __name__ == "__main__":
     today = {name: getattr(survey_fit, name) for name in NAMES}
     settings = [today, *(today | {name: factor * today[name]} for name in NAMES for factor in (0.5, 2))]
     found = [coverage(setting, int((sys.argv[1:] or [12])[0])) for setting in settings]
-    merits = [(pooled <= MOST_POOLED, worst) for pooled, worst in found]
+    merits = [(pooled <= MOST_POOLED, round(worst)) for pooled, worst in found]
     print("Best:", settings[merits.index(max(merits))])

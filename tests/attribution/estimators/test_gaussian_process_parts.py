@@ -59,7 +59,6 @@ CASES = {
     "own factors": (few_interact, 128, 12),
     "importance": (few_matter, 160, 16),
     "linear term": (nearly_linear, 64, 24),
-    "linearity in the prior": (nearly_linear, 64, 20),
     "triples": (lambda seed: rules(seed, 40, 12), 420, 6),
     "pairs that lead to triples": (lambda seed: rules(seed, 40, 12), 420, 6),
 }

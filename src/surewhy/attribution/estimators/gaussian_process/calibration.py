@@ -9,9 +9,9 @@ from surewhy.attribution.estimators.gaussian_process.process import Process
 from surewhy.statistics.intervals import quantile
 
 # `python -m benchmarks.baseline.calibrate` fits these to the true errors on games whose values are known.
-WEIGHTS = np.array([0.203, 0.05, 0.032])  # of the posterior variance, the jackknife and the squared bias
-EXPONENTS = np.array([1.87, 0.35, 0.87])  # of the signs of `optimism`
-DOF = 5.5  # errors have about the tails of this Student t
+WEIGHTS = np.array([0.254, 0.037, 0.031])  # of the posterior variance, the jackknife and the squared bias
+EXPONENTS = np.array([1.75, 0.25, 1.05])  # of the signs of `optimism`
+DOF = 5.6  # errors have about the tails of this Student t
 _HEAVIEST_TAIL = 20  # mean error over median error; a game of few levels has no bound on it
 
 

@@ -41,14 +41,6 @@ def fit_kernel(signs: Floats, parts: Floats, sizes: Floats, start: Floats | None
     return objective.kernel(position), position
 
 
-def _linearity(signs: Floats, odd: Floats) -> float:
-    """The log of the odd part's variance over that of the residuals of a linear fit."""
-    (n, d), residuals = signs.shape, odd - signs @ least_squares(signs, odd)
-    if n <= d + _SPARE_PAIRS or not residuals.any():
-        return -np.inf
-    return float(np.log(max(np.mean(odd**2) * (n - d) / (residuals @ residuals) - 1, 1e-9)))
-
-
 def least_squares(signs: Floats, odd: Floats) -> Floats:
     """The slopes. With too few pairs they are shrunk, so that they do not look like a perfect fit."""
     n, d = signs.shape
@@ -77,7 +69,6 @@ class _NegativeLogPosterior:
         self.informative = sizes > 1e-5 * sizes.max()
         self.importance = np.log(importance / (importance.mean() or 1) + _FLOOR)
         self.means = np.append(_MEANS, np.zeros(d))
-        self.means[2] = np.clip(_linearity(signs, parts[0]), _MEANS[2], 9)  # more would be ill-conditioned
         self.steps = _STEP * np.append(_DEVIATIONS, np.full(d, _OWN_DEVIATION))
         self.evaluated: list[tuple[float, Floats]] = []
 

@@ -21,7 +21,7 @@ from surewhy.statistics.threads import one_thread
 # `python -m benchmarks.tabular.allowances` fits these three.
 _UNSEEN = 0.25  # of one more contribution that breaks a run of equal ones
 _LARGEST = 1.0  # more error terms as large as the largest, which is what a skewed sample tends to lack
-_INTERACTIONS = 0.5  # more contributions as large as `Cells.interaction`
+_INTERACTIONS = 0.25  # more contributions as large as `Cells.interaction`
 # `python -m benchmarks.tabular.ablation` varies these two.
 _PRIOR_REPEATS = 1.0  # the weight of the prior on the within-cell share, in repeated cells
 _GUESS_PENALTY = 0.2  # in observations, like `PENALTIES`
