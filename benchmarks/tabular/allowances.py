@@ -3,8 +3,8 @@
 python -m benchmarks.tabular.allowances [TABLES]
 
 This is one step of a coordinate search: each is halved and doubled in turn. The best setting has the highest
-worst cell among those whose pooled coverage is at most 97%. A cell is good to about a point, so it is rounded,
-and a tie goes to today's setting.
+worst cell among those whose pooled coverage is at most 97%. A cell is good to about a point, so it is
+rounded, and a tie goes to today's setting.
 """
 
 import sys

@@ -67,4 +67,5 @@ def as_written(value: object) -> str:
 
 
 def floats_as_written(values: Iterable[float], before: str = "") -> list[str]:
-    return [f"{before}{one:.0f}" if 1e5 <= abs(one) < 1e15 else f"{before}{one:.6g}" for one in values]
+    """Rounding leaves negative zeros in real tables, which the z prints as 0."""
+    return [f"{before}{one:.0f}" if 1e5 <= abs(one) < 1e15 else f"{before}{one:z.6g}" for one in values]

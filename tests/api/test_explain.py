@@ -329,3 +329,12 @@ def test_every_verb_sends_columns_in_the_order_that_the_model_was_fitted_on():
         model, denied, other, target=1, groups=np.arange(30) % 2, search=lambda rows: rows.assign(a=1.0)
     )
     assert (audit.to_frame()["validity"] == 1).all()
+
+
+def test_explaining_an_array_loads_no_slow_library():
+    script = (
+        "import sys, numpy as np, surewhy as sw; rows = np.random.default_rng(0).normal(size=(50, 20));"
+        "sw.explain(lambda x: np.sin(x.sum(axis=1)), rows[0], rows, budget=1000);"
+        "print(*{'pandas', 'scipy.stats', 'sklearn', 'numba', 'matplotlib'} & set(sys.modules))"
+    )
+    assert not subprocess.check_output([sys.executable, "-c", script], text=True).strip()

@@ -166,3 +166,9 @@ def test_blocks_and_shards(case, tmp_path, monkeypatch):
 @given(st.lists(st.floats() | st.floats(-1e10, 1e10) | st.floats(-1e-3, 1e-3), min_size=1))
 def test_floats_are_written_as_python_prints_them(numbers):
     assert arrow_array(np.array(numbers), "string").to_pylist() == list(map(str, numbers))
+
+
+def test_a_negative_zero_reads_as_zero():
+    rows = np.array([[-0.0, 1], [0.0, 2]])
+    e = sw.explain(lambda x: x.sum(axis=1), rows, rows + 1)
+    assert e.to_columns()["condition"][::2] == [e[0].conditions[0]] * 2 == ["x0 = 0"] * 2

@@ -1,6 +1,5 @@
 """Write a table of results as CSV, Parquet, xlsx or JSON. A file is either complete or untouched."""
 
-import csv
 import json
 import math
 import os
@@ -23,6 +22,7 @@ from surewhy.results.lines import LineCells, Lines, Repeated, as_list, as_lists
 _MIXED_COLUMNS = ("value", "before", "after")
 _TEXT_COLUMNS = re.compile(r"(reason|feature|code)_\d+|protected|tied|reference")  # even when empty
 _SELDOM_EQUAL = ("attribution", "low", "high", "score")
+_NEEDS_QUOTES = re.compile('[,"\r\n]')  # RFC 4180
 _MOST_SHEET_ROWS = 2**20 - 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
@@ -50,12 +50,14 @@ def write_table(columns: Lines, path: str | os.PathLike[str]) -> None:
 
 
 def _write_csv(columns: Lines, path: Path) -> None:
+    """Each distinct cell is quoted once. `csv.writer` would look at every cell of every line."""
+    # The ends of exact intervals are the attributions themselves.
+    texts = {key: _csv_cells(cells) for key, cells in {id(one): one for one in columns.values()}.items()}
+    lines = chain(
+        [_csv_cells(list(columns))], zip(*(texts[id(one)] for one in columns.values()), strict=True)
+    )
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_inert, columns))
-        # The ends of exact intervals are the attributions themselves.
-        texts = {key: _csv_cells(cells) for key, cells in {id(one): one for one in columns.values()}.items()}
-        writer.writerows(zip(*(texts[id(cells)] for cells in columns.values()), strict=True))
+        file.writelines(f"{line}\r\n" for line in map(",".join, lines))
 
 
 def _csv_cells(cells: LineCells) -> list[str]:
@@ -63,7 +65,8 @@ def _csv_cells(cells: LineCells) -> list[str]:
         return replace(cells, parts=list(map(_csv_cells, cells.parts))).tolist()
     if set(map(type, listed := as_list(cells))) <= {int, float, bool}:
         return list(map(str, listed))
-    return ["" if cell is None else str(_inert(cell)) for cell in listed]
+    texts = ["" if cell is None else str(_inert(cell)) for cell in listed]
+    return ['"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text for text in texts]
 
 
 def _inert(cell: Any) -> Any:

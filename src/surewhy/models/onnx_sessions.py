@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from surewhy.arrays import AnyArray
 from surewhy.errors import InputError, require
@@ -43,6 +42,8 @@ class OnnxInput:
 
     def tensor(self, values: Any) -> AnyArray:
         array = np.asarray(values).reshape(len(values), -1)
+        import pandas as pd  # slow to import
+
         missing = pd.isna(array)
         if self.kind == "string":
             array = np.where(missing, [_missing_text(one) for one in self.levels] or "", array.astype(object))

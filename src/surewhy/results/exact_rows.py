@@ -1,7 +1,8 @@
 """Exact values for many rows of a table, held as arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from surewhy.results.lazy_rows import LazyRows
 from surewhy.results.lines import LineCells, Repeated
 from surewhy.results.storage import stored
 from surewhy.tables.feature_rows import FeatureRows
+
+_Summary = TypeVar("_Summary")
 
 
 @stored
@@ -71,6 +74,13 @@ class ExactRows(LazyRows[tuple[Explanation, ...]]):
             return [replace(head, prediction=prediction) for head, prediction in pairs]
         return heads
 
+    def map_heads(self, summary: Callable[[Explanation], _Summary], by_score: bool) -> list[_Summary]:
+        """A summary of each of the `heads`, made once for each kind where the prediction plays no part."""
+        if by_score:
+            return list(map(summary, self.heads(by_score)))
+        by_kind = list(map(summary, self.kinds))
+        return [by_kind[kind] for kind in self.kind_of.ravel().tolist()]
+
     def lines(self) -> dict[str, LineCells]:
         """As `Explanation.to_columns` gives them, for every row and target."""
         n, n_targets, d = self.values.shape
@@ -119,7 +129,7 @@ def _distinct_cells(inputs: FeatureRows) -> tuple[list[Any], list[Any], Ints]:
             values.append(inputs.by_feature(feature))
             conditions.append([inputs.condition(row, feature) for row in rows])
         else:
-            codes, places[feature] = np.unique(inputs.codes[:, members[0]], return_inverse=True)
+            codes, places[feature] = np.unique(inputs.codes[:, members[0]] + 0.0, return_inverse=True)
             for part in filter(
                 len, np.split(codes, [len(codes) - np.isnan(codes[-1:]).sum()])
             ):  # missing is last

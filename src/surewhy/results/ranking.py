@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -45,6 +46,17 @@ class Wording:
     condition: Callable[[int, int], str]  # of a row and a feature: what is said where there is no code
     is_missing: Callable[[int, int], bool]
     protected: Sequence[str] = ()
+
+    @cached_property
+    def code_of(self) -> list[ReasonCode | None]:
+        """Per feature."""
+        reason_of, used = assign_codes(self.codes, self.names)
+        return [used[reason] for reason in reason_of.tolist()]
+
+    def coded(self, row: int, feature: int) -> str | None:
+        """The text of the feature's code. "Income too low" is false of an income that is not known."""
+        code = self.code_of[feature]
+        return None if code is None else code.missing if self.is_missing(row, feature) else code.text
 
 
 @stored
@@ -106,18 +118,15 @@ class RankedReasons:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def reasons(self, wording: Wording, rows: range) -> Iterator[list[Reason]]:
-        names, (reason_of, used) = wording.names, assign_codes(wording.codes, wording.names)
-        code_of = [used[reason] for reason in reason_of.tolist()]
+        names, code_of = wording.names, wording.code_of
 
         def reason(
             row: int, j: int, size: float, half: float, rank: int, own: list[int], tied: list[int]
         ) -> Reason:
             code, features = code_of[j], tuple([names[one] for one in own if one >= 0])
-            # "Income too low" is false of an income that is not known.
-            text = code and (code.missing if wording.is_missing(row, j) else code.text)
             return Reason(
                 feature=names[j],
-                text=text or wording.condition(row, j),
+                text=wording.coded(row, j) or wording.condition(row, j),
                 attribution=size,
                 low=size - half,
                 high=size + half,
@@ -125,7 +134,7 @@ class RankedReasons:
                 tied_with=tuple([names[one] for one in tied if one >= 0]),
                 certain=abs(size) > half,
                 features=features,
-                code=code and code.code,
+                code=code.code if code else None,
                 protected=tuple([name for name in features if name in wording.protected]),
             )
 

@@ -3,7 +3,7 @@
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.statistics.intervals import quantile
@@ -160,7 +160,7 @@ def _top_overlap(first: Floats, second: Floats, top: int) -> float:
 
 
 def _rank_correlation(first: Floats, second: Floats) -> float:
-    a, b = rankdata([first, second], axis=1) - (len(first) + 1) / 2
+    a, b = scipy.stats.rankdata([first, second], axis=1) - (len(first) + 1) / 2
     scale = np.sqrt((a @ a) * (b @ b))
     return float(a @ b / scale) if scale else float(np.array_equal(a, b))
 

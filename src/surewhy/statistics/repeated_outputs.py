@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from surewhy.arrays import Bools, Floats, Ints
 
@@ -60,7 +60,7 @@ def model_changed(
     gaps, least = before - now, rounding(before)
     if (np.abs(gaps) > _BEYOND_NOISE * np.maximum(np.abs(now - again).max(axis=0), 2 * noise) + least).any():
         return True
-    ranks = rankdata(np.nan_to_num(inputs[:, :_MOST_COVARIATES], nan=np.inf), axis=0)
+    ranks = scipy.stats.rankdata(np.nan_to_num(inputs[:, :_MOST_COVARIATES], nan=np.inf), axis=0)
     covariates = np.column_stack([np.ones(len(gaps)), ranks - ranks.mean(axis=0)])
     gaps, levels = gaps * (np.abs(gaps) > least), (before + now) - (before + now).mean(axis=0)
     sums = np.vstack([covariates.T @ gaps, np.sum(levels * gaps, axis=0)])
