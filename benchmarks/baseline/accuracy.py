@@ -15,7 +15,7 @@ from benchmarks.baseline.games import load_games
 from benchmarks.baseline.peers import best_peer_error, relative_error
 
 
-def runs(game, method, budget, seeds, first_seed=1000):
+def runs(game, method, budget, seeds, first_seed=2000):
     """Above 32 features there are half as many, since each says more and costs more."""
     for seed in range(first_seed, first_seed + (seeds if game.d <= 32 else (seeds + 1) // 2)):
         before = game.calls

@@ -281,6 +281,7 @@ def formula(kind, seed, d=16):
         "exception": np.abs(first) + 2 * (masks[:, :4].all(axis=1) & ~masks[:, 4:6].any(axis=1)),
         "agreement": (first * second > 0) + 1.5 * (masks[:, :3].all(axis=1) & ~masks[:, 3:6].any(axis=1)),
         "distance": np.hypot(first - 0.3, second),
+        "rough": np.tanh(first) + 0.03 * (1 + seed % 4) * rng.normal(size=2**d),
         "capped": np.clip(first, -0.5, 1) * (1 + masks[:, 0] * np.abs(second)),
     }
     return {"": {"table": outputs[kind]}}
@@ -317,6 +318,8 @@ def design():
     for kind in ("lognormal", "conjunction", "step", "nearly_linear", "square", "priority"):
         for seed in range(2):
             yield f"formula_{kind}{seed}", partial(formula, kind, seed)
+    for seed in range(6):
+        yield f"formula_rough{seed}", partial(formula, "rough", seed, 12 + seed % 3)
     for data in ("cancer", "digits", "crime", "synthetic60"):
         yield f"forest_{data}", partial(trees, data, "forest", 1)
         yield f"boosted_{data}", partial(trees, data, "boosted", 2)
@@ -387,7 +390,7 @@ def final():
     yield "picture_resnet18", partial(photograph, "astronaut")
     yield "text_gpt", partial(next_word, "The doctor looked at the scan and told him that his leg was")
     yield "text_flan", partial(answer, "Yes or no? Whales live in water but breathe air like us")
-    for kind in ("ratio", "maximum", "exception", "lognormal", "step", "capped"):
+    for kind in ("ratio", "maximum", "exception", "lognormal", "step", "capped", "rough"):
         yield f"formula_{kind}", partial(formula, kind, 9)
 
 

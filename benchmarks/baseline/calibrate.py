@@ -21,8 +21,8 @@ from surewhy.attribution.estimators.gaussian_process import calibration
 from surewhy.attribution.estimators.gaussian_process.calibration import ErrorTerms
 
 RECORDS = CACHE / "baseline_records.pickle"
-COVERAGE = 0.967  # new model families cover a point or two less than those fitted, and games differ
-NAMES = ("posterior", "jackknife", "bias", "pairs per feature", "skewness", "tail")
+COVERAGE = 0.97  # new model families cover a point or two less than those fitted, and games differ
+NAMES = ("posterior", "jackknife", "bias", "pairs per feature", "tail")
 
 
 def seeds_by_budget(game):
@@ -91,7 +91,7 @@ class Errors:
 
     def fit(self, used):
         """The constants, with those not `used` at zero, and the degrees of freedom."""
-        start = np.log([0.4, 0.1, 0.1, 1, 0.5, 0.5])
+        start = np.log([0.4, 0.1, 0.1, 1, 0.5])
         constants = np.exp(minimize(lambda x: self.loss(2.5 * self.spread(used * np.exp(x))), start).x) * used
         ratios = self.errors / self.spread(constants)
         dof = stats.t.fit(np.append(ratios, -ratios), 5, floc=0)[0]

@@ -37,10 +37,10 @@ def best_shapley_peer(model, rows, background, truth, target):
             lambda m, n: shap.ExactExplainer(m, background)(rows[:n], silent=True), model, len(rows)
         )[1]
     least = {"Kernel": min(2 * d + 10, 2**d), "Permutation": 2 * d + 2, "Sampling": d / 5}
-    if target <= EXACT:
-        least = {"Kernel": least["Kernel"]}
     if d >= 500:  # one round of the others takes minutes here, and has a larger error
         least = {"Sampling": least["Sampling"]}
+    elif target <= EXACT:
+        least = {"Kernel": least["Kernel"]}
     for peer, coalitions in least.items():
 
         def attempt(inputs, peer=peer):

@@ -112,8 +112,8 @@ def test_the_standard_error_is_the_documented_formula(monkeypatch):
     amplitude = (errors**2 / emphasis) @ squares / ((expected / emphasis) @ squares)
     bias = (errors * [comb(d, size) / np.sum(sizes == size) - 1 for size in sizes]) @ own
     terms = [np.full(d, np.mean(posterior * amplitude)), errors**2 @ squares, bias**2]
-    skewness, tail = stats.skew(model.scaled.ravel()), np.mean(np.abs(errors)) / np.median(np.abs(errors))
-    factor = np.exp(calibration.EXPONENTS @ [np.sqrt(d / n), np.log1p(abs(skewness)), np.log(tail)])
+    tail = np.mean(np.abs(errors)) / np.median(np.abs(errors))
+    factor = np.exp(calibration.EXPONENTS @ [np.sqrt(d / n), np.log(tail)])
     variance = factor * calibration.WEIGHTS @ terms + calibration.unseen_error(model.blend.step, n) ** 2
     assert np.ptp(emphasis) > 1 and min(*calibration.WEIGHTS, *calibration.EXPONENTS) > 0
     np.testing.assert_allclose(row.standard_error, model.range * np.sqrt(variance), rtol=1e-6)

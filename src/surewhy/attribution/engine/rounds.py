@@ -27,6 +27,8 @@ def later_round(estimator: Estimator, stopping: StoppingRule, left: int, sampled
     expected = max(int(aim * to_go), sampled // 6, estimator.least // 2)
     trusted = (7 if stopping.top is None else 1) * sampled + 1
     count, exact_cost = min(left, expected, trusted), estimator.exact_cost
-    if exact_cost <= min(left, max(1.3 * count, to_go if stopping.top is None else 0)):
+    # A ranking has no forecast to trust, so it is enumerated once it has spent half of what that costs.
+    likely = max(2 * sampled * stopping.is_ranking, to_go if stopping.top is None else 0)
+    if exact_cost <= min(left, max(1.3 * count, likely)):
         return int(exact_cost)
     return count

@@ -9,16 +9,16 @@ from surewhy.attribution.estimators.gaussian_process.process import Process
 from surewhy.statistics.intervals import quantile
 
 # `python -m benchmarks.baseline.calibrate` fits these to the true errors on games whose values are known.
-WEIGHTS = np.array([0.254, 0.037, 0.031])  # of the posterior variance, the jackknife and the squared bias
-EXPONENTS = np.array([1.75, 0.25, 1.05])  # of the signs of `optimism`
-DOF = 5.6  # errors have about the tails of this Student t
+WEIGHTS = np.array([0.376, 0.033, 0.048])  # of the posterior variance, the jackknife and the squared bias
+EXPONENTS = np.array([1.48, 1.13])  # of the signs of `optimism`
+DOF = 5.7  # errors have about the tails of this Student t
 _HEAVIEST_TAIL = 20  # mean error over median error; a game of few levels has no bound on it
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorTerms:
     variances: Floats  # (3, d), in the order of `WEIGHTS`
-    signs: Floats  # (3,), from `optimism`
+    signs: Floats  # (2,), from `optimism`
     other: Floats  # (d,): variance that needs no calibration
 
     def variance(self, weights: Floats, exponents: Floats) -> Floats:
@@ -38,16 +38,15 @@ def departure(values: Floats, outputs: Floats) -> float:
     return float(np.abs(values).max() or np.ptp(outputs) or np.abs(outputs).max() or 1.0)
 
 
-def optimism(process: Process, outputs: Floats) -> Floats:
-    """Three signs that the leave-one-out errors understate those of the pairs not seen.
+def optimism(process: Process) -> Floats:
+    """Two signs that the leave-one-out errors understate those of the pairs not seen.
 
     A pair left out has still shaped the kernel, which flatters its error where each feature has few pairs.
-    And where the outputs are skewed, or a few errors far exceed the rest, a sample usually lacks the largest.
+    And where a few errors far exceed the rest, a sample usually lacks the largest.
     """
-    (n, d), centred, errors = process.signs.shape, outputs - outputs.mean(), np.abs(process.loo_errors[1:])
-    skewness = np.mean(centred**3) / np.mean(centred**2) ** 1.5
+    (n, d), errors = process.signs.shape, np.abs(process.loo_errors[1:])
     tail = np.clip(errors.mean() / (np.median(errors) + 1e-12), 1, _HEAVIEST_TAIL)
-    return np.array([np.sqrt(d / n), np.log1p(abs(skewness)), np.log(tail)])
+    return np.array([np.sqrt(d / n), np.log(tail)])
 
 
 def variance_terms(process: Process, loo_errors: Floats, emphasis: Floats) -> Floats:
