@@ -148,3 +148,12 @@ def test_exact_scores_cut_the_error_of_a_calibrated_probability(boosted, weights
     finer = sw.refine(rough_result, boosted, row, table, budget=rough_result[0].n_evaluations + 300)
     assert finer[0].half_width.max() < 0.012  # so it went on from the earlier calls
     assert_covers([np.abs(one.values - truth) <= one.half_width for one in read], high=1)
+
+
+def test_a_ranking_that_drags_on_is_enumerated():
+    def model(x):  # the first two features are as large as each other, and noisy
+        return np.sin(9 * x[:, :2] * x[:, 2:4]).sum(axis=1) + x[:, :2].sum(axis=1) / 50
+
+    background = np.vstack([WIDE[:500, :5], WIDE[:500, [1, 0, 3, 2, 4]]])
+    runs = [sw.explain(model, np.full(5, 0.6), background, top=1, rng=seed)[0] for seed in range(4)]
+    assert all(one.status == "exact" and one.n_evaluations < 2 * 30 * len(background) for one in runs)
