@@ -408,3 +408,13 @@ def test_a_folder_of_format_version_two_opens():
     assert shards.reasons()["decision"].tolist() == ["adverse", "favourable", "favourable"]
     assert [part.ids for part in shards] == [("X", "Y"), ("Z",)]
     assert pl.read_parquet(shards.folder)["id"].to_list() == list("XXYYZZ")
+
+
+def test_a_job_that_reads_its_model_counts_the_checks_of_that_once():
+    from sklearn.linear_model import Ridge
+
+    from surewhy.batching.run import job_cost
+
+    rows = np.random.default_rng(0).normal(size=(100, 20))
+    cost = sw.Explainer(Ridge().fit(rows, rows[:, 0]), rows).cost(rows[:1])
+    assert job_cost([cost], 1_000_000).likely < 2_100_000

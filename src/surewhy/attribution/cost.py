@@ -24,8 +24,8 @@ from surewhy.statistics.repeated_outputs import evenly
 
 TASKS = ("explain", "interactions", "reasons", "counterfactuals")
 ROWS_FOR_A_DRY_RUN, ROWS_FOR_A_NOTICE = 50, 3
-# The guard's calls, the repeats that show a random model, and the mixed rows that check a reading.
-_CHECKS = {"table": 40, "baseline": 12, "reading": 300}
+_CHECKS = {"table": 40, "baseline": 12}  # the guard's calls, and the repeats that show a random model
+_MIXED_ROWS = 256  # that check a reading
 # Calls per row and feature: medians of the design cases in `python -m benchmarks.cost design`.
 _PER_FEATURE = {"table": 300, "baseline": 6, "ranking": 360, "counterfactuals": 150}
 _FOR_INTERACTIONS = {"table": 12, "baseline": 6}  # times those; `benchmarks.interactions.accuracy` gives them
@@ -111,11 +111,9 @@ def is_likely_read(model: Model, options: ExplainOptions, task: str) -> bool:
 
 
 def cost_of_reading(bound: BoundTable) -> Cost:
-    shared = len(bound.background)
+    shared = len(bound.background) + _MIXED_ROWS
     assumption = "That is if the model is small enough to be read, and answers as its reading does."
-    return Cost(
-        shared + len(bound), shared + _CHECKS["reading"] + len(bound), shared, len(bound), (assumption,)
-    )
+    return Cost(shared + len(bound), shared + len(bound), shared, len(bound), (assumption,))
 
 
 def _row_cost(bound: BoundMasker, row: int, kind: str, options: ExplainOptions) -> tuple[int, int]:

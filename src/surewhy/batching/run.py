@@ -107,10 +107,10 @@ def batch(
     cost = job_cost([explainer.cost(first.rows, of=task) for task in tasks], rows.n_rows)
     # What a remote model costs is told before any of it is spent.
     read = None if explainer.model.is_remote else explainer.ready(first.rows).read
-    say_before_long_run(cost, explainer.model, chosen.progress, read)
+    is_exact = read is not None and read.adds_up_on(chosen.link or "identity")
+    say_before_long_run(cost, explainer.model, chosen.progress, None if is_exact else read)
     # The manifest would store a position as text, which is a name.
     names = explainer.bind(first.rows).instance(0).names
-    is_exact = read is not None and read.adds_up_on(chosen.link or "identity")
     size = size or max(_SAMPLED_ROWS, is_exact * _READ_LINES // len(names))
     style = replace(style, wording={name_of(key, names): text for key, text in style.wording.items()})
     task = ShardTask(explainer, style, letters)

@@ -1,5 +1,7 @@
 """`surewhy batch`."""
 
+from collections import Counter
+from itertools import chain, islice
 from typing import Any
 
 import click
@@ -97,9 +99,16 @@ def command(**given: Any) -> None:
     if given["reasons_out"]:
         shards.export_reasons(given["reasons_out"])
         note(f"Wrote {given['reasons_out']}")
-    statuses = shards.statuses()
-    if statuses.get("failed", 0) < shards.n_rows:
-        outputs.show_importance(Overview.of(shards))
+    statuses: Counter[str] = Counter()
+
+    def tallied(part: Any) -> Any:
+        statuses.update(part.statuses())
+        return part
+
+    # One pass over the shards gives both summaries. A job whose rows all failed has no parts.
+    for first in islice(parts := map(tallied, shards), 1):
+        outputs.show_importance(Overview.of(chain([first], parts)))
+    statuses += Counter(failed=shards.n_rows - statuses.total())
     show(f"{shards.folder}: " + ", ".join(f"{n:,} {status}" for status, n in statuses.items()))
     if "failed" in statuses:
         failures = shards.failures()

@@ -124,7 +124,7 @@ def _table(options: Options, files: list[TableFile]) -> Source:
     note_remarks(files)
     if len(frames) == 2:
         _note_new_categories(files[0].path, *frames)
-    rows = frames[0].iloc[list(numbers)]
+    rows = frames[0] if options.get("rows") is None else frames[0].iloc[list(numbers)]
     ids = rows.index.tolist() if options["id_column"] else None
     groups = {
         name: files[0].labels(name).set_axis(frames[0].index) for name in spare_sensitive(options, files[0])
