@@ -62,7 +62,7 @@ CASES = {
     "words": words,
     "array": lambda: sw.explain(squashed_sum(5_000), np.ones(5_000), sw.Array(0)),
     "sparse": sparse_row,
-    "lime": lambda: table(100, 5_000, method="lime"),
+    "lime": lambda: table(100, 5_000, method="lime", budget=15_000),
     "background": lambda: table(500_000, 100),
     "inputs": read_inputs,
     "sampled": sampled_rows,

@@ -3,8 +3,6 @@ import re
 
 import numpy as np
 import pytest
-import torch
-import transformers as tr
 from click.testing import CliRunner
 
 import surewhy as sw
@@ -12,6 +10,8 @@ from surewhy.cli.main import main
 from surewhy.models.remote.openai import completion_request, sentence_scores
 from tests.oracles import Recorder, assert_covers, exact_shapley
 from tests.servers import Reply, serving
+
+torch, tr = pytest.importorskip("torch"), pytest.importorskip("transformers")
 
 PASSAGES = [f"Record {j} was filed." for j in range(60)]
 ANSWER = "Dr. Lee saw <b>it</b>. Then he left. Goodbye!"
