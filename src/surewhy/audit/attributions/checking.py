@@ -34,7 +34,7 @@ _REPEATS = 64
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CheckedFile:
     scale: Scale
     findings: list[Misstatement]
     sizes: Floats
@@ -57,7 +57,7 @@ class Checker:
     budget: int
     rng: np.random.Generator
 
-    def of_values(self, claims: Claims, column: int, any_class: bool, additive: bool, k: int) -> Comparison:
+    def of_values(self, claims: Claims, column: int, any_class: bool, additive: bool, k: int) -> CheckedFile:
         claims, tests = self._sum_tests(claims, column, any_class)
         assert claims.values is not None
         fitting = _best_fitting(tests)
@@ -109,7 +109,7 @@ class Checker:
         sizes, claimed_sizes = (
             np.abs(one).mean(axis=0) for one in (true, np.nan_to_num(claims.values[lines]))
         )
-        return Comparison(
+        return CheckedFile(
             scale,
             findings,
             sizes,
@@ -122,7 +122,7 @@ class Checker:
             centre,
         )
 
-    def of_reasons(self, claims: Claims, column: int) -> Comparison:
+    def of_reasons(self, claims: Claims, column: int) -> CheckedFile:
         assert claims.reasons is not None
         model = self.evaluator.model
         if self.outcomes is None:
@@ -151,7 +151,7 @@ class Checker:
         rankings, scale, centre, sizes = min(options, key=lambda one: one[0].misfit)
         findings = [Misstatement("one_list", "flagged")] * rankings.is_one_list
         findings += [Misstatement("unrelated", "flagged")] * rankings.is_unrelated
-        return Comparison(scale, findings, sizes, len(rows), rankings, rows, centre=centre)
+        return CheckedFile(scale, findings, sizes, len(rows), rankings, rows, centre=centre)
 
     def _sum_tests(self, claims: Claims, column: int, any_class: bool) -> tuple[Claims, dict[Scale, SumTest]]:
         """For each scale. Of a file that explains each row's own class, only the commonest class is kept."""
