@@ -50,6 +50,11 @@ def read_inputs():
     return sw.explain(model, rows, rows[:1_000])[:1]
 
 
+def widest_lime():
+    """Two rounds of the largest size, beyond which memory does not grow."""
+    return table(100, 5_000, method="lime", budget=15_000)
+
+
 def sampled_rows():
     """At nearly the least budget, since memory does not depend on it."""
     rows = RNG.normal(size=(16_400, 256))
@@ -62,7 +67,7 @@ CASES = {
     "words": words,
     "array": lambda: sw.explain(squashed_sum(5_000), np.ones(5_000), sw.Array(0)),
     "sparse": sparse_row,
-    "lime": lambda: table(100, 5_000, method="lime", budget=15_000),
+    "lime": widest_lime,
     "background": lambda: table(500_000, 100),
     "inputs": read_inputs,
     "sampled": sampled_rows,
