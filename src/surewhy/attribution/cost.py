@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surewhy.attribution.engine.links import LINKS
-from surewhy.attribution.engine.read_model import ReadModel, may_read
+from surewhy.attribution.engine.read_model import MIXED_PAIRS, ReadModel, may_read
 from surewhy.attribution.engine.request import ExplainOptions
 from surewhy.attribution.engine.rounds import default_cap, first_round
 from surewhy.attribution.engine.screening import screening_cost
@@ -25,7 +25,6 @@ from surewhy.statistics.repeated_outputs import evenly
 TASKS = ("explain", "interactions", "reasons", "counterfactuals")
 ROWS_FOR_A_DRY_RUN, ROWS_FOR_A_NOTICE = 50, 3
 _CHECKS = {"table": 40, "baseline": 12}  # the guard's calls, and the repeats that show a random model
-_MIXED_ROWS = 256  # that check a reading
 # Calls per row and feature: medians of the design cases in `python -m benchmarks.cost design`.
 _PER_FEATURE = {"table": 300, "baseline": 6, "ranking": 360, "counterfactuals": 150}
 _FOR_INTERACTIONS = {"table": 12, "baseline": 6}  # times those; `benchmarks.interactions.accuracy` gives them
@@ -111,7 +110,7 @@ def is_likely_read(model: Model, options: ExplainOptions, task: str) -> bool:
 
 
 def cost_of_reading(bound: BoundTable) -> Cost:
-    shared = len(bound.background) + _MIXED_ROWS
+    shared = len(bound.background) + 2 * MIXED_PAIRS
     assumption = "That is if the model is small enough to be read, and answers as its reading does."
     return Cost(shared + len(bound), shared + len(bound), shared, len(bound), (assumption,))
 

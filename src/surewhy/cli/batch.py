@@ -1,7 +1,7 @@
 """`surewhy batch`."""
 
 from collections import Counter
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import click
@@ -106,7 +106,8 @@ def command(**given: Any) -> None:
         return part
 
     # One pass over the shards gives both summaries. A job whose rows all failed has no parts.
-    for first in islice(parts := map(tallied, shards), 1):
+    parts = map(tallied, shards)
+    if (first := next(parts, None)) is not None:
         outputs.show_importance(Overview.of(chain([first], parts)))
     statuses += Counter(failed=shards.n_rows - statuses.total())
     show(f"{shards.folder}: " + ", ".join(f"{n:,} {status}" for status, n in statuses.items()))

@@ -20,7 +20,7 @@ from surewhy.models.evaluator import Evaluator
 from surewhy.tables.schema import Schema
 
 _MOST_KEYS = 2**24  # a row then takes about as long as sampling it would
-_FIRST_LOOK, _MIXED_PAIRS = 512, 128
+_FIRST_LOOK, MIXED_PAIRS = 512, 128
 _ENOUGH_SCORES = 32  # different ones, to show that the outputs lie on a line
 _UNSATURATED = 10.0  # log-odds that single precision still holds to three places
 _MOST_KEPT = 256
@@ -63,7 +63,7 @@ class ReadModel:
     @property
     def n_inputs(self) -> int:
         """The mixed rows that the model answers for any `line`."""
-        return 2 * (_MIXED_PAIRS if self.reader.by_column else max(len(self._outputs), _MIXED_PAIRS))
+        return 2 * (MIXED_PAIRS if self.reader.by_column else max(len(self._outputs), MIXED_PAIRS))
 
     def adds_up_on(self, link: str) -> bool:
         return self.line(self.n_outputs - 1, link) is not None

@@ -67,7 +67,9 @@ class EvenRegression:
         self._slopes = self._inverse @ totals - (multipliers @ solved).reshape(width, m)
         self._multipliers = multipliers.reshape(-1, 2)
         # A ridge is one more observation of each term, as 0. Its error is shared among the real ones.
-        self._slack = np.sqrt(penalty / stop) * self._slopes[:m]
+        slack = np.sqrt(penalty / stop) * self._slopes[:m]
+        self._slack = np.sum(slack**2, axis=0)
+        self._players_slack = np.sum((slack @ self.incidence) ** 2, axis=0)
 
     def solve(self, even: Floats) -> tuple[Floats, Floats]:
         """From (rows, stop) even parts, less the full mask's.
@@ -79,8 +81,6 @@ class EvenRegression:
         sums, of_players = np.zeros((3, len(even), len(index))), np.zeros((len(even), index.d))
         if not self.is_complete:
             fit = sum(even[:, at] @ self._design(s, signs) for s, at, signs in self._blocks()) @ self._inverse
-            slack = np.sum(self._slack**2, axis=0)
-            slack_of_players = np.sum((self._slack @ self.incidence) ** 2, axis=0)
         for s, at, signs in self._blocks():
             weights = own = index.pair_weights(signs)
             if not self.is_complete:
@@ -88,10 +88,10 @@ class EvenRegression:
                 shares = design @ self._slopes + np.tensordot(self._multipliers[s], self._classes(signs), 1)
                 leverage = np.sum(design @ self._inverse * design, axis=1)
                 squares = (even[:, at] - fit @ design.T) ** 2 / np.maximum(1 - leverage, 0.05)
-                weights, spread = own + shares, shares**2 + own**2 * self._undrawn_per_drawn[s] + slack
+                weights, spread = own + shares, shares**2 + own**2 * self._undrawn_per_drawn[s] + self._slack
                 sums[1] += squares @ spread
                 sums[2] += squares**2 @ spread**2
-                of_players += squares @ ((shares @ self.incidence) ** 2 + slack_of_players)
+                of_players += squares @ ((shares @ self.incidence) ** 2 + self._players_slack)
             sums[0] += even[:, at] @ weights
         return sums, of_players
 

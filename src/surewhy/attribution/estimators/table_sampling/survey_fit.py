@@ -27,7 +27,7 @@ _PRIOR_REPEATS = 1.0  # the weight of the prior on the within-cell share, in rep
 _GUESS_PENALTY = 0.2  # in observations, like `PENALTIES`
 _WASTE = 1.13  # model inputs spent for each that is needed; `python -m benchmarks.tabular.forecasts` fits it
 _LEVELS = np.geomspace(1, 1e-4, 64)
-_DENSE_CELLS = 2**18
+_DENSE_CELLS = 2**18  # below this, a sparse product's set-up outweighs what it saves
 
 
 @dataclass(frozen=True)
@@ -186,9 +186,7 @@ def fit_survey(
     """
     (d, n), targets, order = cells.weights.shape, len(problem.prediction), np.argsort(observed, kind="stable")
     observed, contributions, guesses = observed[order], measured[order, :targets], measured[order, targets:].T
-    is_first = np.diff(observed, prepend=-1) > 0
-    numbers, of = observed[is_first], is_first.cumsum() - 1
-    counts = np.bincount(of)
+    numbers, of, counts = np.unique(observed, return_inverse=True, return_counts=True)
     features, weights = numbers // n, cells.weights.take(numbers).astype(np.float64)
     chances = np.minimum(rates[features] * weights, 1)
     # An effect hides best in the lightest cells, and cannot lie in null ones.
