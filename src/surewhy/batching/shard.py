@@ -91,10 +91,10 @@ class ShardTask:
 
         def explain_rows(rows: list[int]) -> None:
             inputs, ids = whole if len(rows) == len(bound) else take_rows(chunk.rows, rows), chunk.names(rows)
-            letters = (
-                self.explainer.reasons_quietly(inputs, self.letters, ids, **quiet) if self.letters else None
+            result = self.explainer.explain_quietly(inputs, **quiet)  # first, as letters reuse exact values
+            parts.append(
+                (result, self.letters and self.explainer.reasons_quietly(inputs, self.letters, ids, **quiet))
             )
-            parts.append((self.explainer.explain_quietly(inputs, **quiet), letters))
 
         rows = list(range(len(chunk.rows)))
         for attempt in (score_rows, explain_rows):
@@ -117,15 +117,16 @@ class ShardTask:
         failed: dict[str, LineCells] = {"row": list(errors), "error": list(errors.values())}
         result, stored = result and result.named(chunk.names(explained)), BytesIO()
         storage.write(result if letters is None else (result, letters), stored)
-        letters = letters and letters.brief()
+        listed = letters.listed() if letters else None
+        settled = (letters.adverse, listed) if letters and listed else None
         lines: dict[str, LineCells] = (
-            {"row": []} if result is None else explanation_columns(result, self.style, letters)
+            {"row": []} if result is None else explanation_columns(result, self.style, settled)
         )
         lines["row"] = np.array(explained, np.intp)[np.asarray(lines["row"], np.intp)]
         table = _parquet(chunk, self.schema(chunk), [lines, failed | {"status": ["failed"] * len(errors)}])
         letter_table = None
         if self.letters is not None:
-            lines = {"row": explained, **(letters.to_columns() if letters else {})}
+            lines = {"row": explained, **(letters.lines(listed) if letters else {})}
             schema = _schema(chunk.ids, (*letter_columns(self.letters.k, self.letters.codes), "error"))
             letter_table = _parquet(chunk, schema, [lines, failed | {"decision": ["failed"] * len(errors)}])
         return EncodedShard(

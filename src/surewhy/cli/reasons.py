@@ -49,5 +49,5 @@ def command(**given: Any) -> None:
     run = Invocation.load(given)
     run.stop_if_dry("reasons")
     result = run.reasons()
-    outputs.write_outputs(given, [result], result.to_columns)
+    outputs.write_outputs(given, [result], result.lines)
     outputs.show_letters(result)

@@ -22,6 +22,7 @@ from surewhy.results.lines import LineCells, Lines, Repeated, as_list, as_lists
 _MIXED_COLUMNS = ("value", "before", "after")
 _TEXT_COLUMNS = re.compile(r"(reason|feature|code)_\d+|protected|tied|reference")  # even when empty
 _SELDOM_EQUAL = ("attribution", "low", "high", "score")
+_WORDING = ("feature", "value", "condition", "reason", "outcome")
 _NEEDS_QUOTES = re.compile('[,"\r\n]')  # RFC 4180
 _MOST_SHEET_ROWS = 2**20 - 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
@@ -133,9 +134,12 @@ def _write_parquet(columns: Lines, path: Path) -> None:
 
 
 def write_parquet(table: Any, where: Any, **options: Any) -> None:
-    """A dictionary for columns whose cells are nearly all different only takes time."""
+    """A dictionary for cells that are nearly all different only takes time, as do statistics on wording."""
     coded = [name for name in table.column_names if name not in _SELDOM_EQUAL]
-    require("pyarrow.parquet", "tables").write_table(table, where, use_dictionary=coded, **options)
+    summed_up = [name for name in table.column_names if name not in _WORDING]
+    require("pyarrow.parquet", "tables").write_table(
+        table, where, use_dictionary=coded, write_statistics=summed_up, **options
+    )
 
 
 def _write_xlsx(lines: Lines, path: Path) -> None:

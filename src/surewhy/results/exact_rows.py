@@ -123,11 +123,11 @@ def _distinct_cells(inputs: FeatureRows) -> tuple[list[Any], list[Any], Ints]:
     conditions: list[list[str]] = []
     places, start = np.empty((len(inputs.names), len(inputs)), np.int32), 0
     for feature, members in enumerate(inputs.members):
-        column, rows = inputs.columns[members[0]], range(len(inputs))
+        column, rows = inputs.columns[members[0]], np.arange(len(inputs))
         if len(members) > 1:
             places[feature] = rows
             values.append(inputs.by_feature(feature))
-            conditions.append([inputs.condition(row, feature) for row in rows])
+            conditions.append(inputs.all_conditions(rows, feature))
         else:
             codes, places[feature] = np.unique(inputs.codes[:, members[0]] + 0.0, return_inverse=True)
             for part in filter(

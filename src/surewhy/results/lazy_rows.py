@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar, overload
 
 import numpy as np
 
-from surewhy.arrays import Ints
+from surewhy.arrays import AnyArray, Ints
 from surewhy.caching import Cache
 from surewhy.results.storage import stored
 from surewhy.tables.columns import Column
@@ -84,7 +84,12 @@ class Interleaved(LazyRows[_Row]):
             kept.append((rows, part if np.array_equal(own, np.arange(len(part))) else take(part, own)))
         return self.of(kept, len(places))
 
-    def gather(self, by_part: Sequence[Sequence[Any]]) -> list[Any]:
+    def rows_of_parts(self) -> list[Ints]:
+        """For each part, the numbers that its rows have here."""
+        ends = np.cumsum(list(map(len, self.parts)), dtype=np.intp)
+        return np.split(np.lexsort((self.place_of, self.part_of)), ends)[:-1]
+
+    def gather(self, by_part: Sequence[Sequence[Any] | AnyArray]) -> list[Any]:
         """One entry for each row of each part, in the order of the rows."""
         entries, starts = [entry for part in by_part for entry in part], np.cumsum([0, *map(len, by_part)])
         return list(map(entries.__getitem__, (starts[self.part_of] + self.place_of).tolist()))

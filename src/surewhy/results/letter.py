@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.results.exact_rows import ExactRows
 from surewhy.results.explanation import Explanation
 from surewhy.results.lazy_rows import LazyRows, take
-from surewhy.results.ranking import RankedReasons, Reason, Wording
+from surewhy.results.ranking import Listed, RankedReasons, Reason, Wording
 from surewhy.results.reason_codes import ReasonCode
 from surewhy.results.record import Record
 from surewhy.results.rows import id_text
@@ -104,6 +106,23 @@ class LetterRows(LazyRows[Letter]):
                 if self.ranking
                 else (),
             )
+
+    def each(self, field: str) -> Sequence[Any]:
+        """A field of every letter: id, score, adverse, reference or settled."""
+        if field in ("reference", "settled"):
+            return [getattr(self, field)] * len(self)
+        return self.ids if field == "id" else (self.scores if field == "score" else self.adverse).tolist()
+
+    def listed(self) -> Listed:
+        return self.ranking.listed(self.inputs, self.codes) if self.ranking else Listed.of((), ())
+
+    def has_notes(self) -> Bools:
+        """Whether each letter has anything `protected` or `tied`."""
+        if (ranking := self.ranking) is None:
+            return np.zeros(len(self), bool)
+        protected = [j for j, name in enumerate(self.inputs.names) if name in self.protected]
+        notes = np.isin(ranking.members, protected), ranking.tied_with >= 0, ranking.marginal[:, None] >= 0
+        return np.any([one.any(axis=(1, 2)) for one in notes], axis=0)
 
     def take(self, places: Ints) -> Self:
         explanations = take(self.explanations, places) if self.explanations else ()

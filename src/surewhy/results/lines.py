@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,13 @@ class Repeated:
 
     parts: Sequence[Sequence[Any] | AnyArray]
     places: Ints
+
+    @classmethod
+    def at(cls, lines: Ints, n_lines: int, cells: Sequence[Any], picks: Ints | None = None) -> Self:
+        """Empty but for these lines, which get the `cells` in turn, or those that `picks` numbers."""
+        places = np.zeros(n_lines, np.int32)
+        places[lines] = 1 + (np.arange(len(lines)) if picks is None else picks)
+        return cls([[None, *cells]], places)
 
     def __len__(self) -> int:
         return len(self.places)

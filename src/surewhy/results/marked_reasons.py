@@ -1,22 +1,20 @@
 """The reasons that a report or a table of attributions marks."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from surewhy.arguments import check_count
-from surewhy.arrays import Ints
+from surewhy.arrays import Bools, Ints
 from surewhy.decision import Decision
 from surewhy.results.exact_rows import ExactRows
 from surewhy.results.explanation import Direction, Explanation, check_direction, checked_wording
 from surewhy.results.explanations import Explanations
 from surewhy.results.lines import LineCells, Repeated
-from surewhy.results.ranking import RankedReasons, Reason, Wording
+from surewhy.results.ranking import Listed, RankedReasons, Reason, Wording
 from surewhy.results.reason_codes import ReasonCode, assign_codes, read_codes
-from surewhy.results.reasons import Reasons
 
 _SIDES = {True: "adverse", False: "favourable"}
 
@@ -68,77 +66,57 @@ class ReasonStyle:
                 yield places, RankedReasons.of(values, 0 * values, None, reason_of, self.count, sign), codes
 
 
-class Marks(NamedTuple):
-    """The lines that are reasons."""
-
-    lines: list[int]
-    ranks: list[int]
-    texts: list[str]
-
-
 def explanation_columns(
-    result: Explanations, style: ReasonStyle, letters: Reasons | None = None
+    result: Explanations, style: ReasonStyle, settled: tuple[Bools, Listed] | None = None
 ) -> dict[str, LineCells]:
     """One line per row, target and feature. Each reason's strongest feature holds its rank and text.
 
-    Unless a direction says it, `outcome` says what the reasons are for. `letters` holds settled reasons.
+    Unless a direction says it, `outcome` says what the reasons are for. `settled` holds each row's outcome
+    and reasons as its letter has them.
     """
     lines, by_row = result.lines(), result.by_row
-    settled = letters.summarised(lambda letter: (letter.adverse, letter.reasons)) if letters else None
     if isinstance(by_row, ExactRows):
-        heads, numbers = by_row.heads(by_score=False), np.arange(len(by_row)).repeat(by_row.values.shape[1])
+        widths = np.full(by_row.kind_of.size, len(by_row.inputs.names))
     else:
-        heads = [one for targets in by_row for one in targets]
-        numbers = np.arange(len(by_row)).repeat(list(map(len, by_row)))
+        widths = np.array([len(one.values) for targets in by_row for one in targets], np.intp)
     if settled:
-        marks = [_marks(heads, (settled[number][1] for number in numbers.tolist()))]
-        outcomes = [_SIDES[settled[number][0]] for number in numbers.tolist()]
-    elif isinstance(by_row, ExactRows) and by_row:
-        marks = [_exact_marks(by_row, lines["condition"], *one) for one in style.rankings(by_row)]
-        outcomes = by_row.map_heads(_outcome, by_score=result.settings.decision is not None)
+        listed, outcomes = _for_each_target(*settled, len(widths) // len(by_row))
     else:
-        marks, outcomes = [_marks(heads, map(style.reasons, heads))], list(map(_outcome, heads))
-    marked, ranks, texts = (list(chain(*parts)) for parts in zip(Marks([], [], []), *marks, strict=True))
-    places = np.zeros(len(lines["row"]), np.intp)
-    places[marked] = 1 + np.arange(len(marked))
-    lines["reason_rank"], lines["reason"] = (Repeated([[None, *cells]], places) for cells in (ranks, texts))
+        listed, outcomes = _own_reasons(result, style)
+    marked, n_lines = (widths.cumsum() - widths)[listed.rows] + listed.features, int(widths.sum())
+    lines["reason_rank"] = Repeated.at(marked, n_lines, listed.ranks.tolist())
+    lines["reason"] = Repeated.at(marked, n_lines, listed.texts.tolist())
     if style.direction is None:
-        widths = [len(head.feature_names) for head in heads]
-        lines["outcome"] = Repeated([outcomes], np.arange(len(heads)).repeat(widths))
+        lines["outcome"] = Repeated([outcomes], np.arange(len(widths)).repeat(widths))
     return lines
+
+
+def _for_each_target(adverse: Bools, listed: Listed, n_targets: int) -> tuple[Listed, list[str]]:
+    places = np.arange(len(adverse) * n_targets).reshape(-1, n_targets)
+    outcomes = [_SIDES[one] for one in adverse.repeat(n_targets).tolist()]
+    return Listed.joined((rows, listed) for rows in places.T), outcomes
+
+
+def _own_reasons(result: Explanations, style: ReasonStyle) -> tuple[Listed, list[str]]:
+    """With the outcomes that they are for. Each target of each row counts as a row."""
+    if isinstance(rows := result.by_row, ExactRows) and rows:
+        listed = Listed.joined(
+            (places, ranked.listed(rows.inputs.take(places // rows.values.shape[1]), codes))
+            for places, ranked, codes in style.rankings(rows)
+        )
+        return listed, rows.map_heads(_outcome, by_score=result.settings.decision is not None)
+    heads = [one for targets in rows for one in targets]
+    listed = Listed.joined((np.array([i]), _listed(one, style.reasons(one))) for i, one in enumerate(heads))
+    return listed, list(map(_outcome, heads))
 
 
 def _outcome(row: Explanation) -> str:
     return row.own_outcome[1] if row.decision is None else _SIDES[row.standing(row.decision).adverse]
 
 
-def _marks(rows: Sequence[Explanation], reasons_of_rows: Iterable[Sequence[Reason]]) -> Marks:
-    marked: dict[int, Reason] = {}
-    start = 0
-    for row, reasons in zip(rows, reasons_of_rows, strict=True):
-        names = row.feature_names
-        for reason in reasons:
-            j = names.index(reason.feature)
-            if row.layout is not None:  # a word may occur twice in a text
-                places = [j for j, name in enumerate(names) if name == reason.feature]
-                j = min(places, key=lambda j: (start + j in marked, abs(row.values[j] - reason.attribution)))
-            marked[start + j] = reason
-        start += len(names)
-    return Marks(list(marked), [one.rank for one in marked.values()], [one.text for one in marked.values()])
-
-
-def _exact_marks(
-    rows: ExactRows, conditions: LineCells, places: Ints, ranked: RankedReasons, codes: Sequence[ReasonCode]
-) -> Marks:
-    """Without making a `Reason` of each. The lines' `conditions` have been written already."""
-    assert isinstance(conditions, Repeated)
-    (_, n_targets, d), inputs, is_listed = rows.values.shape, rows.inputs, ranked.strongest >= 0
-    lines = (places[:, None] * d + ranked.strongest)[is_listed].tolist()
-    texts = replace(conditions, places=conditions.places[lines]).tolist()
-    if codes:
-        wording = Wording(inputs.names, codes, inputs.condition, inputs.is_missing)
-        texts = [
-            wording.coded(line // (n_targets * d), line % d) or text
-            for line, text in zip(lines, texts, strict=True)
-        ]
-    return Marks(lines, ranked.ranks[is_listed].tolist(), texts)
+def _listed(row: Explanation, reasons: Sequence[Reason]) -> Listed:
+    listed, names = Listed.of([reasons], row.feature_names), row.feature_names
+    for place, reason in enumerate(reasons if row.layout is not None else ()):  # a word may occur twice
+        own, taken = (j for j, name in enumerate(names) if name == reason.feature), listed.features[:place]
+        listed.features[place] = min(own, key=lambda j: (j in taken, abs(row.values[j] - reason.attribution)))
+    return listed

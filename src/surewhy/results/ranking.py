@@ -1,16 +1,17 @@
 """The features that push hardest one way, for one row or for very many."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from surewhy.arrays import Bools, Floats, Ints
+from surewhy.arrays import AnyArray, Bools, Floats, Ints
 from surewhy.results.reason_codes import ReasonCode, assign_codes
 from surewhy.results.storage import stored
 from surewhy.statistics.ranks import Pushes, letter_margins
+from surewhy.tables.feature_rows import FeatureRows
 
 
 @stored
@@ -53,10 +54,37 @@ class Wording:
         reason_of, used = assign_codes(self.codes, self.names)
         return [used[reason] for reason in reason_of.tolist()]
 
-    def coded(self, row: int, feature: int) -> str | None:
-        """The text of the feature's code. "Income too low" is false of an income that is not known."""
+    def text(self, row: int, feature: int) -> str:
+        """That of the feature's code, if any. "Income too low" is false of an income that is not known."""
         code = self.code_of[feature]
-        return None if code is None else code.missing if self.is_missing(row, feature) else code.text
+        coded = None if code is None else code.missing if self.is_missing(row, feature) else code.text
+        return coded or self.condition(row, feature)
+
+
+class Listed(NamedTuple):
+    """Many rows' reasons as arrays, with one entry for each reason."""
+
+    rows: Ints
+    places: Ints  # on the row's list
+    features: Ints
+    ranks: Ints
+    texts: AnyArray
+
+    @classmethod
+    def of(cls, by_row: Iterable[Sequence[Reason]], names: Sequence[str]) -> "Listed":
+        entries = [
+            (row, place, names.index(one.feature), one.rank, one.text)
+            for row, reasons in enumerate(by_row)
+            for place, one in enumerate(reasons)
+        ]
+        *numbers, texts = np.array(entries, object).reshape(-1, len(cls._fields)).T
+        return cls._make([*np.array(numbers, np.intp), texts])
+
+    @classmethod
+    def joined(cls, parts: Iterable[tuple[Ints, "Listed"]]) -> "Listed":
+        """Each part comes after the numbers that its rows have in the whole."""
+        renumbered = (part._replace(rows=rows[part.rows]) for rows, part in parts)
+        return cls._make(map(np.concatenate, zip(cls.of((), ()), *renumbered, strict=True)))
 
 
 @stored
@@ -117,6 +145,19 @@ class RankedReasons:
     def take(self, rows: Ints | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
+    def listed(self, inputs: FeatureRows, codes: Sequence[ReasonCode]) -> Listed:
+        """As `reasons` words them, without making an object of each."""
+        rows, places = np.nonzero(self.strongest >= 0)
+        features, texts = self.strongest[rows, places], np.empty(len(rows), object)
+        wording = Wording(inputs.names, codes, inputs.condition, inputs.is_missing)
+        for j in np.unique(features).tolist():
+            own = rows[is_own := features == j]
+            if wording.code_of[j] is None:
+                texts[is_own] = inputs.all_conditions(own, j)
+            else:
+                texts[is_own] = [wording.text(row, j) for row in own.tolist()]
+        return Listed(rows, places, features, self.ranks[rows, places], texts)
+
     def reasons(self, wording: Wording, rows: range) -> Iterator[list[Reason]]:
         names, code_of = wording.names, wording.code_of
 
@@ -126,7 +167,7 @@ class RankedReasons:
             code, features = code_of[j], tuple([names[one] for one in own if one >= 0])
             return Reason(
                 feature=names[j],
-                text=wording.coded(row, j) or wording.condition(row, j),
+                text=wording.text(row, j),
                 attribution=size,
                 low=size - half,
                 high=size + half,

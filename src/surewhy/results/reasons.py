@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -12,8 +12,10 @@ from surewhy.arrays import Bools
 from surewhy.decision import Decision
 from surewhy.results.lazy_rows import Interleaved, take
 from surewhy.results.letter import Letter, LetterRows
+from surewhy.results.lines import LineCells, Repeated, as_list, as_lists
 from surewhy.results.provenance import Fingerprint
-from surewhy.results.reason_codes import ReasonCode
+from surewhy.results.ranking import Listed
+from surewhy.results.reason_codes import ReasonCode, assign_codes
 from surewhy.results.record import Frame, frame, view
 from surewhy.results.rows import RowIds, Rows, id_text
 from surewhy.results.storage import stored
@@ -55,18 +57,15 @@ class Reasons(Rows[Letter]):
 
     @property
     def row_ids(self) -> RowIds:
-        return RowIds(tuple(self._each("id", "ids")), self.index_names)
+        return RowIds(tuple(self._each("id")), self.index_names)
 
     @property
     def adverse(self) -> Bools:
-        return np.array(self._each("adverse", "adverse"), dtype=bool)
+        return np.array(self._each("adverse"), dtype=bool)
 
     @property
     def n_unsettled(self) -> int:
-        parts = self.rows.parts if isinstance(self.rows, Interleaved) else [self.rows]
-        return sum(
-            not letter.settled for part in parts if not isinstance(part, LetterRows) for letter in part
-        )
+        return self._each("settled").count(False)
 
     def brief(self) -> Self:
         """With letters that are made once, and lack `values` and `explanation`."""
@@ -74,34 +73,71 @@ class Reasons(Rows[Letter]):
 
     def summarised(self, summary: Callable[[Letter], _Summary]) -> list[_Summary]:
         """For each letter. It is quick, but `summary` may not read `values` or `explanation`."""
-        return self._by_part(
-            lambda part: list(
-                map(summary, part.briefs(range(len(part))) if isinstance(part, LetterRows) else part)
-            )
+        return self._whole.gather(
+            [
+                list(map(summary, part.briefs(range(len(part))) if isinstance(part, LetterRows) else part))
+                for part in self._whole.parts
+            ]
         )
 
-    def _each(self, field: str, array: str) -> list[Any]:
-        return self._by_part(
-            lambda part: (
-                getattr(part, array)
-                if isinstance(part, LetterRows)
-                else [getattr(letter, field) for letter in part]
-            )
+    def listed(self) -> Listed:
+        """Every letter's reasons."""
+        parts = (
+            part.listed()
+            if isinstance(part, LetterRows)
+            else Listed.of((letter.reasons for letter in part), self.feature_names)
+            for part in self._whole.parts
         )
+        return Listed.joined(zip(self._whole.rows_of_parts(), parts, strict=True))
 
-    def _by_part(self, entries: Callable[[Sequence[Letter]], Sequence[Any]]) -> list[Any]:
+    @cached_property
+    def _whole(self) -> Interleaved[Letter]:
         rows = self.rows
         return (
-            rows.gather(list(map(entries, rows.parts)))
+            rows
             if isinstance(rows, Interleaved)
-            else list(entries(rows))
+            else Interleaved.of([(np.arange(len(rows)), rows)], len(rows))
+        )
+
+    def _each(self, field: str) -> list[Any]:
+        return self._whole.gather(
+            [
+                part.each(field) if isinstance(part, LetterRows) else [getattr(one, field) for one in part]
+                for part in self._whole.parts
+            ]
         )
 
     def to_columns(self) -> dict[str, list[Any]]:
         """The contents of `to_frame`, by column."""
-        names = letter_columns(self.k, self.codes)
-        lines = self.summarised(partial(_line, self.k, any(one.code for one in self.codes)))
-        return self.row_ids.columns() | {name: [line[j] for line in lines] for j, name in enumerate(names)}
+        return as_lists(self.lines())
+
+    def lines(self, listed: Listed | None = None) -> dict[str, LineCells]:
+        """The same in a form that is quick to write. `listed` saves wording the reasons again."""
+        listed, n = listed or self.listed(), len(self)
+        reason_of, used = assign_codes(self.codes, self.feature_names)
+        codes = [(code := used[reason]) and code.code for reason in reason_of.tolist()]
+        lines: dict[str, LineCells] = {
+            "score": self._each("score"),
+            "decision": Repeated([["favourable", "adverse"]], self.adverse.astype(np.int8)),
+            "reference": self._each("reference"),
+            "settled": self._each("settled"),
+        }
+        for place in range(self.k):
+            rows, _, features, _, texts = (one[listed.places == place] for one in listed)
+            lines[f"reason_{place + 1}"] = Repeated.at(rows, n, texts.tolist())
+            lines[f"feature_{place + 1}"] = Repeated.at(rows, n, self.feature_names, features)
+            lines[f"code_{place + 1}"] = Repeated.at(rows, n, codes, features)
+        has_notes = [
+            one.has_notes() if isinstance(one, LetterRows) else [True] * len(one) for one in self._whole.parts
+        ]
+        rows = np.flatnonzero(self._whole.gather(has_notes))
+        notes = self[rows].summarised(lambda letter: (letter.protected, letter.tied))
+        for j, name in enumerate(("protected", "tied")):
+            lines[name] = Repeated.at(rows, n, [", ".join(one[j]) or None for one in notes])
+        return {
+            **self.row_ids.columns(),
+            **{name: lines[name] for name in letter_columns(self.k, self.codes)},
+        }
 
     def to_frame(self) -> Frame:
         """A pandas frame with one line per applicant."""
@@ -109,28 +145,12 @@ class Reasons(Rows[Letter]):
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write that table as .csv, .parquet, .xlsx or .json. No spreadsheet will run a text in it."""
-        columns = self.to_columns()
-        columns["id"] = [id_text(one) if isinstance(one, tuple) else one for one in columns["id"]]
-        view("exports").write_table(columns, path)
+        lines = self.lines()
+        lines["id"] = [id_text(one) if isinstance(one, tuple) else one for one in as_list(lines["id"])]
+        view("exports").write_table(lines, path)
 
 
 def letter_columns(k: int, codes: Sequence[ReasonCode]) -> list[str]:
     parts = ["reason", "feature", *["code"] * any(one.code for one in codes)]
     numbered = (f"{part}_{n + 1}" for n in range(k) for part in parts)
     return ["score", "decision", *numbered, "protected", "tied", "reference", "settled"]
-
-
-def _line(k: int, has_codes: bool, letter: Letter) -> tuple[Any, ...]:
-    """In the order of `letter_columns`."""
-    width = 2 + has_codes
-    cells = [cell for one in letter.reasons for cell in (one.text, one.feature, one.code)[:width]]
-    notes = (letter.protected, letter.tied) if cells or letter.marginal else ((), ())
-    return (
-        letter.score,
-        "adverse" if letter.adverse else "favourable",
-        *cells,
-        *[None] * (k * width - len(cells)),
-        *[", ".join(names) or None for names in notes],
-        letter.reference,
-        letter.settled,
-    )

@@ -52,6 +52,13 @@ class FeatureRows:
         listed = ", ".join(column.equal_to(code) for column, code in cells if column.value(code) != 0)
         return f"{self.names[feature]}: {listed or 'all 0'}"
 
+    def all_conditions(self, rows: Ints, feature: int) -> list[str]:
+        """One feature's `condition` in many rows."""
+        first, *others = self.members[feature]
+        if others:
+            return [self.condition(row, feature) for row in rows.tolist()]
+        return self.columns[first].all_equal_to(self.codes[rows, first])
+
     def key(self, row: int) -> int:
         return row_key(self.columns, self.codes[row])
 

@@ -1,5 +1,6 @@
 """The model's own answers for a request's rows, each asked for once."""
 
+from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +18,7 @@ class Answers:
 
     def __init__(self, bound: BoundTable, model: Model, reader: Reader | None) -> None:
         self.bound, self.evaluator, self.reader = bound, Evaluator(model), reader
+        self.values: dict[Hashable, Floats] = {}  # read ones, by what they are of
 
     def part(self, rows: slice) -> "Answers":
         is_whole = rows.start == 0 and rows.stop >= len(self.bound)
@@ -32,6 +34,7 @@ class Answers:
                 if known.get(name) is not None
             }
         )
+        part.values = {key: values[rows] for key, values in self.values.items()}
         if (
             self.reader and "_staged" in known
         ):  # the transformed batch cannot be cut, and is dear to make again

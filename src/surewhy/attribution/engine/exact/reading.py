@@ -50,10 +50,7 @@ class Reading:
             if against is None or (line := read.line(column, self._link)) is None:
                 holds[rows] = False
                 continue
-            of_rows = partial(self._values, against, line.score)
-            own = map_in_threads(
-                of_rows, block.matrix if len(rows) == n else block.matrix[rows], self._n_jobs
-            )
+            own = self._values_of(block, rows, against, line.score)
             values[at] = own = line.slope * own + 0.0  # no zero is left negative
             outputs, bases[at] = block.outputs[rows, column], read.base_value(line)
             summed, linked = bases[at] + own[:, -d:].sum(axis=1), apply_link(self._link, outputs)
@@ -65,6 +62,15 @@ class Reading:
                 holds[rows] &= agree.all(axis=1)
                 spent[rows] += agree.shape[1]
         return Solution(values, predictions, bases, np.zeros_like(columns), spent, holds)
+
+    def _values_of(self, block: Answers, rows: Ints, against: Values, score: int) -> Floats:
+        """Those of a whole block stay with it, for its letters and for a binary model's other class."""
+        key, of_rows = (against, score, self._of_pairs), partial(self._values, against, score)
+        if key not in block.values and len(rows) == len(block.matrix):
+            block.values[key] = map_in_threads(of_rows, block.matrix, self._n_jobs)
+        if key in block.values:
+            return block.values[key][rows]
+        return map_in_threads(of_rows, block.matrix[rows], self._n_jobs)
 
     def _values(self, against: Values, score: int, matrix: Floats) -> Floats:
         d = len(self._bound.donors)
