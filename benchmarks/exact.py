@@ -5,6 +5,7 @@ OMP_NUM_THREADS=1 python -m benchmarks.exact {peers,pairs,applicant,million} [SE
 The seed draws the loan book. `peers` and `pairs` need woodelf-explainer, and `million` needs psutil.
 """
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -63,6 +64,7 @@ def command(name, *options):
 def peers(seed):
     from woodelf import WoodelfExplainer
 
+    compileall.compile_dir(Path(sw.__file__).parent, quiet=1)  # as pip does, unless the install is editable
     background, defaulted, many = numeric_book(100_000, seed)
     rows = many[:20_000]
     for name, options in TREES.items():

@@ -1,5 +1,6 @@
 """The entry point: the table of commands, and how their failures reach the user."""
 
+import atexit
 import gc
 import shlex
 import sys
@@ -59,8 +60,9 @@ def main(debug: bool) -> None:
 
     Start with `surewhy demo`. Each command has its own --help.
     """
-    # Imports and tables make millions of objects and hardly any cycles, so frequent collections waste time.
+    # Imports and tables make millions of objects and hardly any cycles, so collecting is a waste, even at exit.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a column's letters
 

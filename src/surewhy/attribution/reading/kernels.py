@@ -3,6 +3,7 @@
 A split's *players* are the features that are tested on the path to it, itself included, numbered from 0.
 A row's *key* there has the side that the row takes in bit 0, and above that one bit for each player that sent
 the row off the path. All that the split's leaves add to a row's values depends on its key alone.
+A cell's *rank* is 0 if it is missing, and otherwise 1 more than the number of its column's edges below it.
 """
 
 import math
@@ -16,7 +17,7 @@ from surewhy.arrays import AnyArray, Bools, Floats, Ints
 
 SPLIT = np.dtype(
     [
-        ("threshold", np.float64),
+        ("threshold", np.int32),  # the highest rank that goes left
         ("depth", np.int32),
         ("side", np.int32),  # 1 for a right child
         ("parent_player", np.int32),
@@ -31,8 +32,9 @@ SPLIT = np.dtype(
     align=True,
 )
 MOST_PLAYERS = 61  # on one path, so that a key fits 64 bits
+_RANKED_ROWS = 64
 TALLIES = 4  # for each key, so that counting one row need not wait for the row before
-BLOCK = 4_096  # rows that go through the forest together, within the processor's cache
+BLOCK = 8_192  # rows that go through the forest together, within the processor's cache
 # p! q! / (p + q + 1)!: the chance that p given players come before another one, and q given ones after it.
 ORDER_CHANCE = np.array(
     [
@@ -54,22 +56,38 @@ def _compiled(function: _Function) -> _Function:
 
 
 @_compiled
-def _descend(split: Any, level_goes_right: Bools, cells: Floats, keys: Ints) -> None:
-    """The rows' keys at this split, from those at its parent. `keys` has zeros, then a line per depth."""
-    above, own = keys[split.depth], keys[split.depth + 1]
-    side, player, threshold, missing_right = (
-        split.side,
-        split.parent_player,
-        split.threshold,
-        split.missing_right,
-    )
-    for r in range(len(cells)):
-        right = (cells[r] > threshold) | ((cells[r] != cells[r]) & missing_right)
-        own[r] = (above[r] & -2) | (((above[r] ^ side) & 1) << (player + 1)) | right
-    for r in range(len(cells) if split.n_levels else 0):
-        if cells[r] == cells[r]:
-            is_known = -1 < cells[r] < split.n_levels
-            own[r] = (own[r] & -2) | (level_goes_right[split.first_level + int(cells[r])] if is_known else 1)
+def rank_cells(matrix: Floats, edges: Floats, first_edges: Ints, ranks: AnyArray) -> None:
+    """Fill the (columns, rows) `ranks` by a binary search without branches, a few rows in step."""
+    for start in range(0, len(matrix), _RANKED_ROWS):
+        for column in range(len(ranks)):
+            own, cells = ranks[column, start : start + _RANKED_ROWS], matrix[start:, column]
+            above, left = edges[first_edges[column] :], first_edges[column + 1] - first_edges[column]
+            for r in range(len(own)):
+                own[r] = 0
+            while left:
+                half = (left + 1) // 2
+                for r in range(len(own)):
+                    own[r] += half * (cells[r] > above[np.uint64(own[r] + half - 1)])
+                left -= half
+            for r in range(len(own)):
+                own[r] += cells[r] == cells[r]
+
+
+@_compiled
+def _descend(split: Any, level_goes_right: Bools, ranks: AnyArray, keys: Ints) -> None:
+    """The rows' keys at this split, from those at its parent. `keys` has zeros, then a line per depth.
+
+    The casts keep the arithmetic narrow, so that one instruction takes many rows.
+    """
+    above, own, key, rank = keys[split.depth], keys[split.depth + 1], keys.dtype.type, ranks.dtype.type
+    side, strayed = key(split.side), key(2 << split.parent_player)
+    # Taking 1 from a missing value's rank wraps it round to the highest.
+    shift, threshold = rank(split.missing_right), rank(split.threshold - split.missing_right)
+    for r in range(len(ranks)):
+        off_path = strayed if key(above[r] & 1) != side else key(0)
+        own[r] = key(above[r] & -2) | off_path | key(rank(ranks[r] - shift) > threshold)
+    for r in range(len(ranks) if split.n_levels else 0):
+        own[r] = (own[r] & -2) | level_goes_right[split.first_level + min(ranks[r], split.n_levels - 1)]
 
 
 @_compiled
@@ -131,7 +149,7 @@ def add_scores(
     level_goes_right: Bools,
     visited: Ints,
     leaves: Floats,
-    columns: Floats,
+    columns: AnyArray,
     keys: Ints,
     scores: Floats,
 ) -> None:
@@ -147,7 +165,7 @@ def add_scores(
 def count_keys(
     splits: Any,
     level_goes_right: Bools,
-    columns: Floats,
+    columns: AnyArray,
     weights: Floats,
     keys: Ints,
     slots: Ints,
@@ -248,7 +266,7 @@ def add_values(
     level_goes_right: Bools,
     visited: Ints,
     leaves: Floats,
-    columns: Floats,
+    columns: AnyArray,
     features: AnyArray,
     starts: Ints,
     seen: Ints,
@@ -320,7 +338,7 @@ def add_pairs(
     level_goes_right: Bools,
     visited: Ints,
     leaves: Floats,
-    columns: Floats,
+    columns: AnyArray,
     features: AnyArray,
     starts: Ints,
     seen: Ints,

@@ -1,6 +1,6 @@
 """A forest laid out for the compiled loops, and its exact values against a background."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any, Self
 
@@ -8,8 +8,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import depth_first_order
 
-from surewhy.arrays import Floats, Ints
+from surewhy.arrays import AnyArray, Floats, Ints
 from surewhy.attribution.reading import kernels
+from surewhy.attribution.reading.edges import Edges
 from surewhy.models.reading.structure import Trees
 
 _MOST_TABLED = 2**22  # sets of players in all tables, at 16 bytes each
@@ -37,10 +38,7 @@ class Forest:
         self._tree = np.repeat(np.arange(len(trees)), sizes)[order]
         self.is_leaf, self.splits = is_leaf, np.zeros(len(order), kernels.SPLIT)
         splits = self.splits
-        splits["threshold"], splits["missing_right"] = (
-            joined("threshold")[order],
-            ~joined("missing_left")[order],
-        )
+        splits["missing_right"] = ~joined("missing_left")[order]
         splits["column"], splits["has_leaf"] = (
             columns.searchsorted(joined("column")[order]),
             is_leaf.any(axis=1),
@@ -52,11 +50,12 @@ class Forest:
             for root, tree in zip(roots, trees, strict=True)
             for node, one in tree.left_levels.items()
         }
-        self.level_goes_right = _level_table(
-            splits, [levels.get(node) for node in order.tolist()] if levels else []
-        )
+        by_split = {i: levels[order[i]] for i in np.flatnonzero(np.isin(order, list(levels))).tolist()}
+        self.edges = Edges(splits["column"], joined("threshold")[order], by_split, len(columns))
+        splits["threshold"] = self.edges.thresholds
+        self.level_goes_right = _level_table(splits, self.edges.left_ranks)
         self._depth = int(splits["depth"].max())
-        self._key_type = np.int32 if splits["n_players"].max() < 30 else np.int64
+        self._key_type = np.int16 if splits["n_players"].max() < 15 else np.int64
         self._by_score: dict[int, tuple[Ints, Floats]] = {}
 
     def of_score(self, score: int) -> tuple[Ints, Floats]:
@@ -71,12 +70,17 @@ class Forest:
 
     def scores(self, matrix: Floats, score: int) -> Floats:
         scores = np.zeros(len(matrix))
-        for rows, columns in _blocks(matrix):
+        for rows, columns in self.blocks(matrix):
             keys = self.no_keys(columns.shape[1])
             kernels.add_scores(
                 self.splits, self.level_goes_right, *self.of_score(score), columns, keys, scores[rows]
             )
         return scores
+
+    def blocks(self, matrix: Floats) -> Iterator[tuple[slice, AnyArray]]:
+        for start in range(0, len(matrix), kernels.BLOCK):
+            rows = slice(start, start + kernels.BLOCK)
+            yield rows, self.edges.ranks(matrix[rows])
 
     def no_keys(self, n_rows: int) -> Ints:
         return np.zeros((self._depth + 2, n_rows), self._key_type)
@@ -121,7 +125,7 @@ class TreeValues:
             np.empty(most_keys),
         )
         columns, scratch = (
-            np.ascontiguousarray(background.T),
+            forest.edges.ranks(background),
             (forest.no_keys(n), *_numbering(n), np.zeros(kernels.TALLIES * n)),
         )
         if not kernels.count_keys(
@@ -159,7 +163,7 @@ class TreeValues:
     ) -> Floats:
         """`own` are the arguments that only this kernel takes, and `per_key` the room that it needs."""
         forest, values = self.forest, np.empty((len(matrix), width))
-        for rows, columns in _blocks(matrix):
+        for rows, columns in forest.blocks(matrix):
             n = columns.shape[1]
             by_line, scratch = (
                 np.zeros((width, n)),
@@ -206,20 +210,14 @@ def _number_players(splits: Any, parents: Ints, tested: Ints) -> Any:
     return features[:, : splits["n_players"].max()].copy()
 
 
-def _level_table(splits: Any, left_levels: list[Ints | None]) -> Any:
+def _level_table(splits: Any, left_ranks: Mapping[int, Ints]) -> Any:
+    """By rank, for each split on a category. The last entry stands for all higher ranks."""
     tables = [np.ones(0, bool)]
-    for i, levels in enumerate(left_levels):
-        if levels is not None:
-            tables.append(np.bincount(levels, minlength=1) == 0)
-            splits["n_levels"][i] = len(tables[-1])
+    for i, ranks in left_ranks.items():
+        tables.append(np.append(np.bincount(ranks, minlength=1) == 0, True))
+        tables[-1][0], splits["n_levels"][i] = splits["missing_right"][i], len(tables[-1])
     splits["first_level"] = splits["n_levels"].cumsum() - splits["n_levels"]
     return np.concatenate(tables)
-
-
-def _blocks(matrix: Floats) -> Iterator[tuple[slice, Floats]]:
-    for start in range(0, len(matrix), kernels.BLOCK):
-        rows = slice(start, start + kernels.BLOCK)
-        yield rows, matrix[rows].T.copy()
 
 
 def _numbering(n_rows: int) -> tuple[Ints, Ints, Any]:
