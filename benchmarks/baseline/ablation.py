@@ -40,6 +40,10 @@ def _at_random(process, signs, emphasis, count):
     return np.random.default_rng(len(process.signs)).permutation(len(signs))[:count]
 
 
+def _whole_influence(process):
+    return process.inverse @ process.cross_covariance
+
+
 NO_EMPHASIS = blend.Blend, "steepness", lambda self, signs: np.ones(len(signs))
 FIXED_NUGGET = entry("_DEVIATIONS", 4, 1e-6)
 # The (module, name, value) settings that switch each part off.
@@ -47,6 +51,7 @@ PARTS = {
     "focused sampling": [(blend, "most_informative", _at_random)],
     "warped process": [(blend, "_LEAST_WARPED_WEIGHT", np.inf), NO_EMPHASIS],
     "emphasis": [NO_EMPHASIS],
+    "known terms out of the stacking": [(process.Process, "reach", property(_whole_influence))],
     "even part in the fit": [(process, "fit_kernel", _fit_to_odd_part)],
     "own factors": [(kernel_fitting, "_OWN_DEVIATION", 1e-6)],
     "importance": [(kernel_fitting, "_FLOOR", 1e6)],

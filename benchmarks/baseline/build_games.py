@@ -1,6 +1,6 @@
 """Build the games that are not in the cache yet.
 
-python -m benchmarks.baseline.build_games [design|heldout|fresh|final|extra]
+python -m benchmarks.baseline.build_games [design|heldout|fresh|further|final|extra]
 """
 
 import sys
@@ -178,6 +178,12 @@ def dino(name):
     return similarity(embeddings, embeddings[-1:])
 
 
+def vision_transformer(name):
+    model = transformers.AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
+    model.forward = partial(model.forward, interpolate_pos_encoding=True)
+    return of_classifier(over_segments(networks.Logits(model), *segmented(name, 48, 12)))
+
+
 def over_words(name, kind, text, read, form="{}", query=None):
     """`read(model, tokens)` for each subset of the words, batched by length so that nothing is padded."""
     tokenizer, words = transformers.AutoTokenizer.from_pretrained(name), np.array(text.split())
@@ -207,20 +213,20 @@ def relevance(text, query):
     return on_both_scales(over_words(name, "ForSequenceClassification", text, _logits, query=query)[:, 0])
 
 
-def next_word(text):
+def next_word(text, name="distilbert/distilgpt2"):
     def read(model, tokens):
         return model(**tokens, logits_to_keep=1).logits[:, -1].clone()
 
-    return of_classifier(over_words("distilbert/distilgpt2", "ForCausalLM", text, read, "<|endoftext|>{}"))
+    return of_classifier(over_words(name, "ForCausalLM", text, read, "<|endoftext|>{}"))
 
 
-def meaning(text):
+def meaning(text, name="sentence-transformers/all-MiniLM-L6-v2"):
     """How near the masked sentence's embedding stays to the whole one's."""
 
     def read(model, tokens):
         return model(**tokens).last_hidden_state.mean(1)
 
-    embeddings = over_words("sentence-transformers/all-MiniLM-L6-v2", "", text, read)
+    embeddings = over_words(name, "", text, read)
     return similarity(embeddings, embeddings[-1:])
 
 
@@ -262,6 +268,17 @@ def summary(text):
         return model(**tokens, decoder_input_ids=start).logits[:, 0].clone()
 
     return of_classifier(over_words("google-t5/t5-small", "ForSeq2SeqLM", text, read, "summarize: {}"))
+
+
+def answerable(text, question):
+    """How sure a question-answering model is of where the answer starts."""
+
+    def read(model, tokens):
+        starts = model(tokens["input_ids"]).start_logits
+        return starts.max(1).values - starts[:, 0]
+
+    name = "distilbert/distilbert-base-cased-distilled-squad"
+    return on_both_scales(over_words(name, "ForQuestionAnswering", text, read, query=question))
 
 
 def formula(kind, seed, d=16):
@@ -351,7 +368,7 @@ def heldout():
 
 
 def fresh():
-    """New inputs and formulas, first run once the estimator and its constants were fixed."""
+    """More inputs and formulas."""
     yield (
         "text_meaning",
         partial(meaning, "Heavy snow closed the mountain road before the rescue team could get through"),
@@ -368,8 +385,8 @@ def fresh():
             yield f"formula_{kind}{seed}", partial(formula, kind, seed)
 
 
-def final():
-    """Three new text models, and new inputs to four earlier models. They shaped nothing."""
+def further():
+    """Three more text models, and more inputs to four earlier models."""
     yield (
         "text_missing",
         partial(missing_word, "Because it was raining hard outside she went back for her yellow"),
@@ -394,6 +411,28 @@ def final():
         yield f"formula_{kind}", partial(formula, kind, 9)
 
 
+def final():
+    """Four new models, and new inputs to six earlier ones. They shaped nothing."""
+    yield "text_flan0", partial(answer, "True or false? Spiders have six legs just as all insects do")
+    yield "text_flan1", partial(answer, "Sport or politics? The minister cheered as the team won the cup")
+    review = "Hardly original and far too long though the ending almost redeems it"
+    yield "text_sentiment", partial(sentiment, review)
+    sentence = "She poured the boiling water over the leaves and made some"
+    yield "text_gpt2", partial(next_word, f"Then {sentence.lower()}", "openai-community/gpt2")
+    sentence = "Farmers fear that another dry summer will ruin most of their wheat"
+    yield "text_meaning", partial(meaning, sentence, "sentence-transformers/all-MiniLM-L12-v2")
+    passage = "The old lighthouse was built in 1874 and closed a century later"
+    yield "text_answerable", partial(answerable, passage, "When was it built?")
+    yield "text_missing", partial(missing_word, "He could not read the small print so he put on his")
+    yield "picture_vit", partial(vision_transformer, "chelsea")
+    yield "picture_resnet50", partial(resnet50, "camera")
+    yield "picture_dino", partial(dino, "rocket")
+    for index in (31, 47):
+        yield f"picture_digit{index}", partial(digit, index)
+    for kind in ("ratio", "maximum", "exception", "lognormal", "step", "capped", "rough"):
+        yield f"formula_{kind}", partial(formula, kind, 14)
+
+
 def extra():
     """For `timing`, and for the experiments on reliability."""
     yield "text_meal", partial(sentiment, MEAL)
@@ -402,7 +441,7 @@ def extra():
 
 
 if __name__ == "__main__":
-    groups = {group.__name__: group for group in (design, heldout, fresh, final, extra)}
+    groups = {group.__name__: group for group in (design, heldout, fresh, further, final, extra)}
     for group in sys.argv[1:] or groups:
         for name, recipe in groups[group]():
             if not (FOLDER / f"{group}_{name}.npz").exists():

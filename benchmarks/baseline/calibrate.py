@@ -22,7 +22,7 @@ from surewhy.attribution.estimators.gaussian_process.calibration import ErrorTer
 
 RECORDS = CACHE / "baseline_records.pickle"
 COVERAGE = 0.97  # new model families cover a point or two less than those fitted, and games differ
-NAMES = ("posterior", "jackknife", "bias", "pairs per feature", "tail")
+NAMES = ("posterior", "jackknife", "pairs per feature", "tail")
 
 
 def seeds_by_budget(game):
@@ -31,7 +31,8 @@ def seeds_by_budget(game):
 
 
 def games():
-    return [game for group in ("design", "heldout", "fresh") for game in load_games(group) if game.d <= 32]
+    groups = "design", "heldout", "fresh", "further"
+    return [game for group in groups for game in load_games(group) if game.d <= 32]
 
 
 def record(chosen):
@@ -79,7 +80,7 @@ class Errors:
         )
 
     def spread(self, constants):
-        return np.sqrt(self.terms.variance(constants[:3], constants[3:]))
+        return np.sqrt(self.terms.variance(constants[:2], constants[2:]))
 
     def loss(self, half_widths):
         """The quantile loss of the log errors, which the true quantile makes least."""
@@ -91,13 +92,13 @@ class Errors:
 
     def fit(self, used):
         """The constants, with those not `used` at zero, and the degrees of freedom."""
-        start = np.log([0.4, 0.1, 0.1, 1, 0.5])
+        start = np.log([0.4, 0.1, 1, 0.5])
         constants = np.exp(minimize(lambda x: self.loss(2.5 * self.spread(used * np.exp(x))), start).x) * used
         ratios = self.errors / self.spread(constants)
         dof = stats.t.fit(np.append(ratios, -ratios), 5, floc=0)[0]
 
         def scaled(factor):
-            return np.append(factor * constants[:3], constants[3:])
+            return np.append(factor * constants[:2], constants[2:])
 
         def excess(factor):
             half_widths = stats.t.ppf(0.975, dof) * self.spread(scaled(factor))
@@ -109,7 +110,7 @@ class Errors:
         half_widths = stats.t.ppf(0.975, dof) * self.spread(constants)
         by_game = np.bincount(self.game, self.errors <= half_widths) / np.bincount(self.game)
         print(
-            f"{label}: weights {constants[:3].round(3)}, exponents {constants[3:].round(2)}, dof {dof:.1f}, "
+            f"{label}: weights {constants[:2].round(3)}, exponents {constants[2:].round(2)}, dof {dof:.1f}, "
             f"loss {self.loss(half_widths):.3f}, under 90%: {(by_game < 0.9).sum()} of {len(by_game)}, "
             f"least {by_game.min():.3f}"
         )

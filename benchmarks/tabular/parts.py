@@ -5,6 +5,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from surewhy.attribution.engine import stopping
 from surewhy.attribution.estimators.linear_surrogate import fit, neighbourhoods
 from surewhy.attribution.estimators.table_sampling import background_shapley, cells, survey, survey_fit
 from surewhy.attribution.estimators.table_sampling.proxy import Proxy
@@ -64,6 +65,7 @@ PARTS = {
         "guesses, cosines, outputs": _guesses(0, 0) + _penalties(slice(1, None)),
         "guess penalty x 10": [(survey_fit, "_GUESS_PENALTY", 2)],
         "aiming": [(survey.Survey, "aim", lambda self, doubts: None)],
+        "aim within reach": [(stopping.Assessment, "doubts_within", lambda self, left: self.doubts)],
         "caution": [(survey, "_CAUTION", 1), (survey, "_MOST_GROWTH", 1e9)],
         "aimed floor": [(survey, "_LEAST_AIMED_SHARE", 0)],
         "interaction allowance": [(survey_fit, "_INTERACTIONS", 0)],

@@ -4,6 +4,8 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -29,6 +31,38 @@ def test_one_line_per_applicant():
     )
     assert "reason_3" not in frame and len(result[3:5]) == 2
     assert letters()[0].id == "A-7" and letters(ids=[9])[0].id == 9
+
+
+@pytest.mark.parametrize("method", [sw.Shapley(), sw.Shapley(read=False)], ids=["read", "sampled"])
+def test_the_table_says_what_each_letter_does(method):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(3, size=(60, 4)) * [1, 1, 1, 2.0], columns=list("abcd"))
+    table = pd.concat([table, table.rename(columns={"a": "b", "b": "a"})], ignore_index=True)  # for ties
+    table = table.assign(d=table["d"].mask(rng.random(120) < 0.3))
+    model = make_pipeline(SimpleImputer(strategy="constant", fill_value=5), LinearRegression())
+    model.fit(table, table.fillna(5).sum(axis=1))
+    codes = {"R1": {"text": "High d", "features": ["d"], "missing": "No d"}}
+    options = {
+        "decision": sw.Decision(at_most=6),
+        "k": 3,
+        "codes": codes,
+        "protected": ["c"],
+        "method": method,
+    }
+    result = sw.Explainer(model, table).reasons(table[:40], **options)[rng.permutation(40)[:35]]
+    columns = result.to_columns()
+    assert (
+        {"High d", "No d", None} < set(columns["reason_1"])
+        and any(columns["tied"])
+        and any(columns["protected"])
+    )
+    for row, letter in enumerate(result):
+        expected = {"id": letter.id, "score": letter.score, "reference": letter.reference, "settled": True}
+        expected |= {name: ", ".join(getattr(letter, name)) or None for name in ("protected", "tied")}
+        for place, one in enumerate([*letter.reasons, None, None, None][:3], 1):
+            fields = {"reason": "text", "feature": "feature", "code": "code"}
+            expected |= {f"{name}_{place}": one and getattr(one, field) for name, field in fields.items()}
+        assert {name: columns[name][row] for name in expected} == expected
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,12 @@ def test_two_workers_give_the_same_shards(expected, tmp_path):
     assert_frame_equal(sw.batch(model, ROWS, BACKGROUND, tmp_path, n_jobs=2, **OPTIONS).to_frame(), expected)
 
 
+def test_threads_read_the_shards_in_order(tmp_path):
+    shards = sw.batch(model, ROWS[:30], BACKGROUND, tmp_path, **OPTIONS)
+    labels = [[part.labels for part, _ in shards.parts(n_jobs)] for n_jobs in (1, 3)]
+    assert labels[0] == labels[1] and len(labels[0]) > 3
+
+
 def test_dask_gives_the_same_shards_though_a_worker_is_killed(expected, tmp_path):
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}

@@ -91,7 +91,7 @@ class Preparation:
 
             def say() -> None:
                 cost = estimate_cost(bound, chosen, task, ROWS_FOR_A_NOTICE)
-                say_before_long_run(cost, self.model, chosen.progress, read)
+                say_before_long_run(cost, self.model, chosen.progress, read, chosen.link)
 
             self._announced.get((task, len(bound), chosen.budget, chosen.within), say)
 

@@ -148,13 +148,15 @@ def may_be_long(model: Model, bound: BoundMasker, options: ExplainOptions) -> bo
 
 
 def say_before_long_run(
-    cost: Cost, model: Model, progress: bool | None, read: ReadModel | None = None
+    cost: Cost, model: Model, progress: bool | None, read: ReadModel | None = None, used: str | None = None
 ) -> None:
-    """One line on standard error, unless the run is short or `progress` is False."""
+    """One line on standard error, unless the run is short or `progress` is False. `used` is its link."""
     is_local_table = cost.shared and not model.is_remote
     if progress is not False and cost.likely >= (_LONG_FOR_LOCAL_TABLES if is_local_table else _LONG):
         advice = "To cap them, give max_calls." if model.is_remote else "A budget caps each row."
-        if link := next(filter(read.adds_up_on, LINKS), None) if read else None:
+        links = list(filter(read.adds_up_on, LINKS)) if read else []
+        if links and (used or "identity") not in links:
+            link = links[0]
             advice = (
                 f'With link="{link}" (--link {link}) the values are exact, and take one call for each row.'
             )

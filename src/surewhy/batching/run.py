@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import islice
 from numbers import Integral
 from pathlib import Path
@@ -28,9 +29,10 @@ from surewhy.errors import InputError, require
 from surewhy.models.evaluator import batch_length
 from surewhy.results.explanation import Direction
 from surewhy.results.marked_reasons import ReasonStyle
+from surewhy.results.provenance import MODEL_LIBRARIES
 from surewhy.results.reason_codes import GivenCodes, with_wording
 from surewhy.version import __version__
-from surewhy.workers import count_workers, map_items, progress_bar
+from surewhy.workers import count_workers, map_items, progress_bar, start_workers
 
 _RECORDED = ("target", "within", "top", "budget", "confidence", "rng")
 _SAMPLED_ROWS, _READ_LINES = 500, 400_000  # per shard
@@ -103,12 +105,14 @@ def batch(
         raise InputError("data has no rows.")
     masker, first = replace(masker, background=table), next(rows.chunks(1))
     explainer = Explainer(model, masker, batch_size=batch_size, eager=False, **options)
+    libraries = explainer.model.libraries.intersection(MODEL_LIBRARIES)
+    wait_for_workers = start_workers(workers, [ShardTask.__module__, *libraries])
     tasks = ["explain", *["reasons"] * (letters is not None)]
     cost = job_cost([explainer.cost(first.rows, of=task) for task in tasks], rows.n_rows)
     # What a remote model costs is told before any of it is spent.
     read = None if explainer.model.is_remote else explainer.ready(first.rows).read
     is_exact = read is not None and read.adds_up_on(chosen.link or "identity")
-    say_before_long_run(cost, explainer.model, chosen.progress, None if is_exact else read)
+    say_before_long_run(cost, explainer.model, chosen.progress, read, chosen.link)
     # The manifest would store a position as text, which is a name.
     names = explainer.bind(first.rows).instance(0).names
     size = size or max(_SAMPLED_ROWS, is_exact * _READ_LINES // len(names))
@@ -125,16 +129,24 @@ def batch(
         )
         bar.update(sum(min(size, rows.n_rows - number * size) for number in finished))
         chunks = (chunk for chunk in rows.chunks(size) if chunk.number not in finished)
-        for shard in (
-            map_items(task, chunks, workers) if scheduler is None else map_on_cluster(task, chunks, scheduler)
-        ):
-            folder.write(shard, schema)
-            bar.update(shard.n_rows)
-            statuses.update(shard.statuses)
+        write = partial(_write, folder, schema)
+        if scheduler is None:
+            wait_for_workers()
+            written = map_items(lambda chunk: write(task(chunk)), chunks, workers)
+        else:
+            written = map(write, map_on_cluster(task, chunks, scheduler))
+        for n_rows, own in written:
+            bar.update(n_rows)
+            statuses.update(own)
     shards = Shards(out)
     missed = statuses["budget_exhausted"] + shards.statuses(finished).get("budget_exhausted", 0)
     warn_of_missed_precision(missed, rows.n_rows, explainer.model)
     return shards
+
+
+def _write(folder: JobFolder, schema: Any, shard: EncodedShard) -> tuple[int, Mapping[str, int]]:
+    folder.write(shard, schema)
+    return shard.n_rows, shard.statuses
 
 
 def job_cost(costs: list[Cost], n_rows: int) -> Cost:

@@ -18,6 +18,7 @@ from surewhy.results import storage
 from surewhy.results.explanations import Explanations
 from surewhy.results.reasons import Reasons
 from surewhy.results.record import view
+from surewhy.workers import count_workers, map_ahead
 
 
 class Shards:
@@ -40,11 +41,10 @@ class Shards:
     def __iter__(self) -> Iterator[Explanations]:
         return (explanations for explanations, _ in self.parts())
 
-    def parts(self) -> Iterator[tuple[Explanations, Reasons | None]]:
-        """Each shard's explanations, with its `Reasons` if the job had a decision."""
-        for number in self._numbers:
-            self._files.check(number)
-            if (part := storage.load(self._files.results_path(number))) is not None:
+    def parts(self, n_jobs: int = 1) -> Iterator[tuple[Explanations, Reasons | None]]:
+        """Each shard's explanations, with its `Reasons` if the job had a decision. `n_jobs` threads read."""
+        for part in map_ahead(self._load, self._numbers, count_workers(n_jobs)):
+            if part is not None:
                 yield part if isinstance(part, tuple) else (part, None)
 
     @property
@@ -84,6 +84,10 @@ class Shards:
     def __repr__(self) -> str:
         rows, shards = counted(self.n_rows, "row"), counted(len(self._numbers), "shard")
         return f"Shards({str(self.folder)!r}): {rows} in {shards}"
+
+    def _load(self, number: int) -> Any:
+        self._files.check(number)
+        return storage.load(self._files.results_path(number))
 
     def _letters(self) -> Any:
         if not self.manifest["settings"].get("letters"):

@@ -106,7 +106,7 @@ def command(**given: Any) -> None:
         return part
 
     # One pass over the shards gives both summaries. A job whose rows all failed has no parts.
-    parts = map(tallied, shards)
+    parts = (tallied(part) for part, _ in shards.parts(given["jobs"] or 1))
     if (first := next(parts, None)) is not None:
         outputs.show_importance(Overview.of(chain([first], parts)))
     statuses += Counter(failed=shards.n_rows - statuses.total())

@@ -60,7 +60,7 @@ def main(debug: bool) -> None:
 
     Start with `surewhy demo`. Each command has its own --help.
     """
-    # Imports and tables make millions of objects and hardly any cycles, so collecting is a waste, even at exit.
+    # Imports and tables make millions of objects and few cycles, so collecting wastes time, at exit too.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):

@@ -49,5 +49,6 @@ def command(**given: Any) -> None:
     run = Invocation.load(given)
     run.stop_if_dry("reasons")
     result = run.reasons()
+    del run  # the result has its own copy of the rows
     outputs.write_outputs(given, [result], result.lines)
     outputs.show_letters(result)

@@ -1,7 +1,6 @@
 """Each part of the estimator for one baseline does its job, and nothing unproved is called certain."""
 
 import warnings
-from math import comb
 
 import numpy as np
 import pytest
@@ -26,6 +25,13 @@ def saturated(seed, slope=3):
     return Game(
         "saturated", table=np.tanh(slope * (score(seed, 13) + 0.15 * np.abs(score(seed + 1000, 13)) + 0.2))
     )
+
+
+def wild_when_short(seed):
+    """As a language model is on a text of one word."""
+    rng, is_short = np.random.default_rng(seed), all_masks(11).sum(axis=1) <= 1
+    rough = score(seed, 11) + 0.1 * rng.normal(size=2**11)
+    return Game("wild", table=rough + 3 * is_short * rng.exponential(size=2**11))
 
 
 def nearly_linear(seed):
@@ -55,6 +61,7 @@ CASES = {
     "focused sampling": (saturated, 128, 16),
     "warped process": (saturated, 128, 12),
     "emphasis": (lambda seed: saturated(seed, 8), 128, 24),
+    "known terms out of the stacking": (wild_when_short, 300, 10),
     "even part in the fit": (few_interact, 64, 48),
     "own factors": (few_interact, 128, 12),
     "importance": (few_matter, 160, 16),
@@ -107,11 +114,10 @@ def test_the_standard_error_is_the_documented_formula(monkeypatch):
         errors[i - 1] = process.observed[i] - kriging @ process.observed[rest]
         expected[i - 1] = covariance[i, i] - kriging @ covariance[rest, i]
 
-    own, sizes = process.index.pair_weights(signs[1:]), (signs[1:] > 0).sum(axis=1)
+    own = process.index.pair_weights(signs[1:])
     squares, emphasis = (influence[1:] - own) ** 2, model.blend.emphasis(signs)[1:]
     amplitude = (errors**2 / emphasis) @ squares / ((expected / emphasis) @ squares)
-    bias = (errors * [comb(d, size) / np.sum(sizes == size) - 1 for size in sizes]) @ own
-    terms = [np.full(d, np.mean(posterior * amplitude)), errors**2 @ squares, bias**2]
+    terms = [np.full(d, np.mean(posterior * amplitude)), errors**2 @ squares]
     tail = np.mean(np.abs(errors)) / np.median(np.abs(errors))
     factor = np.exp(calibration.EXPONENTS @ [np.sqrt(d / n), np.log(tail)])
     variance = factor * calibration.WEIGHTS @ terms + calibration.unseen_error(model.blend.step, n) ** 2

@@ -44,6 +44,17 @@ def test_a_part_makes_the_default_precision_cheaper(model, part, factor):
     assert_saves(inputs(model), inputs(model, part), factor)
 
 
+@pytest.mark.filterwarnings("ignore::surewhy.PrecisionWarning")
+def test_a_goal_out_of_reach_still_gets_the_narrowest_widest_interval():
+    def widest(off):
+        with without("shapley", off):
+            return np.array(
+                [row.half_width.max() for row in sw.explain(rough, ROWS, WIDE, within=1e-5, budget=6000)]
+            )
+
+    assert_saves(widest(None), widest("aim within reach"), 1.15)
+
+
 def test_a_ranking_samples_the_features_at_its_cut():
     row = np.append([0.0, 0, 0], np.ones(27))
 

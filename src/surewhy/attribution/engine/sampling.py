@@ -248,7 +248,8 @@ class _Sampling:
         largest = max(_ROUND_CELLS // max(self.problem.n_features, 1), self.estimator.least)
         worst = np.zeros(self._n_doubts)
         if before and self._n_doubts and not self.options.spends_budget:
-            worst = np.max([one.doubts for one in self.assessments()], axis=0)
+            left = math.inf if self.options.is_ranking else self.cap - self.spent
+            worst = np.max([one.doubts_within(left) for one in self.assessments()], axis=0)
         doubts = np.ceil(worst * _DOUBT_UNITS).clip(1, 2**30).astype(np.int64).tolist()
         while (used := self.sampled - before) < count:
             most = min(count - used, largest)

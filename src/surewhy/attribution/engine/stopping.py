@@ -77,6 +77,14 @@ class Assessment:
     to_go: int  # model inputs expected until the goal is met; 0 if it is
     doubts: Floats  # per feature: the factor by which its error must still shrink
 
+    def doubts_within(self, left: float) -> Floats:
+        """Of a width that so many more inputs can reach, so that a run cut short has no stray wide one."""
+        inputs, widths = self.forecast
+        if self.to_go <= left or not self.doubts.any():
+            return self.doubts
+        reachable = np.interp(left, inputs, (widths[0] / widths.clip(1e-9 * widths[0])) ** 2)
+        return self.doubts * min(np.sqrt(reachable) / self.doubts.max(), 1)
+
 
 def assess(estimate: Estimate, stopping: StoppingRule, spent: int, exact_cost: float) -> Assessment:
     half_widths = quantile(stopping.confidence, estimate.dof) * estimate.standard_error
@@ -120,10 +128,11 @@ def _forecast(
     more = spent * _GROWTH
     if np.isfinite(exact_cost):
         more = np.append(more[more < exact_cost], exact_cost)
-    growth = 1 + more[:, None] / spent
-    shrinkage = growth**-0.5 if estimate.shrinkage is None else estimate.shrinkage(more)
-    # The t quantile's excess over the normal one fades as the degrees of freedom grow.
+    shrinkage = (
+        (1 + more[:, None] / spent) ** -0.5 if estimate.shrinkage is None else estimate.shrinkage(more)
+    )
+    # The t quantile's excess over the normal one fades as each value's own samples grow.
     settled = quantile(confidence, np.inf) * estimate.standard_error
-    widths = ((settled + (half_widths - settled) / growth) * shrinkage).max(axis=1)
+    widths = ((settled + (half_widths - settled) * shrinkage**2) * shrinkage).max(axis=1)
     widths[0] = half_widths.max()
     return np.array([more, np.where(more < exact_cost, widths, 0)])

@@ -40,12 +40,12 @@ class Problem:
         """
         return self.shared[key] if key in self.shared else self.shared.setdefault(key, build())
 
-    @property
+    @cached_property
     def total(self) -> Floats:
         """What Shapley values sum to."""
         return (self.prediction - self.base_outputs).mean(axis=0)  # exactly 0 for a constant model
 
-    @property
+    @cached_property
     def output_scale(self) -> Floats:
         """(targets,): how far the output is known to move. Where it never has, its own size, or else 1."""
         gap = np.sqrt(np.mean((self.base_outputs - self.prediction) ** 2, axis=0))

@@ -29,7 +29,7 @@ class Blend:
     """Of the part that `plain` models. `latent` has the kernel of the log-odds.
 
     `outputs` is (2, n), for each mask and its complement, scaled to run from 0 to 1. The `margins` and the
-    warped process's stacking `weight` minimise the leave-one-out error, weighted by influence on the values.
+    warped process's stacking `weight` minimise the leave-one-out error, weighted by each pair's `reach`.
     """
 
     def __init__(self, plain: Process, latent: GaussianProcess, outputs: Floats) -> None:
@@ -43,7 +43,7 @@ class Blend:
             even_weights / even_inverse.diagonal(),
         )
         predicted = self._part(odd - odd_errors, even - even_errors, margins)
-        errors, importance = plain.loo_errors, np.sum(plain.influence**2, axis=1)
+        errors, importance = plain.loo_errors, np.sum(plain.reach**2, axis=1)
         importance[0] = 0  # the full mask is never missing
         gains = errors - (plain.observed + plain.level - predicted)
         weight = np.clip(gains @ (errors * importance) / (gains**2 @ importance + 1e-300), 0, 1)

@@ -9,15 +9,15 @@ from surewhy.attribution.estimators.gaussian_process.process import Process
 from surewhy.statistics.intervals import quantile
 
 # `python -m benchmarks.baseline.calibrate` fits these to the true errors on games whose values are known.
-WEIGHTS = np.array([0.376, 0.033, 0.048])  # of the posterior variance, the jackknife and the squared bias
-EXPONENTS = np.array([1.48, 1.13])  # of the signs of `optimism`
-DOF = 5.7  # errors have about the tails of this Student t
+WEIGHTS = np.array([0.338, 0.045])  # of the posterior variance and the jackknife
+EXPONENTS = np.array([1.77, 1.29])  # of the signs of `optimism`
+DOF = 6.0  # errors have about the tails of this Student t
 _HEAVIEST_TAIL = 20  # mean error over median error; a game of few levels has no bound on it
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorTerms:
-    variances: Floats  # (3, d), in the order of `WEIGHTS`
+    variances: Floats  # (2, d), in the order of `WEIGHTS`
     signs: Floats  # (2,), from `optimism`
     other: Floats  # (d,): variance that needs no calibration
 
@@ -50,16 +50,10 @@ def optimism(process: Process) -> Floats:
 
 
 def variance_terms(process: Process, loo_errors: Floats, emphasis: Floats) -> Floats:
-    """Three measures of each value's squared error. `emphasis` is how much sampling favoured each pair."""
-    signs, errors = process.signs[1:], loo_errors[1:]  # the full mask is never missing
-    # A pair's own term in the values is known exactly. Only its influence beyond that can mislead.
-    own = process.index.pair_weights(signs)
-    influence = (process.influence[1:] - own) ** 2
+    """Two measures of each value's squared error. `emphasis` is how much sampling favoured each pair."""
+    squares, influence = loo_errors[1:] ** 2, process.reach[1:] ** 2  # the full mask is never missing
     # Scale the posterior by the errors seen over those expected, at the pairs that decide each value.
-    seen, expected = np.stack([errors**2, 1 / process.inverse.diagonal()[1:]]) / emphasis[1:] @ influence
+    seen, expected = np.stack([squares, 1 / process.inverse.diagonal()[1:]]) / emphasis[1:] @ influence
     posterior = np.maximum(process.variances, 1e-9 * expected) * seen / expected
-    # Were the pairs not seen to err as those seen of the same size do, the values would be off by this.
-    sizes = (signs > 0).sum(axis=1)
-    bias = (errors / np.bincount(sizes)[sizes]) @ process.index.stratum_weights(signs) - errors @ own
     # The posterior is averaged over features, since one whose effect went unseen looks certain to it.
-    return np.stack([np.full_like(bias, posterior.mean()), errors**2 @ influence, bias**2])
+    return np.stack([np.full_like(posterior, posterior.mean()), squares @ influence])

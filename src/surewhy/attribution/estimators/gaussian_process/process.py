@@ -75,9 +75,10 @@ class Process:
         return self.whiten(self.cross_covariance)
 
     @cached_property
-    def influence(self) -> Floats:
-        """(n, values): the derivative of the values by each pair's part."""
-        return solve_triangular(self._factor, self.whitened_cross, lower=True, trans="T", check_finite=False)
+    def reach(self) -> Floats:
+        """(n, values): their derivative by each pair's part, less its own term, which cannot mislead."""
+        whole = solve_triangular(self._factor, self.whitened_cross, lower=True, trans="T", check_finite=False)
+        return whole - self.index.pair_weights(self.signs)
 
     @cached_property
     def variances(self) -> Floats:

@@ -22,7 +22,7 @@ from surewhy.attribution.perturbations import PackedPerturbations, Perturbations
 # `python -m benchmarks.tabular.ablation` varies each of these.
 _LEAST_SHARE, _LEAST_AIMED_SHARE = 0.7, 0.3  # of an even allocation, as a feature may only look quiet
 # A need that is judged from a few observations is noisy, and observations cannot be taken back.
-_CAUTION, _MOST_GROWTH = 0.7, 3  # a round grants this power of it, and no more than this
+_CAUTION, _MOST_GROWTH = 0.7, 6  # a round grants this power of it, and no more than this
 _MARGIN = 1.1  # so that the last few percent take one round
 
 
@@ -42,6 +42,7 @@ class Survey:
         self.rates = np.zeros(d)
         self._counts = np.zeros(d * n, np.int32)  # observations per cell
         self._clusters = np.empty(0, np.int64)  # by slot: repeat * n + row
+        self._row_clusters = np.zeros(n, np.int64)  # how many each row has
         self._cluster_masks = np.empty((0, (d + 7) // 8), np.uint8)
         self._cluster_outputs = np.empty((2, 0, targets + (cells.known is not None)))
         self._observed: list[tuple[Ints, Ints, Floats]] = []  # each round's cells, slots and measurements
@@ -64,7 +65,8 @@ class Survey:
         cells, repeats = self._next_observations(most)
         features, rows = np.divmod(cells, n)
         clusters, cluster_of_obs = np.unique(repeats * n + rows, return_inverse=True)
-        fresh = clusters[~np.isin(clusters, self._clusters, assume_unique=True)]
+        fresh = clusters[clusters // n >= self._row_clusters[clusters % n]]
+        np.add.at(self._row_clusters, fresh % n, 1)
         self._clusters = np.append(self._clusters, fresh)
         by_number = np.argsort(self._clusters, kind="stable")
         cluster_slots = by_number[self._clusters.searchsorted(clusters, sorter=by_number)]
@@ -149,11 +151,12 @@ class Survey:
         level = (taken + most / 2) / (allocation @ self._weight_sums)
         while True:
             cells, repeats, due = self._observations_due(level * allocation)
-            clusters, cluster_of_obs = np.unique(repeats * n + cells % n, return_inverse=True)
-            cluster_due = np.full(len(clusters), np.inf)
-            np.minimum.at(cluster_due, cluster_of_obs, due)
-            # An observation and a new cluster each cost two inputs.
-            costs = np.append(due, cluster_due[~np.isin(clusters, self._clusters, assume_unique=True)])
+            rows = cells % n
+            is_fresh = repeats >= self._row_clusters[rows]
+            fresh, cluster_of_obs = np.unique((repeats * n + rows)[is_fresh], return_inverse=True)
+            cluster_due = np.full(len(fresh), np.inf)
+            np.minimum.at(cluster_due, cluster_of_obs, due[is_fresh])
+            costs = np.append(due, cluster_due)  # an observation and a new cluster each take two inputs
             if len(costs) > most // 2:
                 break
             level *= 1.05 + (most / 2 - len(costs)) / (taken + len(costs) + 1)

@@ -15,7 +15,7 @@ from surewhy.arrays import Floats, Ints
 from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.estimators.table_sampling.cells import PENALTIES, Cells
 from surewhy.statistics.grouped_ridge import grouped_ridge
-from surewhy.statistics.intervals import correlation_of, rule_of_three
+from surewhy.statistics.intervals import correlation_of, quantile, rule_of_three
 from surewhy.statistics.threads import one_thread
 
 # `python -m benchmarks.tabular.allowances` fits these three.
@@ -25,8 +25,8 @@ _INTERACTIONS = 0.25  # more contributions as large as `Cells.interaction`
 # `python -m benchmarks.tabular.ablation` varies these two.
 _PRIOR_REPEATS = 1.0  # the weight of the prior on the within-cell share, in repeated cells
 _GUESS_PENALTY = 0.2  # in observations, like `PENALTIES`
-_WASTE = 1.13  # model inputs spent for each that is needed; `python -m benchmarks.tabular.forecasts` fits it
-_LEVELS = np.geomspace(1, 1e-4, 64)
+_WASTE = 1.17  # model inputs spent for each that is needed; `python -m benchmarks.tabular.forecasts` fits it
+_LEVELS = np.geomspace(1, 1e-4, 32)
 _DENSE_CELLS = 2**18  # below this, a sparse product's set-up outweighs what it saves
 
 
@@ -168,7 +168,8 @@ class TargetFit:
 
         def shrinkage(more: Floats) -> Floats:
             """As if the samples brought the widest intervals down to one level."""
-            errors = np.sqrt(variance / (variance.max() or 1)).clip(1e-9)
+            widths = quantile(0.95, dof) * np.sqrt(variance)
+            errors = (widths / (widths.max() or 1)).clip(1e-9)
             inputs = inputs_between(self.n_obs, self.n_obs * self.growth_for(_LEVELS[:, None] / errors))
             precision = np.interp(more, _WASTE * inputs, _LEVELS**-2)
             return np.minimum(precision[:, None] ** -0.5 / errors, 1)
@@ -186,7 +187,9 @@ def fit_survey(
     """
     (d, n), targets, order = cells.weights.shape, len(problem.prediction), np.argsort(observed, kind="stable")
     observed, contributions, guesses = observed[order], measured[order, :targets], measured[order, targets:].T
-    numbers, of, counts = np.unique(observed, return_inverse=True, return_counts=True)
+    is_first = np.diff(observed, prepend=-1) > 0
+    numbers, of = observed[is_first], is_first.cumsum() - 1
+    counts = np.bincount(of)
     features, weights = numbers // n, cells.weights.take(numbers).astype(np.float64)
     chances = np.minimum(rates[features] * weights, 1)
     # An effect hides best in the lightest cells, and cannot lie in null ones.
