@@ -54,7 +54,7 @@ PARTS = {
         "cosines and outputs": _penalties(slice(1, None)),
         "penalties x 4": _penalties(slice(None), 4),
         "penalties / 4": _penalties(slice(None), 1 / 4),
-        "distance weights": [(cells, "_distances", lambda _, differs, proxy: differs.astype(np.float32))],
+        "distance weights": [(cells, "_distances", lambda _, differs, proxy, block: 2.0 * differs[block])],
         "gap weights": _rows(0, 1, 1),
         "extremeness weights": _rows(1, 0, 1),
         "misfit weights": _rows(1, 1, 0),

@@ -8,7 +8,7 @@ import numpy as np
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.background import Background
 from surewhy.attribution.estimators.estimator import Problem
-from surewhy.attribution.estimators.table_sampling.proxy import AdditiveFit, KnownGame, Proxy
+from surewhy.attribution.estimators.table_sampling.proxy import AdditiveFit, KnownGame, Proxy, blocks
 from surewhy.statistics.threads import one_thread
 
 # Prior precision of each term of `_terms`, in observations. A step's k-th cosine coefficient falls as 1 / k,
@@ -39,7 +39,7 @@ class Covariates:
         self._totals = np.concatenate(
             [
                 _terms(self.scores[block], self.cosine[block], self.output).sum(axis=2, dtype=np.float64).T
-                for block in _blocks(len(self.scores), len(background))
+                for block in blocks(len(self.scores), len(background))
             ]
         )
 
@@ -57,10 +57,9 @@ class Covariates:
         """(terms, *cells.shape). A cell's number is feature * background rows + row."""
         return _terms(self.scores.take(cells), self.cosine.take(cells), self.output.take(rows))
 
-    def means(self, differs: Bools) -> Floats:
+    def means(self, differs: Bools, counts: Ints) -> Floats:
         """(features, terms): the mean over the rows where each feature differs from the input."""
         features, rows = differs.shape
-        counts = np.count_nonzero(differs, axis=1)
         # The other rows share one value, and the terms are linear in the output.
         equal = np.arange(features) * rows + differs.argmin(axis=1)
         output_sums = self.output.sum(dtype=np.float64) - np.einsum("jb,b->j", differs, self.output)
@@ -96,20 +95,19 @@ def row_sizes(problem: Problem) -> Floats:
     return np.asarray(1 + sum(map(relative, guesses))) / 4
 
 
-def _distances(problem: Problem, differs: Bools, proxy: Proxy) -> Floats:
-    """(features, rows): how far each cell lies from the input, in value and in effect. The mean is near 1."""
+def _distances(problem: Problem, differs: Bools, proxy: Proxy, block: slice) -> Floats:
+    """For a block of features, how far each cell lies from the input in value and in effect: 2 on average."""
     background, row = problem.background, problem.row
     assert background is not None and row is not None
-    own = standard_score(row, background.mean, background.deviation).astype(np.float32)
-    distances = np.abs(Covariates.of(problem).scores - own[:, None])
-    distances[~background.ordered | np.isnan(row)] = 1
-    distances *= differs
-    steps, counts = np.abs(additive_fit(problem).effects - proxy.own), differs.sum(axis=1, dtype=np.float32)
+    own = standard_score(row[block], background.mean[block], background.deviation[block]).astype(np.float32)
+    distances = Covariates.of(problem).scores[block] - own[:, None]
+    distances[~background.ordered[block] | np.isnan(row[block])] = 1
+    steps = additive_fit(problem).effects[block] - proxy.own[block]
+    distances *= differs[block]
+    counts = _counts(differs[block]).astype(np.float32)
     for one in (distances, steps):
-        one *= (counts / np.maximum(one.sum(axis=1), 1e-9))[:, None]
-    distances += steps
-    distances *= (1 + relative(proxy.secants)) / 4
-    return distances
+        one *= (counts / np.maximum(np.abs(one, out=one).sum(axis=1), 1e-9))[:, None]
+    return np.add(distances, steps, out=distances)
 
 
 def _terms(score: Floats, cosine: Floats, output: Floats) -> Floats:
@@ -132,9 +130,9 @@ def _rank_cosine(order: Ints, ascending: Floats) -> Floats:
     return cosine
 
 
-def _blocks(features: int, rows: int) -> list[slice]:
-    step = max(2**17 // rows, 1)
-    return [slice(start, start + step) for start in range(0, features, step)]
+def _counts(differs: Bools) -> Ints:
+    """Long lines are counted ten times as fast one by one."""
+    return np.array(list(map(np.count_nonzero, differs)), np.intp)
 
 
 @dataclass(frozen=True)
@@ -151,23 +149,31 @@ class Cells:
 
     @cached_property
     def lightest(self) -> Floats:
-        return self.weights.min(axis=1, where=self.weights > 0, initial=1)
+        parts = (self.weights[block] for block in blocks(*self.weights.shape))
+        return np.concatenate([(part + (part == 0)).min(axis=1, initial=1) for part in parts])
 
     @classmethod
     @one_thread()
     def of(cls, problem: Problem, differs: Bools) -> "Cells":
         differs = np.ascontiguousarray(differs.T)
-        sizes, background = np.count_nonzero(differs, axis=1), problem.background
+        sizes, background = _counts(differs), problem.background
         if background is None or problem.row is None or len(background) == 1:
             return cls(differs.astype(np.float32), sizes)
         covariates, fit = Covariates.of(problem), additive_fit(problem)
         proxy, known = Proxy(fit, problem), KnownGame(problem) if problem.control else None
         # By the cell's distance from the input, which suits additive effects, by its row, and evenly.
-        weights = _distances(problem, differs, proxy) + (row_sizes(problem) + 0.5).astype(np.float32)
-        weights *= differs / np.float32(2.5)
+        by_distance, by_row = (
+            (1 + relative(proxy.secants)) / 10,
+            (row_sizes(problem) + 0.5).astype(np.float32) / 2.5,
+        )
+        weights = np.empty(differs.shape, np.float32)
+        for block in blocks(*differs.shape):
+            weights[block] = (_distances(problem, differs, proxy, block) * by_distance + by_row) * differs[
+                block
+            ]
         # The share of the misfit's mean square beyond that of an exponential tail. Probabilities have none.
         typical = float(fit.misfit.mean()) ** 2
         heavy = max(1 - 2 * typical / (np.mean(fit.misfit**2) or 1), 0) * (not fit.is_logit)
         known = known if known and len(known.totals) else None
         interaction = heavy * typical * fit.spread**2
-        return cls(weights, sizes, covariates, covariates.means(differs), proxy, known, interaction)
+        return cls(weights, sizes, covariates, covariates.means(differs, sizes), proxy, known, interaction)

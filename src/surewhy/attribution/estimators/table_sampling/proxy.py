@@ -62,8 +62,9 @@ class Proxy:
         self.secants = np.ones(len(gaps), np.float32)  # of the link, from each row to the input
         if fit.is_logit:
             self.secants[:] = (expit(fit.scores + self._gaps) - expit(fit.scores)) / self._gaps
-        self.totals = np.array([(self.own - fit.effects) @ self.secants, np.zeros(len(places))])
-        self.totals = self.totals[: 1 + fit.is_logit]
+        self.totals = np.zeros((1 + fit.is_logit, len(places)))
+        for block in blocks(*fit.effects.shape):
+            self.totals[0, block] = (self.own[block] - fit.effects[block]) @ self.secants
 
     def guesses(self, rows: Ints, masks: Bools, obs: tuple[Ints, Ints]) -> list[Floats]:
         """For clusters with these rows and masks. `obs` holds each observation's cluster and feature.
@@ -112,6 +113,12 @@ class KnownGame:
         parts = (perturbations[i : i + step] for i in range(0, len(perturbations), step))
         scores = np.concatenate([self._control.outputs(part)[:, 0] for part in parts])
         return scores * self._slopes[perturbations.donors]
+
+
+def blocks(features: int, rows: int) -> list[slice]:
+    """Of features whose cells stay in the processor's cache."""
+    step = max(2**16 // rows, 1)
+    return [slice(start, start + step) for start in range(0, features, step)]
 
 
 def _ridge(design: Floats, target: Floats) -> Floats:

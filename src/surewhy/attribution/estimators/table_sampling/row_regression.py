@@ -129,7 +129,8 @@ class RowRegression:
 
     @staticmethod
     def can_solve(problem: Problem, differs: Bools) -> bool:
-        return not problem.noise.any() and np.count_nonzero(differs, axis=1).max() <= _MOST_PLAYERS
+        parts = differs[:_MOST_PLAYERS], differs  # a wide table shows itself in its first rows
+        return not problem.noise.any() and all(part.sum(axis=1).max() <= _MOST_PLAYERS for part in parts)
 
     @property
     def exact_cost(self) -> float:
