@@ -6,6 +6,7 @@ from functools import cache
 from itertools import product
 
 import numpy as np
+import sklearn
 from joblib import Memory
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
@@ -17,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.datasets import CACHE, TABLES
 
-remember = Memory(CACHE / "tabular", verbose=0).cache
+remember = Memory(CACHE / "tabular" / sklearn.__version__, verbose=0).cache  # models load in no other
 
 TUNED_ON = ("german", "compas", "crime", "cancer", "diabetes")
 HELD_OUT = ("digits", "wine", "health", "schools", "travel")  # no constant was set on these

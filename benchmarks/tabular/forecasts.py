@@ -1,10 +1,11 @@
 """Is `samples_to_go` near what a narrower interval then costs?
 
-python -m benchmarks.tabular.forecasts [--methods shapley lime] [--held-out] [--seeds 2]
+python -m benchmarks.tabular.forecasts [--methods shapley lime] [--held-out] [--seeds 2] [--within-share 0.5]
 
 A pilot is asked how many more model inputs would halve its widest interval, and `refine` then spends them.
 One kind of pilot has 100 inputs per feature, and the other stops at the default precision. The median ratio
-of forecast to cost is what `survey_fit._WASTE` is to be divided by.
+of forecast to cost is what `survey_fit._WASTE` is to be divided by. --within-share tries another
+`survey_fit._LIKELY_WITHIN`.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import pandas as pd
 
 import surewhy as sw
 from benchmarks.tabular.cases import add_table_options, cases
+from surewhy.attribution.estimators.table_sampling import survey_fit
 
 ROWS = 3
 
@@ -43,8 +45,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", nargs="+", default=["shapley"])
     parser.add_argument("--seeds", type=int, default=2, help=f"each with {ROWS} new rows")
+    parser.add_argument("--within-share", type=float, default=survey_fit._LIKELY_WITHIN)
     add_table_options(parser)
     options = parser.parse_args()
+    survey_fit._LIKELY_WITHIN = options.within_share
     with warnings.catch_warnings(action="ignore", category=sw.PrecisionWarning):
         records = pd.DataFrame(
             record

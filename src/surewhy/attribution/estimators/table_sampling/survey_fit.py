@@ -25,7 +25,9 @@ _INTERACTIONS = 0.25  # more contributions as large as `Cells.interaction`
 # `python -m benchmarks.tabular.ablation` varies these two.
 _PRIOR_REPEATS = 1.0  # the weight of the prior on the within-cell share, in repeated cells
 _GUESS_PENALTY = 0.2  # in observations, like `PENALTIES`
-_WASTE = 1.17  # model inputs spent for each that is needed; `python -m benchmarks.tabular.forecasts` fits it
+# `python -m benchmarks.tabular.forecasts` fits these two.
+_LIKELY_WITHIN = 0.33  # the within-cell share of the variance, before any cell is repeated
+_WASTE = 1.21  # model inputs spent for each that is needed
 _LEVELS = np.geomspace(1, 1e-4, 32)
 _DENSE_CELLS = 2**18  # below this, a sparse product's set-up outweighs what it saves
 
@@ -98,13 +100,13 @@ class TargetFit:
     def _within_share(self, within: Floats) -> Floats:
         """The part of the residual variance that repeats would show: for the error, and for a forecast.
 
-        Before any repeat, the error assumes the worst, all of it, and the forecast assumes a half.
+        Before any repeat, the error assumes the worst, which is all of it.
         """
         sample, repeated = self.sample, self.sample.counts > 1
         repeats, scale = sample.sum(1.0 * repeated), repeated / sample.weights**2
         total = sample.sum(self.single * scale)
         own = np.divide(sample.sum(within * scale), total, out=np.ones(len(total)), where=total > 0)
-        priors = _PRIOR_REPEATS * np.array([1, 0.5])
+        priors = _PRIOR_REPEATS * np.array([1, _LIKELY_WITHIN])
         return (repeats @ np.minimum(own, 1) + priors) / (repeats.sum() + _PRIOR_REPEATS)
 
     def _unseen_variance(self, contributions: Floats, scale: float) -> Floats:
