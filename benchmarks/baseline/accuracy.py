@@ -1,6 +1,6 @@
 """The error, and the coverage and width of 95% intervals, at each game's three budgets.
 
-python -m benchmarks.baseline.accuracy [design|heldout|fresh] [seeds] [--lime] [--default-stop] [--rivals]
+python -m benchmarks.baseline.accuracy [GROUP] [seeds] [--lime] [--default-stop] [--rivals]
 
 --rivals adds the gain on each game's best peer or, for LIME, on plain regression.
 """

@@ -412,7 +412,7 @@ def further():
 
 
 def final():
-    """Four new models, and new inputs to six earlier ones. They shaped nothing."""
+    """Four new models, and new inputs to six earlier ones. Nothing was fitted on them."""
     yield "text_flan0", partial(answer, "True or false? Spiders have six legs just as all insects do")
     yield "text_flan1", partial(answer, "Sport or politics? The minister cheered as the team won the cup")
     review = "Hardly original and far too long though the ending almost redeems it"

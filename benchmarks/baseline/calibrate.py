@@ -56,9 +56,11 @@ def record(chosen):
                         # The terms are in units of the outputs' range, which the standard error gives away.
                         variance = terms.variance(calibration.WEIGHTS, calibration.EXPONENTS)
                         errors = ((row.values - truth) * np.sqrt(variance) / row.standard_error)[counted]
-                        terms = replace(
-                            terms, variances=terms.variances[:, counted], other=terms.other[counted]
-                        )
+                        own = {
+                            name: getattr(terms, name)[..., counted]
+                            for name in ("variances", "least", "other")
+                        }
+                        terms = replace(terms, **own)
                         records.append((f"{game.name} {method}", game.family, place, budget, errors, terms))
     return records
 
@@ -76,6 +78,7 @@ class Errors:
         self.terms = ErrorTerms(
             np.hstack([one.variances for one in terms]),
             np.repeat([one.signs for one in terms], counts, axis=0),
+            np.concatenate([one.least for one in terms]),
             np.concatenate([one.other for one in terms]),
         )
 

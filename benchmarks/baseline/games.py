@@ -1,8 +1,8 @@
 """Models explained against one baseline, reduced to arrays so that a call costs almost nothing.
 
 `python -m benchmarks.baseline.build_games` makes them. The estimator's parts and constants were chosen on
-those named "design". The "heldout" games showed faults that were then mended, and the "fresh" ones shaped
-nothing.
+those named "design". The "heldout", "fresh" and "further" ones also calibrate its intervals, and nothing was
+fitted on the "final" ones.
 """
 
 from math import comb

@@ -7,7 +7,7 @@ import numpy as np
 
 from surewhy.attribution.engine import stopping
 from surewhy.attribution.estimators.linear_surrogate import fit, neighbourhoods
-from surewhy.attribution.estimators.table_sampling import background_shapley, cells, survey, survey_fit
+from surewhy.attribution.estimators.table_sampling import background_shapley, cells, proxy, survey, survey_fit
 from surewhy.attribution.estimators.table_sampling.proxy import Proxy
 from surewhy.statistics import least_squares
 
@@ -54,13 +54,14 @@ PARTS = {
         "cosines and outputs": _penalties(slice(1, None)),
         "penalties x 4": _penalties(slice(None), 4),
         "penalties / 4": _penalties(slice(None), 1 / 4),
-        "distance weights": [(cells, "_distances", lambda _, differs, proxy, block: 2.0 * differs[block])],
+        "distance weights": [(cells, "_distances", lambda _, differs, fit, block: 2.0 * differs[block])],
         "gap weights": _rows(0, 1, 1),
         "extremeness weights": _rows(1, 0, 1),
         "misfit weights": _rows(1, 1, 0),
         "all row weights": _rows(0, 0, 0),
         "likely values": _guesses(0, 1),
         "likely coalitions": _guesses(1, 0),
+        "scored coalitions": [(proxy, "_link", lambda *given: None)],
         "both guesses": _guesses(0, 0),
         "guesses, cosines, outputs": _guesses(0, 0) + _penalties(slice(1, None)),
         "guess penalty x 10": [(survey_fit, "_GUESS_PENALTY", 2)],

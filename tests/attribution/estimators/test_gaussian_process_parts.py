@@ -1,6 +1,7 @@
 """Each part of the estimator for one baseline does its job, and nothing unproved is called certain."""
 
 import warnings
+from math import comb
 
 import numpy as np
 import pytest
@@ -89,9 +90,11 @@ def test_the_error_is_larger_without(part):
     assert gains.mean() > max(np.log(1 / 0.85), stats.t.isf(0.01, count - 1) * stats.sem(gains))
 
 
-def test_the_standard_error_is_the_documented_formula(monkeypatch):
+@pytest.mark.parametrize("scale", [1, 0.001], ids=["calibrated", "floor"])
+def test_the_standard_error_is_the_documented_formula(scale, monkeypatch):
     """docs/theory/one-baseline.md, by enumeration and by refitting without each pair."""
     models = []
+    monkeypatch.setattr(calibration, "WEIGHTS", scale * calibration.WEIGHTS)
     monkeypatch.setattr(blend, "_LEAST_WARPED_WEIGHT", np.inf)
     monkeypatch.setattr(
         active_learning,
@@ -120,7 +123,11 @@ def test_the_standard_error_is_the_documented_formula(monkeypatch):
     terms = [np.full(d, np.mean(posterior * amplitude)), errors**2 @ squares]
     tail = np.mean(np.abs(errors)) / np.median(np.abs(errors))
     factor = np.exp(calibration.EXPONENTS @ [np.sqrt(d / n), np.log(tail)])
-    variance = factor * calibration.WEIGHTS @ terms + calibration.unseen_error(model.blend.step, n) ** 2
+    sizes = (signs[1:] > 0).sum(axis=1)
+    least = np.mean((errors**2 * [comb(d, size) / np.sum(sizes == size) - 1 for size in sizes]) @ own**2)
+    calibrated = factor * calibration.WEIGHTS @ terms
+    assert (least > calibrated).all() == (scale < 1)
+    variance = np.maximum(calibrated, least) + calibration.unseen_error(model.blend.step, n) ** 2
     assert np.ptp(emphasis) > 1 and min(*calibration.WEIGHTS, *calibration.EXPONENTS) > 0
     np.testing.assert_allclose(row.standard_error, model.range * np.sqrt(variance), rtol=1e-6)
 
@@ -180,12 +187,12 @@ def test_sampling_residuals_cuts_the_error(monkeypatch):
 
 
 def test_rounding_stays_below_a_very_small_error():
-    # Single precision in the warped process gave a mean square of 30. Honest intervals give about 1.
+    # Single precision in the warped process gives a mean square of 4 to 10 here, and double under 1.
     masks, slopes = all_masks(12), np.random.default_rng(0).normal(size=12)
-    game = Game("smooth", table=np.tanh(masks @ slopes / 2 + 2 * masks[:, 0] * masks[:, 1] - 1))
+    game = Game("smooth", table=np.tanh(masks @ slopes / 4 + 2 * masks[:, 0] * masks[:, 1] - 1))
     row = run(game, budget=2400)
     assert (
-        row.standard_error.max() < 1e-5 and np.mean(((row.values - game.truth) / row.standard_error) ** 2) < 9
+        row.standard_error.max() < 1e-5 and np.mean(((row.values - game.truth) / row.standard_error) ** 2) < 3
     )
 
 

@@ -161,6 +161,19 @@ def test_exact_scores_cut_the_error_of_a_calibrated_probability(boosted, weights
     assert_covers([np.abs(one.values - truth) <= one.half_width for one in read], high=1)
 
 
+def test_coalitions_that_the_reading_scores_cut_the_error_behind_an_isotonic_calibrator():
+    rows = WIDE[:, :12]
+    labels = np.random.default_rng(1).random(len(rows)) < expit(rows @ WEIGHTS[:12])
+    trees = HistGradientBoostingClassifier(max_iter=20, max_depth=3, learning_rate=0.3)
+    model = CalibratedClassifierCV(trees, method="isotonic", cv=2, ensemble=False).fit(rows, labels)
+
+    def variances(off):
+        with without("shapley", off):
+            return np.sum(sw.explain(model, ROWS[:, :12], rows, budget=2000).standard_error ** 2, axis=1)
+
+    assert_saves(variances(None), variances("scored coalitions"), 1.3)
+
+
 def test_a_ranking_that_drags_on_is_enumerated():
     def model(x):  # the first two features are as large as each other, and noisy
         return np.sin(9 * x[:, :2] * x[:, 2:4]).sum(axis=1) + x[:, :2].sum(axis=1) / 50

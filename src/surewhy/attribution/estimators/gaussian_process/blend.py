@@ -72,7 +72,8 @@ class Blend:
         is_perfect = np.abs(loo_errors[1:]).max() <= ROUNDING
         unseen = calibration.unseen_error(max(self.step, is_perfect * np.abs(values).max()), len(loo_errors))
         other = np.full_like(values, integration + unseen**2) + other
-        terms = calibration.ErrorTerms(variances, calibration.optimism(plain), other)
+        least = calibration.variance_of_unseen(plain, loo_errors)
+        terms = calibration.ErrorTerms(variances, calibration.optimism(plain), least, other)
         return values, terms.variance(calibration.WEIGHTS, calibration.EXPONENTS)
 
     @property

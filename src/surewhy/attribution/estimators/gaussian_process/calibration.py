@@ -19,10 +19,13 @@ _HEAVIEST_TAIL = 20  # mean error over median error; a game of few levels has no
 class ErrorTerms:
     variances: Floats  # (2, d), in the order of `WEIGHTS`
     signs: Floats  # (2,), from `optimism`
+    least: Floats  # (d,), from `variance_of_unseen`
     other: Floats  # (d,): variance that needs no calibration
 
     def variance(self, weights: Floats, exponents: Floats) -> Floats:
-        return np.exp(self.signs @ exponents) * (weights @ self.variances) + self.other
+        return (
+            np.maximum(np.exp(self.signs @ exponents) * (weights @ self.variances), self.least) + self.other
+        )
 
 
 def unseen_error(departure: float, pairs: int) -> float:
@@ -57,3 +60,11 @@ def variance_terms(process: Process, loo_errors: Floats, emphasis: Floats) -> Fl
     posterior = np.maximum(process.variances, 1e-9 * expected) * seen / expected
     # The posterior is averaged over features, since one whose effect went unseen looks certain to it.
     return np.stack([np.full_like(posterior, posterior.mean()), squares @ influence])
+
+
+def variance_of_unseen(process: Process, loo_errors: Floats) -> Floats:
+    """Of the unseen pairs' own terms, were they to err as those seen of the same size do. It is a floor."""
+    signs, index = process.signs[1:], process.index
+    own, sizes = index.pair_weights(signs), (signs > 0).sum(axis=1)
+    unseen = index.stratum_weights(signs) / np.bincount(sizes)[sizes, None] - own
+    return np.full(own.shape[1], np.mean(loo_errors[1:] ** 2 @ (own * unseen)))

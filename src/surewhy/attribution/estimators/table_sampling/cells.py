@@ -143,8 +143,7 @@ class Cells:
     sizes: Ints  # (features,): the cells that are not null
     covariates: Covariates | None = None
     covariate_means: Floats | None = None
-    proxy: Proxy | None = None
-    known: KnownGame | None = None
+    stand_ins: tuple[KnownGame | Proxy, ...] = ()  # for the model, whose guesses are covariates too
     interaction: float = 0.0  # the squared size of one that a sample may well have missed
 
     @cached_property
@@ -174,6 +173,6 @@ class Cells:
         # The share of the misfit's mean square beyond that of an exponential tail. Probabilities have none.
         typical = float(fit.misfit.mean()) ** 2
         heavy = max(1 - 2 * typical / (np.mean(fit.misfit**2) or 1), 0) * (not fit.is_logit)
-        known = known if known and len(known.totals) else None
+        stand_ins = (known, proxy) if known and len(known.totals) else (proxy,)
         interaction = heavy * typical * fit.spread**2
-        return cls(weights, sizes, covariates, covariates.means(differs, sizes), proxy, known, interaction)
+        return cls(weights, sizes, covariates, covariates.means(differs, sizes), stand_ins, interaction)

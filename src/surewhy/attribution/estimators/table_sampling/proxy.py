@@ -17,6 +17,7 @@ from surewhy.statistics.threads import one_thread
 _FITTED_CELLS = 2**18  # which bounds the time of a fit that need only be rough
 _RIDGE = 10.0  # times the penalties of a survey, as correlated columns make the fit unsteady
 _COALITIONS = 8  # that stand for all of a row's; their own noise is an eighth of what they remove
+_SCORED = 2  # further coalitions that a model's reading scores for each observation
 _STRATA = 8  # of the background by its score; they leave about 1 / 64 of the variance of a smooth slope
 
 
@@ -93,26 +94,64 @@ class Proxy:
 
 
 class KnownGame:
-    """The model's own additive score, stretched in each stratum of the background to resemble its output."""
+    """The model's own additive score, as a stand-in for an output that is a function of it."""
 
     def __init__(self, problem: Problem) -> None:
         assert problem.control is not None
-        self._control = control = problem.control
+        self._control, self._rng = control, _ = problem.control, problem.rng
         scores = control.background_scores[:, 0]
         strata = problem.cached("strata", partial(_strata, scores))
         gaps, outputs = control.score[0] - scores, problem.prediction[0] - problem.base_outputs[:, 0]
         squares = np.bincount(strata, control.weights * gaps**2)
         slopes = np.bincount(strata, outputs * gaps) / np.where(squares > 0, squares, np.inf)
         self._slopes, values = slopes[strata] * control.weights, control.values(strata)
-        self.totals = (
-            np.empty(0) if values is None else slopes @ values[:, :, 0] * len(strata)
-        )  # none if too dear
+        self._link = problem.cached("link", partial(_link, scores, problem, control.weights))
+        self.totals = np.zeros((0 if values is None else 1 + (self._link is not None), problem.n_features))
+        if values is not None:  # otherwise they are too dear
+            self.totals[0] = slopes @ values[:, :, 0] * len(strata)
 
-    def outputs(self, perturbations: Perturbations) -> Floats:
+    def guesses(self, rows: Ints, masks: Bools, obs: tuple[Ints, Ints]) -> list[Floats]:
+        """As `Proxy.guesses`. The first is the score's contribution, stretched by its stratum's slope.
+
+        The second is how far the observation's coalition puts the output's contribution off that of others.
+        """
+        drawn = [
+            random_coalitions(*masks.shape, self._rng) for _ in range(_SCORED * (self._link is not None))
+        ]
+        kept, cluster = np.array([masks, *drawn]), obs[0]
+        flipped = kept[:, cluster] ^ (obs[1][:, None] == np.arange(masks.shape[1]))
+        keep, signs = np.hstack([kept, flipped]), np.where(kept[:, *obs], -0.5, 0.5)
+        donors = np.tile(np.append(rows, rows[cluster]), 2 * len(kept))
+        scores = self._scores(Perturbations(np.vstack([*keep, *~keep]), donors)).reshape(2, len(kept), -1)
+
+        def contributions(outputs: Floats) -> Floats:
+            odd = outputs[0] - outputs[1]
+            return signs * (odd[:, len(rows) :] - odd[:, cluster])
+
+        guesses = [contributions(scores)[0] * self._slopes[rows[cluster]]]
+        if self._link is not None:
+            linked = contributions(np.interp(scores, *self._link)) * self._control.weights[rows[cluster]]
+            guesses.append(linked[0] - linked.mean(axis=0))
+        return guesses
+
+    def _scores(self, perturbations: Perturbations) -> Floats:
         step = max(2**20 // len(self._control.cells), 1)
-        parts = (perturbations[i : i + step] for i in range(0, len(perturbations), step))
-        scores = np.concatenate([self._control.outputs(part)[:, 0] for part in parts])
-        return scores * self._slopes[perturbations.donors]
+        parts = (perturbations[i : i + step] for i in range(0, len(perturbations) or 1, step))
+        return np.concatenate([self._control.outputs(part)[:, 0] for part in parts])
+
+
+def random_coalitions(n: int, d: int, rng: np.random.Generator) -> Bools:
+    """Keeping each feature with one uniform probability gives coalitions their Shapley weights."""
+    return rng.random((n, d), np.float32) < rng.random((n, 1), np.float32)
+
+
+def _link(scores: Floats, problem: Problem, weights: Floats) -> tuple[Floats, Floats] | None:
+    """The background's scores and its outputs, up to a constant, if one rises with the other."""
+    order = np.argsort(scores)
+    order = order[weights[order] > 0]
+    outputs = (problem.base_outputs[order, 0] - problem.prediction[0]) / weights[order]
+    is_rising = (np.diff(outputs) >= -1e-4 * np.ptp(outputs)).all()
+    return (scores[order], outputs) if is_rising else None
 
 
 def blocks(features: int, rows: int) -> list[slice]:

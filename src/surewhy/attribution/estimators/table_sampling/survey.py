@@ -16,6 +16,7 @@ import numpy as np
 from surewhy.arrays import Bools, Floats, Ints
 from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.estimators.table_sampling.cells import Cells
+from surewhy.attribution.estimators.table_sampling.proxy import random_coalitions
 from surewhy.attribution.estimators.table_sampling.survey_fit import TargetFit, fit_survey, inputs_between
 from surewhy.attribution.perturbations import PackedPerturbations, Perturbations
 
@@ -44,7 +45,7 @@ class Survey:
         self._clusters = np.empty(0, np.int64)  # by slot: repeat * n + row
         self._row_clusters = np.zeros(n, np.int64)  # how many each row has
         self._cluster_masks = np.empty((0, (d + 7) // 8), np.uint8)
-        self._cluster_outputs = np.empty((2, 0, targets + (cells.known is not None)))
+        self._cluster_outputs = np.empty((2, 0, targets))
         self._observed: list[tuple[Ints, Ints, Floats]] = []  # each round's cells, slots and measurements
         self._fits: list[TargetFit] | None = None
         self._aimed: Floats | None = None
@@ -70,9 +71,7 @@ class Survey:
         self._clusters = np.append(self._clusters, fresh)
         by_number = np.argsort(self._clusters, kind="stable")
         cluster_slots = by_number[self._clusters.searchsorted(clusters, sorter=by_number)]
-        # Keeping each feature with one uniform probability gives coalitions their Shapley weights.
-        drawn = rng.random((len(fresh), d), np.float32) < rng.random((len(fresh), 1), np.float32)
-        first_fresh = len(self._cluster_masks)
+        drawn, first_fresh = random_coalitions(len(fresh), d, rng), len(self._cluster_masks)
         self._cluster_masks = np.vstack([self._cluster_masks, np.packbits(drawn, axis=1)])
 
         # Inputs of one cluster stay together, which makes tree models faster.
@@ -87,22 +86,16 @@ class Survey:
         masks[flips] ^= bits
         signs = np.where(masks[flips] & bits, 0.5, -0.5)
         donors = None if self.problem.background is None else np.tile(np.concatenate([fresh % n, rows]), 2)
-        proposal, guesses = (
-            PackedPerturbations(np.vstack([masks, ~masks]), d, donors),
-            np.empty((0, len(cells))),
-        )
-        if self.cells.proxy is not None:
+        guesses = np.empty((0, len(cells)))
+        if self.cells.stand_ins:
             kept = np.unpackbits(self._cluster_masks[cluster_slots], axis=1, count=d).view(bool)
-            guesses = np.array(
-                self.cells.proxy.guesses(clusters % n, kept, (cluster_of_obs[order], features))
-            )
-        self._pending = cells, slots.astype(np.int32), signs, guesses.T, proposal
-        return proposal
+            obs = cluster_of_obs[order], features
+            guesses = np.vstack([one.guesses(clusters % n, kept, obs) for one in self.cells.stand_ins])
+        self._pending = cells, slots.astype(np.int32), signs, guesses.T
+        return PackedPerturbations(np.vstack([masks, ~masks]), d, donors)
 
     def update(self, outputs: Floats) -> None:
-        cells, slots, signs, guesses, proposal = self._pending
-        if self.cells.known is not None:  # it is observed like one more target
-            outputs = np.column_stack([outputs, self.cells.known.outputs(proposal)])
+        cells, slots, signs, guesses = self._pending
         halves = outputs.reshape(2, -1, outputs.shape[1])
         n_fresh = halves.shape[1] - len(cells)
         self._cluster_outputs = np.concatenate([self._cluster_outputs, halves[:, :n_fresh]], axis=1)

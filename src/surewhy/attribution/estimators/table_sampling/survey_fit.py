@@ -14,6 +14,7 @@ from scipy.sparse import coo_array
 from surewhy.arrays import Floats, Ints
 from surewhy.attribution.estimators.estimator import Estimate, Problem
 from surewhy.attribution.estimators.table_sampling.cells import PENALTIES, Cells
+from surewhy.attribution.estimators.table_sampling.proxy import KnownGame
 from surewhy.statistics.grouped_ridge import grouped_ridge
 from surewhy.statistics.intervals import correlation_of, quantile, rule_of_three
 from surewhy.statistics.threads import one_thread
@@ -185,7 +186,7 @@ def fit_survey(
 ) -> list[TargetFit]:
     """The last three hold each observation's cell number, cluster, and measurements.
 
-    Those are its contribution to every target, then to any known game, and then the proxy's guesses.
+    Those are its contribution to every target, and then the guesses of the model's stand-ins.
     """
     (d, n), targets, order = cells.weights.shape, len(problem.prediction), np.argsort(observed, kind="stable")
     observed, contributions, guesses = observed[order], measured[order, :targets], measured[order, targets:].T
@@ -211,16 +212,15 @@ def fit_survey(
         cells.interaction,
     )
     drawn, outputs, penalties = np.bincount(features[of], minlength=d), contributions.copy(), np.empty(0)
-    if cells.proxy is not None:
-        totals = (
-            cells.proxy.totals if cells.known is None else np.vstack([cells.known.totals, cells.proxy.totals])
-        )
-        known = totals / np.maximum(cells.sizes, 1)
+    if cells.stand_ins:
+        known = np.vstack([one.totals for one in cells.stand_ins]) / np.maximum(cells.sizes, 1)
         # The known mean counts in the scale, so that a slope seen among small guesses is not carried far.
         scales = np.sqrt([sample.sum_obs(one**2) / np.maximum(drawn, 1) for one in guesses] + known**2)
         guesses = guesses - known[:, sample.obs_features]
-        if cells.known is not None:  # its slope is taken as 1 until the sample shows otherwise
-            outputs[:, 0] -= guesses[0]
+        if isinstance(
+            first := cells.stand_ins[0], KnownGame
+        ):  # slopes of 1, until the sample shows otherwise
+            outputs[:, 0] -= guesses[: len(first.totals)].sum(axis=0)
         guesses /= np.where(scales > 0, scales, np.inf)[:, sample.obs_features]
         penalties = np.append(PENALTIES, np.full(len(guesses), _GUESS_PENALTY))
 
