@@ -111,11 +111,13 @@ class Errors:
 
     def report(self, label, constants, dof):
         half_widths = stats.t.ppf(0.975, dof) * self.spread(constants)
+        ratios = self.terms.variances[1] / self.terms.variances[0]
+        exposed = ratios > np.quantile(ratios, 0.9)  # the values on which the largest errors bear most
         by_game = np.bincount(self.game, self.errors <= half_widths) / np.bincount(self.game)
         print(
             f"{label}: weights {constants[:2].round(3)}, exponents {constants[2:].round(2)}, dof {dof:.1f}, "
             f"loss {self.loss(half_widths):.3f}, under 90%: {(by_game < 0.9).sum()} of {len(by_game)}, "
-            f"least {by_game.min():.3f}"
+            f"least {by_game.min():.3f}, most exposed {self.coverage(half_widths, exposed):.3f}"
         )
         for family in np.unique(self.family):
             cells = [(self.family == family) & (self.place == place) for place in range(3)]

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import lru_cache
 from importlib import import_module
 from itertools import chain, islice
@@ -62,12 +63,16 @@ def map_items(work: Callable[[_Item], _Result], items: Iterable[_Item], workers:
         yield from parallel(delayed(_do)(path, item) for item in items)
 
 
-def start_workers(workers: int, modules: Sequence[str]) -> Callable[[], None]:
-    """Have the processes import these meanwhile. The result waits for them, and `map_items` reuses them."""
-    items = [modules] * workers * (workers > 1)
-    thread = Thread(target=lambda: list(map_items(_import_all, items, workers)), daemon=True)
-    thread.start()
-    return thread.join
+@contextmanager
+def starting_workers(workers: int, modules: Sequence[str]) -> Iterator[Callable[[], object]]:
+    """Have the processes import these meanwhile, and give a function that waits for them.
+
+    `map_items` reuses the processes, and would meet any error of theirs again.
+    """
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(
+            list, map_items(_import_all, [modules] * workers * (workers > 1), workers)
+        ).exception
 
 
 def _import_all(modules: Sequence[str]) -> None:

@@ -19,6 +19,7 @@ from pandas.testing import assert_frame_equal
 
 import surewhy as sw
 from surewhy.cli.main import main
+from surewhy.workers import starting_workers
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(RNG.normal(size=(160, 11)).round(3), columns=list("abcdefghijk")).assign(
@@ -94,8 +95,11 @@ def test_every_source_gives_the_same_shards(source, expected, tmp_path):
     assert_frame_equal(pd.read_parquet(tmp_path / "out"), expected)
 
 
-def test_two_workers_give_the_same_shards(expected, tmp_path):
-    assert_frame_equal(sw.batch(model, ROWS, BACKGROUND, tmp_path, n_jobs=2, **OPTIONS).to_frame(), expected)
+def test_two_workers_give_the_same_shards_wherever_they_were_started(expected, tmp_path, monkeypatch):
+    with starting_workers(2, []):
+        pass
+    monkeypatch.chdir(tmp_path)
+    assert_frame_equal(sw.batch(model, ROWS, BACKGROUND, "out", n_jobs=2, **OPTIONS).to_frame(), expected)
 
 
 def test_threads_read_the_shards_in_order(tmp_path):

@@ -148,16 +148,14 @@ def may_be_long(model: Model, bound: BoundMasker, options: ExplainOptions) -> bo
 
 
 def say_before_long_run(
-    cost: Cost, model: Model, progress: bool | None, read: ReadModel | None = None, used: str | None = None
+    cost: Cost, model: Model, progress: bool | None, read: ReadModel | None = None, link: str | None = None
 ) -> None:
-    """One line on standard error, unless the run is short or `progress` is False. `used` is its link."""
+    """One line on standard error, unless the run is short or `progress` is False."""
     is_local_table = cost.shared and not model.is_remote
     if progress is not False and cost.likely >= (_LONG_FOR_LOCAL_TABLES if is_local_table else _LONG):
         advice = "To cap them, give max_calls." if model.is_remote else "A budget caps each row."
         links = list(filter(read.adds_up_on, LINKS)) if read else []
-        if links and (used or "identity") not in links:
-            link = links[0]
-            advice = (
-                f'With link="{link}" (--link {link}) the values are exact, and take one call for each row.'
-            )
+        if links and (link or "identity") not in links:
+            advice = 'With link="{0}" (--link {0}) the values are exact, and take one call for each row.'
+            advice = advice.format(links[0])
         print(f"surewhy: this is a long run. {cost} {advice}", file=sys.stderr)

@@ -1,8 +1,7 @@
 """`batch`, on this machine's cores or on a Dask cluster."""
 
 import os
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from functools import partial
@@ -32,8 +31,9 @@ from surewhy.results.marked_reasons import ReasonStyle
 from surewhy.results.provenance import MODEL_LIBRARIES
 from surewhy.results.reason_codes import GivenCodes, with_wording
 from surewhy.version import __version__
-from surewhy.workers import count_workers, map_items, progress_bar, start_workers
+from surewhy.workers import count_workers, map_items, progress_bar, starting_workers
 
+_Written = tuple[int, int]  # a shard's rows, and those of them that ran out of budget
 _RECORDED = ("target", "within", "top", "budget", "confidence", "rng")
 _SAMPLED_ROWS, _READ_LINES = 500, 400_000  # per shard
 
@@ -103,50 +103,61 @@ def batch(
     rows, table = open_rows(model, data, masker.background, id_column)
     if not rows.n_rows:
         raise InputError("data has no rows.")
-    masker, first = replace(masker, background=table), next(rows.chunks(1))
+    masker = replace(masker, background=table)
     explainer = Explainer(model, masker, batch_size=batch_size, eager=False, **options)
-    libraries = explainer.model.libraries.intersection(MODEL_LIBRARIES)
-    wait_for_workers = start_workers(workers, [ShardTask.__module__, *libraries])
-    tasks = ["explain", *["reasons"] * (letters is not None)]
-    cost = job_cost([explainer.cost(first.rows, of=task) for task in tasks], rows.n_rows)
-    # What a remote model costs is told before any of it is spent.
-    read = None if explainer.model.is_remote else explainer.ready(first.rows).read
-    is_exact = read is not None and read.adds_up_on(chosen.link or "identity")
-    say_before_long_run(cost, explainer.model, chosen.progress, read, chosen.link)
-    # The manifest would store a position as text, which is a name.
-    names = explainer.bind(first.rows).instance(0).names
-    size = size or max(_SAMPLED_ROWS, is_exact * _READ_LINES // len(names))
-    style = replace(style, wording={name_of(key, names): text for key, text in style.wording.items()})
-    task = ShardTask(explainer, style, letters)
-    with (
-        _claimed(Path(out), task, rows, masker, size) as folder,
-        progress_bar(rows.n_rows, "row", chosen.progress) as bar,
-    ):
-        statuses, finished, schema = (
-            Counter[str](),
-            set(filter(folder.is_whole, folder.numbers)),
-            task.schema(first),
-        )
-        bar.update(sum(min(size, rows.n_rows - number * size) for number in finished))
-        chunks = (chunk for chunk in rows.chunks(size) if chunk.number not in finished)
-        write = partial(_write, folder, schema)
-        if scheduler is None:
+    check_free(Path(out))
+    modules = [ShardTask.__module__, *explainer.model.libraries.intersection(MODEL_LIBRARIES)]
+    with starting_workers(workers if scheduler is None else 1, modules) as wait_for_workers:
+        task, size = _planned(ShardTask(explainer, style, letters), rows, size)
+
+        def run(chunks: Iterator[Chunk], write: Callable[[EncodedShard], _Written]) -> Iterator[_Written]:
+            if scheduler is not None:
+                return map(write, map_on_cluster(task, chunks, scheduler))
             wait_for_workers()
-            written = map_items(lambda chunk: write(task(chunk)), chunks, workers)
-        else:
-            written = map(write, map_on_cluster(task, chunks, scheduler))
-        for n_rows, own in written:
-            bar.update(n_rows)
-            statuses.update(own)
-    shards = Shards(out)
-    missed = statuses["budget_exhausted"] + shards.statuses(finished).get("budget_exhausted", 0)
+            return map_items(lambda chunk: write(task(chunk)), chunks, workers)
+
+        with _claimed(Path(out), task, rows, masker, size) as folder:
+            missed = _finish(folder, task, rows, size, run)
     warn_of_missed_precision(missed, rows.n_rows, explainer.model)
-    return shards
+    return Shards(out)
 
 
-def _write(folder: JobFolder, schema: Any, shard: EncodedShard) -> tuple[int, Mapping[str, int]]:
+def _planned(task: ShardTask, rows: RowSource, size: int | None) -> tuple[ShardTask, int]:
+    """Say what the job will cost, and settle its wording and its rows per shard."""
+    explainer, chosen, first = task.explainer, task.explainer.options, next(rows.chunks(1)).rows
+    tasks = ["explain", *["reasons"] * (task.letters is not None)]
+    cost = job_cost([explainer.cost(first, of=one) for one in tasks], rows.n_rows)
+    # What a remote model costs is told before any of it is spent.
+    read = None if explainer.model.is_remote else explainer.ready(first).read
+    say_before_long_run(cost, explainer.model, chosen.progress, read, chosen.link)
+    is_exact = read is not None and read.adds_up_on(chosen.link or "identity")
+    # The manifest would store a position as text, which is a name.
+    names = explainer.bind(first).instance(0).names
+    style = replace(
+        task.style, wording={name_of(key, names): text for key, text in task.style.wording.items()}
+    )
+    return replace(task, style=style), size or max(_SAMPLED_ROWS, is_exact * _READ_LINES // len(names))
+
+
+def _finish(
+    folder: JobFolder, task: ShardTask, rows: RowSource, size: int, run: Callable[..., Iterator[_Written]]
+) -> int:
+    """Write the shards that are lacking. Returns how many of all the rows ran out of budget."""
+    finished, missed = set(filter(folder.is_whole, folder.numbers)), 0
+    chunks = (chunk for chunk in rows.chunks(size) if chunk.number not in finished)
+    # A worker may have another working directory.
+    write = partial(_write, JobFolder(folder.path.absolute()), task.schema(next(rows.chunks(1))))
+    with progress_bar(rows.n_rows, "row", task.explainer.options.progress) as bar:
+        bar.update(sum(min(size, rows.n_rows - number * size) for number in finished))
+        for n_rows, n_missed in run(chunks, write):
+            bar.update(n_rows)
+            missed += n_missed
+    return missed + Shards(folder.path).statuses(finished).get("budget_exhausted", 0)
+
+
+def _write(folder: JobFolder, schema: Any, shard: EncodedShard) -> _Written:
     folder.write(shard, schema)
-    return shard.n_rows, shard.statuses
+    return shard.n_rows, shard.statuses.get("budget_exhausted", 0)
 
 
 def job_cost(costs: list[Cost], n_rows: int) -> Cost:
@@ -171,7 +182,6 @@ def _claimed(path: Path, task: ShardTask, rows: RowSource, masker: Table, size: 
         "max_background": sample_size(task.explainer.model, chosen.method, batch_length(masker.background)),
         "surewhy": __version__,
     }
-    check_free(path)
     with ExitStack() as held:
         # A running job is noticed before the data is read, and a new folder waits until the job can start.
         if existed := holds_job(path):

@@ -92,9 +92,10 @@ class ShardTask:
         def explain_rows(rows: list[int]) -> None:
             inputs, ids = whole if len(rows) == len(bound) else take_rows(chunk.rows, rows), chunk.names(rows)
             result = self.explainer.explain_quietly(inputs, **quiet)  # first, as letters reuse exact values
-            parts.append(
-                (result, self.letters and self.explainer.reasons_quietly(inputs, self.letters, ids, **quiet))
+            letters = (
+                self.explainer.reasons_quietly(inputs, self.letters, ids, **quiet) if self.letters else None
             )
+            parts.append((result, letters))
 
         rows = list(range(len(chunk.rows)))
         for attempt in (score_rows, explain_rows):

@@ -1,5 +1,7 @@
 """The model, data and settings that a command's options name, and the library calls made with them."""
 
+import atexit
+import gc
 from collections.abc import Callable, Collection
 from copy import copy
 from dataclasses import replace
@@ -43,6 +45,7 @@ _LOADERS = {
     ".cbm": "catboost",
 }
 _LOADERS |= dict.fromkeys([".json", ".ubj"], "xgboost")
+_PLAIN_DATA = ("onnxruntime", "lightgbm", "catboost", "xgboost")
 _TRIAL_ROWS = 2
 
 
@@ -256,6 +259,8 @@ def _callable(file: ModelFile, options: Options, takes_tables: bool) -> Model:
         predict = model.predict and partial(_on_array, model.predict)
         model = replace(model, function=partial(_on_array, model.function), predict=predict)
     loader = _LOADERS.get(local_path(options["model"]).suffix.lower())
+    if loader in _PLAIN_DATA:  # none of the user's code has run, so the last collection would only take time
+        atexit.register(gc.freeze)
     return replace(
         model, source={**provenance(options), **model.source}, libraries=model.libraries | {loader or ""}
     )

@@ -1,6 +1,5 @@
 """The entry point: the table of commands, and how their failures reach the user."""
 
-import atexit
 import gc
 import shlex
 import sys
@@ -60,9 +59,8 @@ def main(debug: bool) -> None:
 
     Start with `surewhy demo`. Each command has its own --help.
     """
-    # Imports and tables make millions of objects and few cycles, so collecting wastes time, at exit too.
+    # Imports and tables make millions of objects and hardly any cycles, so frequent collections waste time.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a column's letters
 

@@ -84,7 +84,7 @@ class Interleaved(LazyRows[_Row]):
             kept.append((rows, part if np.array_equal(own, np.arange(len(part))) else take(part, own)))
         return self.of(kept, len(places))
 
-    def rows_of_parts(self) -> list[Ints]:
+    def rows_of_parts(self) -> Sequence[Ints]:
         """For each part, the numbers that its rows have here."""
         ends = np.cumsum(list(map(len, self.parts)), dtype=np.intp)
         return np.split(np.lexsort((self.place_of, self.part_of)), ends)[:-1]

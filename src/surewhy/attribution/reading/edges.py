@@ -29,7 +29,7 @@ class Edges:
     def ranks(self, matrix: Floats) -> AnyArray:
         """(columns, rows)."""
         ranks = np.empty(matrix.shape[::-1], self._dtype)
-        kernels.rank_cells(np.require(matrix, requirements="CW"), self._values, self._firsts, ranks)
+        kernels.rank_cells(np.require(matrix, requirements=["C", "W"]), self._values, self._firsts, ranks)
         return ranks
 
     def _rank(self, points: AnyArray) -> Ints:

@@ -16,7 +16,7 @@ from surewhy.statistics.threads import one_thread
 _MOST_PAIRS = 2048  # in the process, whose cost grows with the cube; or three per feature
 _ROUNDS, _LEAST_ROUND = 5, 8  # equal rounds for the pairs planned, each of at least so many
 _CANDIDATES = 1024  # pairs to choose a round from
-_EXTRA_RATE = 0.58  # while the process learns, widths fall as n ** -(0.5 + this); `calibrate` fits it
+_EXTRA_RATE = 0.57  # while the process learns, widths fall as n ** -(0.5 + this); `calibrate` fits it
 _MOST_ENUMERATED = 24  # features
 
 

@@ -9,8 +9,8 @@ from surewhy.attribution.estimators.gaussian_process.process import Process
 from surewhy.statistics.intervals import quantile
 
 # `python -m benchmarks.baseline.calibrate` fits these to the true errors on games whose values are known.
-WEIGHTS = np.array([0.338, 0.045])  # of the posterior variance and the jackknife
-EXPONENTS = np.array([1.77, 1.29])  # of the signs of `optimism`
+WEIGHTS = np.array([0.318, 0.045])  # of the posterior variance and the jackknife
+EXPONENTS = np.array([1.83, 1.31])  # of the signs of `optimism`
 DOF = 6.0  # errors have about the tails of this Student t
 _HEAVIEST_TAIL = 20  # mean error over median error; a game of few levels has no bound on it
 
@@ -23,9 +23,8 @@ class ErrorTerms:
     other: Floats  # (d,): variance that needs no calibration
 
     def variance(self, weights: Floats, exponents: Floats) -> Floats:
-        return (
-            np.maximum(np.exp(self.signs @ exponents) * (weights @ self.variances), self.least) + self.other
-        )
+        calibrated = np.exp(self.signs @ exponents) * (weights @ self.variances)
+        return np.maximum(calibrated, self.least) + self.other
 
 
 def unseen_error(departure: float, pairs: int) -> float:

@@ -98,7 +98,8 @@ class KnownGame:
 
     def __init__(self, problem: Problem) -> None:
         assert problem.control is not None
-        self._control, self._rng = control, _ = problem.control, problem.rng
+        self._control = control = problem.control
+        self._rng = problem.rng
         scores = control.background_scores[:, 0]
         strata = problem.cached("strata", partial(_strata, scores))
         gaps, outputs = control.score[0] - scores, problem.prediction[0] - problem.base_outputs[:, 0]
@@ -115,9 +116,7 @@ class KnownGame:
 
         The second is how far the observation's coalition puts the output's contribution off that of others.
         """
-        drawn = [
-            random_coalitions(*masks.shape, self._rng) for _ in range(_SCORED * (self._link is not None))
-        ]
+        drawn = [random_coalitions(masks.shape, self._rng) for _ in range(_SCORED * (self._link is not None))]
         kept, cluster = np.array([masks, *drawn]), obs[0]
         flipped = kept[:, cluster] ^ (obs[1][:, None] == np.arange(masks.shape[1]))
         keep, signs = np.hstack([kept, flipped]), np.where(kept[:, *obs], -0.5, 0.5)
@@ -140,9 +139,9 @@ class KnownGame:
         return np.concatenate([self._control.outputs(part)[:, 0] for part in parts])
 
 
-def random_coalitions(n: int, d: int, rng: np.random.Generator) -> Bools:
+def random_coalitions(shape: tuple[int, ...], rng: np.random.Generator) -> Bools:
     """Keeping each feature with one uniform probability gives coalitions their Shapley weights."""
-    return rng.random((n, d), np.float32) < rng.random((n, 1), np.float32)
+    return rng.random(shape, np.float32) < rng.random((shape[0], 1), np.float32)
 
 
 def _link(scores: Floats, problem: Problem, weights: Floats) -> tuple[Floats, Floats] | None:

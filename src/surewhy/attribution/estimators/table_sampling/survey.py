@@ -71,7 +71,7 @@ class Survey:
         self._clusters = np.append(self._clusters, fresh)
         by_number = np.argsort(self._clusters, kind="stable")
         cluster_slots = by_number[self._clusters.searchsorted(clusters, sorter=by_number)]
-        drawn, first_fresh = random_coalitions(len(fresh), d, rng), len(self._cluster_masks)
+        drawn, first_fresh = random_coalitions((len(fresh), d), rng), len(self._cluster_masks)
         self._cluster_masks = np.vstack([self._cluster_masks, np.packbits(drawn, axis=1)])
 
         # Inputs of one cluster stay together, which makes tree models faster.

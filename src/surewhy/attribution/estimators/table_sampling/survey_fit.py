@@ -217,9 +217,7 @@ def fit_survey(
         # The known mean counts in the scale, so that a slope seen among small guesses is not carried far.
         scales = np.sqrt([sample.sum_obs(one**2) / np.maximum(drawn, 1) for one in guesses] + known**2)
         guesses = guesses - known[:, sample.obs_features]
-        if isinstance(
-            first := cells.stand_ins[0], KnownGame
-        ):  # slopes of 1, until the sample shows otherwise
+        if isinstance(first := cells.stand_ins[0], KnownGame):  # its slopes start at 1
             outputs[:, 0] -= guesses[: len(first.totals)].sum(axis=0)
         guesses /= np.where(scales > 0, scales, np.inf)[:, sample.obs_features]
         penalties = np.append(PENALTIES, np.full(len(guesses), _GUESS_PENALTY))
