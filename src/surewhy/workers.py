@@ -4,13 +4,10 @@ import os
 import pickle
 import sys
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import lru_cache
-from importlib import import_module
-from itertools import chain, islice
+from itertools import chain
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -63,23 +60,6 @@ def map_items(work: Callable[[_Item], _Result], items: Iterable[_Item], workers:
         yield from parallel(delayed(_do)(path, item) for item in items)
 
 
-@contextmanager
-def starting_workers(workers: int, modules: Sequence[str]) -> Iterator[Callable[[], object]]:
-    """Have the processes import these meanwhile, and give a function that waits for them.
-
-    `map_items` reuses the processes, and would meet any error of theirs again.
-    """
-    with ThreadPoolExecutor(1) as pool:
-        yield pool.submit(
-            list, map_items(_import_all, [modules] * workers * (workers > 1), workers)
-        ).exception
-
-
-def _import_all(modules: Sequence[str]) -> None:
-    for name in modules:
-        import_module(name)
-
-
 def _do(path: Path, item: Any) -> Any:
     return _work_in(path)(item)
 
@@ -111,20 +91,6 @@ def map_in_threads(work: Callable[[Floats], Floats], rows: Floats, n_jobs: int |
         return work(rows)
     with ThreadPoolExecutor(workers) as pool:
         return np.concatenate(list(pool.map(work, np.array_split(rows, workers))))
-
-
-def map_ahead(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int) -> Iterator[_Result]:
-    """In order, with no more results held than there are threads."""
-    if threads == 1:
-        yield from map(work, items)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        futures = (pool.submit(work, item) for item in items)
-        ahead = deque(islice(futures, threads))
-        while ahead:
-            result = ahead.popleft().result()
-            ahead.extend(islice(futures, 1))
-            yield result
 
 
 def _start_worker(parent: int, cores: int) -> None:

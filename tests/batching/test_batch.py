@@ -19,7 +19,7 @@ from pandas.testing import assert_frame_equal
 
 import surewhy as sw
 from surewhy.cli.main import main
-from surewhy.workers import starting_workers
+from surewhy.workers import map_items
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(RNG.normal(size=(160, 11)).round(3), columns=list("abcdefghijk")).assign(
@@ -96,16 +96,18 @@ def test_every_source_gives_the_same_shards(source, expected, tmp_path):
 
 
 def test_two_workers_give_the_same_shards_wherever_they_were_started(expected, tmp_path, monkeypatch):
-    with starting_workers(2, []):
-        pass
+    assert sorted(map_items(abs, [-1, -2], 2)) == [1, 2]
     monkeypatch.chdir(tmp_path)
     assert_frame_equal(sw.batch(model, ROWS, BACKGROUND, "out", n_jobs=2, **OPTIONS).to_frame(), expected)
 
 
-def test_threads_read_the_shards_in_order(tmp_path):
-    shards = sw.batch(model, ROWS[:30], BACKGROUND, tmp_path, **OPTIONS)
-    labels = [[part.labels for part, _ in shards.parts(n_jobs)] for n_jobs in (1, 3)]
-    assert labels[0] == labels[1] and len(labels[0]) > 3
+def test_each_shard_is_handed_on_once_whichever_run_made_it(tmp_path):
+    first, second = [], []
+    shards = sw.batch(model, ROWS[:30], BACKGROUND, tmp_path, on_shard=first.append, **OPTIONS)
+    (tmp_path / "part-000001.parquet").unlink()
+    sw.batch(model, ROWS[:30], BACKGROUND, tmp_path, on_shard=second.append, **OPTIONS)
+    summaries = [sorted((one.ids, one.values.tolist()) for one in run) for run in (shards, first, second)]
+    assert summaries[0] == summaries[1] == summaries[2] and len(first) == 5
 
 
 def test_dask_gives_the_same_shards_though_a_worker_is_killed(expected, tmp_path):

@@ -18,6 +18,9 @@ from typing import Any
 
 from surewhy.atomic_writes import remove_scratch_files, replacing
 from surewhy.errors import InputError, require
+from surewhy.results import storage
+from surewhy.results.explanations import Explanations
+from surewhy.results.reasons import Reasons
 
 FORMAT_VERSION = 2
 
@@ -30,11 +33,9 @@ _HEAD = len(_MAGIC) + sha256().digest_size
 @dataclass(frozen=True)
 class EncodedShard:
     number: int
-    n_rows: int
     table: bytes
     results: bytes  # a saved result
     letters: bytes | None
-    statuses: Mapping[str, int]
 
 
 def holds_job(path: Path) -> bool:
@@ -129,6 +130,11 @@ class JobFolder:
             raise damaged(results, error) from error
         if recorded != self._checksum(number, table.read_bytes()):
             raise damaged(table, "it does not match the checksum of its shard")
+
+    def results(self, number: int) -> tuple[Explanations, Reasons | None] | None:
+        """None if every row failed."""
+        part = storage.load(self.results_path(number))
+        return part if part is None or isinstance(part, tuple) else (part, None)
 
     def letters(self, number: int) -> BytesIO:
         self.check(number)

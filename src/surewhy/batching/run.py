@@ -1,11 +1,12 @@
 """`batch`, on this machine's cores or on a Dask cluster."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Unpack
@@ -27,13 +28,12 @@ from surewhy.batching.shards import Shards
 from surewhy.errors import InputError, require
 from surewhy.models.evaluator import batch_length
 from surewhy.results.explanation import Direction
+from surewhy.results.explanations import Explanations
 from surewhy.results.marked_reasons import ReasonStyle
-from surewhy.results.provenance import MODEL_LIBRARIES
 from surewhy.results.reason_codes import GivenCodes, with_wording
 from surewhy.version import __version__
-from surewhy.workers import count_workers, map_items, progress_bar, starting_workers
+from surewhy.workers import count_workers, map_items, progress_bar
 
-_Written = tuple[int, int]  # a shard's rows, and those of them that ran out of budget
 _RECORDED = ("target", "within", "top", "budget", "confidence", "rng")
 _SAMPLED_ROWS, _READ_LINES = 500, 400_000  # per shard
 
@@ -55,6 +55,7 @@ def batch(
     shard_rows: int | None = None,
     batch_size: int | None = None,
     scheduler: Any = None,
+    on_shard: Callable[[Explanations], object] | None = None,
     **options: Unpack[ExplainKeywords],
 ) -> Shards:
     """Explain every row of a table into a folder of Parquet shards, with the values that `explain` gives.
@@ -75,6 +76,8 @@ def batch(
         shard_rows: Rows per shard, which is the most work that a worker can lose. The default is 500,
             and where the values are read from the model, about 400,000 lines.
         scheduler: A Dask scheduler's address, a cluster or a client, to run there and not on this machine.
+        on_shard: Called in this process with each shard's explanations, in any order, also if an earlier
+            run made them.
         options: `explain`'s decision, method, target, link, within, top, budget, confidence, rng,
             n_jobs and progress.
 
@@ -105,20 +108,14 @@ def batch(
         raise InputError("data has no rows.")
     masker = replace(masker, background=table)
     explainer = Explainer(model, masker, batch_size=batch_size, eager=False, **options)
-    check_free(Path(out))
-    modules = [ShardTask.__module__, *explainer.model.libraries.intersection(MODEL_LIBRARIES)]
-    with starting_workers(workers if scheduler is None else 1, modules) as wait_for_workers:
-        task, size = _planned(ShardTask(explainer, style, letters), rows, size)
-
-        def run(chunks: Iterator[Chunk], write: Callable[[EncodedShard], _Written]) -> Iterator[_Written]:
-            if scheduler is not None:
-                return map(write, map_on_cluster(task, chunks, scheduler))
-            wait_for_workers()
-            return map_items(lambda chunk: write(task(chunk)), chunks, workers)
-
-        with _claimed(Path(out), task, rows, masker, size) as folder:
-            missed = _finish(folder, task, rows, size, run)
-    warn_of_missed_precision(missed, rows.n_rows, explainer.model)
+    task, size = _planned(ShardTask(explainer, style, letters), rows, size)
+    with _claimed(Path(out), task, rows, masker, size) as folder:
+        statuses = Counter[str]()
+        for result in _finish(folder, task, rows, size, workers, scheduler):
+            statuses.update(result.statuses())
+            if on_shard is not None:
+                on_shard(result)
+    warn_of_missed_precision(statuses["budget_exhausted"], rows.n_rows, explainer.model)
     return Shards(out)
 
 
@@ -140,24 +137,26 @@ def _planned(task: ShardTask, rows: RowSource, size: int | None) -> tuple[ShardT
 
 
 def _finish(
-    folder: JobFolder, task: ShardTask, rows: RowSource, size: int, run: Callable[..., Iterator[_Written]]
-) -> int:
-    """Write the shards that are lacking. Returns how many of all the rows ran out of budget."""
-    finished, missed = set(filter(folder.is_whole, folder.numbers)), 0
+    folder: JobFolder, task: ShardTask, rows: RowSource, size: int, workers: int, scheduler: Any
+) -> Iterator[Explanations]:
+    """Write the shards that are lacking, and give the explanations of all."""
+    finished, schema = set(filter(folder.is_whole, folder.numbers)), task.schema(next(rows.chunks(1)))
     chunks = (chunk for chunk in rows.chunks(size) if chunk.number not in finished)
-    # A worker may have another working directory.
-    write = partial(_write, JobFolder(folder.path.absolute()), task.schema(next(rows.chunks(1))))
+    write = partial(_write, JobFolder(folder.path.absolute()), schema)  # a worker has its own directory
+    if scheduler is None:
+        written = map_items(lambda chunk: write(task(chunk)), chunks, workers)
+    else:
+        written = map(write, map_on_cluster(task, chunks, scheduler))
     with progress_bar(rows.n_rows, "row", task.explainer.options.progress) as bar:
-        bar.update(sum(min(size, rows.n_rows - number * size) for number in finished))
-        for n_rows, n_missed in run(chunks, write):
-            bar.update(n_rows)
-            missed += n_missed
-    return missed + Shards(folder.path).statuses(finished).get("budget_exhausted", 0)
+        for number in chain(finished, written):
+            bar.update(min(size, rows.n_rows - number * size))
+            if (part := folder.results(number)) is not None:
+                yield part[0]
 
 
-def _write(folder: JobFolder, schema: Any, shard: EncodedShard) -> _Written:
+def _write(folder: JobFolder, schema: Any, shard: EncodedShard) -> int:
     folder.write(shard, schema)
-    return shard.n_rows, shard.statuses.get("budget_exhausted", 0)
+    return shard.number
 
 
 def job_cost(costs: list[Cost], n_rows: int) -> Cost:
@@ -182,6 +181,7 @@ def _claimed(path: Path, task: ShardTask, rows: RowSource, masker: Table, size: 
         "max_background": sample_size(task.explainer.model, chosen.method, batch_length(masker.background)),
         "surewhy": __version__,
     }
+    check_free(path)
     with ExitStack() as held:
         # A running job is noticed before the data is read, and a new folder waits until the job can start.
         if existed := holds_job(path):

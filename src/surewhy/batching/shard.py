@@ -130,14 +130,7 @@ class ShardTask:
             lines = {"row": explained, **(letters.lines(listed) if letters else {})}
             schema = _schema(chunk.ids, (*letter_columns(self.letters.k, self.letters.codes), "error"))
             letter_table = _parquet(chunk, schema, [lines, failed | {"decision": ["failed"] * len(errors)}])
-        return EncodedShard(
-            chunk.number,
-            len(chunk.rows),
-            table,
-            stored.getvalue(),
-            letter_table,
-            result.statuses() if result else {},
-        )
+        return EncodedShard(chunk.number, table, stored.getvalue(), letter_table)
 
 
 def _merged(parts: list[tuple[Explanations, Reasons | None]]) -> tuple[Explanations | None, Reasons | None]:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,9 @@ from surewhy.decision import Decision
 from surewhy.errors import InputError, require
 from surewhy.files.writers import write_table
 from surewhy.formatting import counted
-from surewhy.results import storage
 from surewhy.results.explanations import Explanations
 from surewhy.results.reasons import Reasons
 from surewhy.results.record import view
-from surewhy.workers import count_workers, map_ahead
 
 
 class Shards:
@@ -41,11 +39,12 @@ class Shards:
     def __iter__(self) -> Iterator[Explanations]:
         return (explanations for explanations, _ in self.parts())
 
-    def parts(self, n_jobs: int = 1) -> Iterator[tuple[Explanations, Reasons | None]]:
-        """Each shard's explanations, with its `Reasons` if the job had a decision. `n_jobs` threads read."""
-        for part in map_ahead(self._load, self._numbers, count_workers(n_jobs)):
-            if part is not None:
-                yield part if isinstance(part, tuple) else (part, None)
+    def parts(self) -> Iterator[tuple[Explanations, Reasons | None]]:
+        """Each shard's explanations, with its `Reasons` if the job had a decision."""
+        for number in self._numbers:
+            self._files.check(number)
+            if (part := self._files.results(number)) is not None:
+                yield part
 
     @property
     def decision(self) -> Decision | None:
@@ -69,10 +68,10 @@ class Shards:
         tables = self._tables(columns=["row", "id", "error"], filters=[("status", "=", "failed")])
         return require("pyarrow", "tables").concat_tables(tables).to_pandas()
 
-    def statuses(self, shards: Iterable[int] | None = None) -> dict[str, int]:
-        """How many rows ended with each status, "failed" included: in all shards, or in those numbered."""
+    def statuses(self) -> dict[str, int]:
+        """How many rows ended with each status, "failed" included."""
         counts: Counter[str] = Counter()
-        for table in self._tables(shards, columns=["row", "status"], read_dictionary=["status"]):
+        for table in self._tables(columns=["row", "status"], read_dictionary=["status"]):
             firsts = np.flatnonzero(np.diff(table["row"].to_numpy(), prepend=-1))
             counts.update(table["status"].take(firsts).to_pylist())
         return dict(counts)
@@ -85,10 +84,6 @@ class Shards:
         rows, shards = counted(self.n_rows, "row"), counted(len(self._numbers), "shard")
         return f"Shards({str(self.folder)!r}): {rows} in {shards}"
 
-    def _load(self, number: int) -> Any:
-        self._files.check(number)
-        return storage.load(self._files.results_path(number))
-
     def _letters(self) -> Any:
         if not self.manifest["settings"].get("letters"):
             raise InputError(
@@ -97,9 +92,9 @@ class Shards:
         arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
         return arrow.concat_tables(parquet.read_table(self._files.letters(n)) for n in self._numbers)
 
-    def _tables(self, shards: Iterable[int] | None = None, **options: Any) -> Iterator[Any]:
+    def _tables(self, **options: Any) -> Iterator[Any]:
         arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
-        for number in self._numbers if shards is None else shards:
+        for number in self._numbers:
             self._files.check(number)
             path = self._files.table_path(number)
             try:

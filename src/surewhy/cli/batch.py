@@ -1,7 +1,6 @@
 """`surewhy batch`."""
 
 from collections import Counter
-from itertools import chain
 from typing import Any
 
 import click
@@ -64,6 +63,7 @@ def command(**given: Any) -> None:
     from surewhy.cli.sources import note_remarks, open_table_files, spare_sensitive
     from surewhy.cli.terminal import note, show
     from surewhy.rehearsal import FIRST_ROWS
+    from surewhy.results.explanations import Explanations
     from surewhy.results.overview import Overview
 
     if given["background"] is None:
@@ -80,6 +80,14 @@ def command(**given: Any) -> None:
         some = files[0].first_rows(FIRST_ROWS)
         show(job_cost([run.cost(task, some, background) for task in tasks], files[0].n_rows))
         return
+    statuses, overviews = Counter[str](), list[Overview]()  # a job whose rows all failed has no overview
+
+    def tally(part: Explanations) -> None:
+        statuses.update(part.statuses())
+        if not overviews:
+            overviews.append(Overview(part[0].feature_names, part[0].confidence))
+        overviews[0].add_rows(part.by_row)
+
     try:
         shards = sw.batch(
             run.model,
@@ -88,6 +96,7 @@ def command(**given: Any) -> None:
             given["out"],
             **{name: given[name] for name in ("id_column", "reasons", "shard_rows", "scheduler")},
             direction=given["direction"],
+            on_shard=tally,
             **run.letter_keywords(),
             wording=run.configuration.wording,
             **run.explain_keywords(),
@@ -99,16 +108,8 @@ def command(**given: Any) -> None:
     if given["reasons_out"]:
         shards.export_reasons(given["reasons_out"])
         note(f"Wrote {given['reasons_out']}")
-    statuses: Counter[str] = Counter()
-
-    def tallied(part: Any) -> Any:
-        statuses.update(part.statuses())
-        return part
-
-    # One pass over the shards gives both summaries. A job whose rows all failed has no parts.
-    parts = (tallied(part) for part, _ in shards.parts(given["jobs"] or 1))
-    if (first := next(parts, None)) is not None:
-        outputs.show_importance(Overview.of(chain([first], parts)))
+    for overview in overviews:
+        outputs.show_importance(overview.finished())
     statuses += Counter(failed=shards.n_rows - statuses.total())
     show(f"{shards.folder}: " + ", ".join(f"{n:,} {status}" for status, n in statuses.items()))
     if "failed" in statuses:

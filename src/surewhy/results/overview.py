@@ -130,9 +130,13 @@ class Overview:
             overview.add_rows(rows)
         if overview is None:
             raise InputError("There are no rows to summarise.")
-        if overview.is_partial:
-            warn(f"{DIFFERENT_OUTPUTS} Only this is summarised: {overview.title}.")
-        return overview
+        return overview.finished()
+
+    def finished(self) -> "Overview":
+        """Once all rows are added."""
+        if self.is_partial:
+            warn(f"{DIFFERENT_OUTPUTS} Only this is summarised: {self.title}.")
+        return self
 
     @property
     def _shown(self) -> _Tally:

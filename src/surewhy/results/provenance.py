@@ -15,7 +15,7 @@ from surewhy.tables.schema import Schema
 from surewhy.version import __version__
 
 _ALWAYS_USED = ("numpy", "scipy")
-MODEL_LIBRARIES = ("sklearn", "pandas", "polars", "lightgbm", "xgboost", "catboost", "torch", "transformers")
+_LIBRARIES = ("sklearn", "pandas", "polars", "lightgbm", "xgboost", "catboost", "torch", "transformers")
 _LOADERS = ("skops", "onnxruntime", "joblib", "mlflow")
 _MOST_ROWS, _MOST_CELLS = 2_000, 2**20
 
@@ -66,7 +66,7 @@ def answers_of(model: Model, outputs: Floats) -> Floats:
 def versions(model: Model | None = None, schema: Schema | None = None) -> dict[str, str]:
     """Those of surewhy, Python and the libraries that the model and its table are made of."""
     used: Collection[str] = {*(model.libraries if model else ()), schema.container.library if schema else ""}
-    names = [*_ALWAYS_USED, *(name for name in MODEL_LIBRARIES + _LOADERS if name in used)]
+    names = [*_ALWAYS_USED, *(name for name in _LIBRARIES + _LOADERS if name in used)]
     loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in names}
     found = {name: str(version) for name, version in loaded.items() if version}
     return {"surewhy": __version__, "python": platform.python_version(), **found}

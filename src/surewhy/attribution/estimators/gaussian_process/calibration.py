@@ -57,13 +57,21 @@ def variance_terms(process: Process, loo_errors: Floats, emphasis: Floats) -> Fl
     # Scale the posterior by the errors seen over those expected, at the pairs that decide each value.
     seen, expected = np.stack([squares, 1 / process.inverse.diagonal()[1:]]) / emphasis[1:] @ influence
     posterior = np.maximum(process.variances, 1e-9 * expected) * seen / expected
+    jackknife = squares @ influence
+    if process.kernel.is_even:  # it varies with the masks' size, so errors at one size can share a sign
+        jackknife = np.maximum(jackknife, (loo_errors[1:] @ _weights(process)[1]) ** 2)
     # The posterior is averaged over features, since one whose effect went unseen looks certain to it.
-    return np.stack([np.full_like(posterior, posterior.mean()), squares @ influence])
+    return np.stack([np.full_like(posterior, posterior.mean()), jackknife])
 
 
 def variance_of_unseen(process: Process, loo_errors: Floats) -> Floats:
     """Of the unseen pairs' own terms, were they to err as those seen of the same size do. It is a floor."""
+    own, unseen = _weights(process)
+    return np.full(own.shape[1], np.mean(loo_errors[1:] ** 2 @ (own * unseen)))
+
+
+def _weights(process: Process) -> tuple[Floats, Floats]:
+    """Each pair's own in the values, and that of its share of the unseen pairs of its size."""
     signs, index = process.signs[1:], process.index
     own, sizes = index.pair_weights(signs), (signs > 0).sum(axis=1)
-    unseen = index.stratum_weights(signs) / np.bincount(sizes)[sizes, None] - own
-    return np.full(own.shape[1], np.mean(loo_errors[1:] ** 2 @ (own * unseen)))
+    return own, index.stratum_weights(signs) / np.bincount(sizes)[sizes, None] - own
