@@ -150,20 +150,17 @@ def applicant(seed):
 
 
 def seconds_and_megabytes(arguments, folder):
-    """The memory is that of all the command's processes together."""
+    """The memory is that of all the command's processes together. Listing them takes time from a worker."""
     import psutil
 
-    start, process, peak = (
-        time.perf_counter(),
-        psutil.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL),
-        0,
-    )
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
-            peak = max(
-                peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)])
-            )
-        time.sleep(0.1)
+            family = [process, *process.children(recursive=True)]
+            for _ in range(10):
+                peak = max(peak, sum(one.memory_info().rss for one in family))
+                time.sleep(0.1 * (process.poll() is None))
     assert process.returncode == 0
     return time.perf_counter() - start, peak / 1e6
 
