@@ -73,13 +73,16 @@ def test_equal_features_end_in_a_tie():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_samples_to_go_is_near_the_true_need(method):
-    def widest(seed, budget):
-        return sw.explain(tangled, ROWS[0], BACKGROUND, method=method, budget=budget, rng=seed)[0]
+    def run(seed, budget):
+        return sw.explain(tangled, ROWS[0], BACKGROUND, method=method, budget=budget, rng=seed)
 
-    within = np.mean([widest(seed, 16_000).half_width.max() for seed in range(6)])
-    pilots = [widest(seed, 2000) for seed in range(15)]
-    assert 1 / 1.5 < np.median([pilot.samples_to_go(within) for pilot in pilots]) / 14_000 < 1.5
-    assert pilots[0].samples_to_go(10) == 0
+    within = np.mean([run(seed, 16_000)[0].half_width.max() for seed in range(6)])
+    pilots, need = [run(seed, 2000) for seed in range(15)], 14_000
+    if method == "shapley":  # a goal aims its samples, and so costs less than a budget that reaches it
+        finer = (sw.refine(pilot, tangled, ROWS[0], BACKGROUND, within=within) for pilot in pilots[:7])
+        need = np.median([one[0].n_evaluations for one in finer]) - 2000
+    assert 1 / 1.5 < np.median([pilot[0].samples_to_go(within) for pilot in pilots]) / need < 1.5
+    assert pilots[0][0].samples_to_go(10) == 0
 
 
 def test_a_text_that_nothing_moves_is_searched_for_a_while_and_never_called_exact():

@@ -172,6 +172,8 @@ def test_coalitions_that_the_reading_scores_cut_the_error_behind_an_isotonic_cal
             return np.sum(sw.explain(model, ROWS[:, :12], rows, budget=2000).standard_error ** 2, axis=1)
 
     assert_saves(variances(None), variances("scored coalitions"), 1.3)
+    together, alone = (sw.explain(model, ROWS[start:2, :12], rows, budget=600)[-1] for start in (0, 1))
+    np.testing.assert_array_equal(together.values, alone.values)
 
 
 def test_a_ranking_that_drags_on_is_enumerated():

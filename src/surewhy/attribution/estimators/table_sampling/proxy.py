@@ -145,10 +145,11 @@ def random_coalitions(shape: tuple[int, ...], rng: np.random.Generator) -> Bools
 
 
 def _link(scores: Floats, problem: Problem, weights: Floats) -> tuple[Floats, Floats] | None:
-    """The background's scores and its outputs, up to a constant, if one rises with the other."""
+    """The background's scores and its outputs, if one rises with the other."""
     order = np.argsort(scores)
     order = order[weights[order] > 0]
-    outputs = (problem.base_outputs[order, 0] - problem.prediction[0]) / weights[order]
+    stretched = problem.base_outputs[order, 0]  # from the input's output, by each row's weight
+    outputs = stretched + (stretched - problem.prediction[0]) * (1 / weights[order] - 1)
     is_rising = (np.diff(outputs) >= -1e-4 * np.ptp(outputs)).all()
     return (scores[order], outputs) if is_rising else None
 
