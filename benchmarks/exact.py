@@ -146,7 +146,7 @@ def applicant(seed):
                 [timed(partial(work, row))[1] for work in (model.predict_proba, reasons)] for row in rows
             ]
             own, ours = 1000 * np.median(pairs, axis=0)
-            print(f"{name}, {decision}: {ours:.1f} ms, {ours / own:.1f}x the prediction's {own:.1f} ms")
+            print(f"{name}, {decision}: {ours:.1f} ms, {ours / own:.2f}x the prediction's {own:.1f} ms")
 
 
 def seconds_and_megabytes(arguments, folder):

@@ -65,7 +65,8 @@ class Reasons(Rows[Letter]):
 
     @property
     def n_unsettled(self) -> int:
-        return self._each("settled").count(False)
+        parts = self._whole.parts
+        return sum(not one.settled for part in parts if not isinstance(part, LetterRows) for one in part)
 
     def brief(self) -> Self:
         """With letters that are made once, and lack `values` and `explanation`."""

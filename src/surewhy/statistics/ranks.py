@@ -41,7 +41,7 @@ class Pushes:
             self._covariance = weights @ correlation @ weights.T
             self.margins = np.sqrt(np.maximum(np.diag(self._covariance), 0)).reshape(self.sizes.shape)
         largest = np.abs(self.sizes).max(axis=-1, initial=0, keepdims=True)
-        self._rounding = 1e-12 * largest
+        self._rounding, self._is_exact = 1e-12 * largest, not margins.any()
         # Where next to nothing pushes this way, sampling must still end.
         self.resolution = TIE_SHARE * np.maximum(
             self.sizes.max(axis=-1, initial=0, keepdims=True), _LEAST_LEAD * largest
@@ -52,6 +52,8 @@ class Pushes:
         return by_reason[(*self._rows, reason, None)]
 
     def gap_margins(self, reason: Any) -> Floats:
+        if self._is_exact:
+            return self._rounding
         together = 0 if self._covariance is None else 2 * self._covariance[reason]
         return (
             np.sqrt(np.maximum(self.of(self.margins, reason) ** 2 + self.margins**2 - together, 0))

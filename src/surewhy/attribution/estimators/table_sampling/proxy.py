@@ -145,13 +145,14 @@ def random_coalitions(shape: tuple[int, ...], rng: np.random.Generator) -> Bools
 
 
 def _link(scores: Floats, problem: Problem, weights: Floats) -> tuple[Floats, Floats] | None:
-    """The background's scores and its outputs, if one rises with the other."""
+    """The background's scores and outputs, if those rise in steps. `Proxy` follows a smooth link for less."""
     order = np.argsort(scores)
     order = order[weights[order] > 0]
     stretched = problem.base_outputs[order, 0]  # from the input's output, by each row's weight
     outputs = stretched + (stretched - problem.prediction[0]) * (1 / weights[order] - 1)
-    is_rising = (np.diff(outputs) >= -1e-4 * np.ptp(outputs)).all()
-    return (scores[order], outputs) if is_rising else None
+    rises, rounding = np.diff(outputs)[np.diff(scores[order]) > 0], 1e-9 * np.ptp(outputs)
+    has_steps = (rises >= -rounding).all() and 2 * np.count_nonzero(rises > rounding) < len(rises)
+    return (scores[order], outputs) if has_steps else None
 
 
 def blocks(features: int, rows: int) -> list[slice]:
