@@ -9,7 +9,7 @@ from scipy.special import expit
 import surewhy as sw
 from benchmarks.baseline.games import all_masks
 from benchmarks.interactions import truth
-from surewhy.attribution.estimators.gaussian_process import active_learning
+from surewhy.attribution.estimators.gaussian_process import active_learning, calibration
 from surewhy.attribution.estimators.gaussian_process.kernel import EvenKernel
 from surewhy.attribution.estimators.interactions import second_differences
 from surewhy.attribution.estimators.pair_index import PairIndex
@@ -185,3 +185,21 @@ def test_within_holds_for_every_cell_and_top_ranks_only_pairs():
     with pytest.warns(sw.PrecisionWarning):
         second = sw.interactions(model, row, background, top=2, budget=3000)
     assert second[0].top_status == "open"
+
+
+def test_errors_that_share_a_sign_at_one_size_count_as_bias(monkeypatch):
+    """docs/theory/interactions.md, with the unseen pairs of each size counted one by one."""
+    seen, terms = [], calibration.variance_terms
+    monkeypatch.setattr(calibration, "variance_terms", lambda *given: seen.append(given) or terms(*given))
+    levels = np.random.default_rng(0).normal(size=12)
+    sw.interactions(
+        lambda x: levels[x.sum(axis=1).astype(int)] + x[:, 0], np.ones(11), sw.Array(0), budget=150
+    )
+    process, errors, emphasis = next(given for given in reversed(seen) if given[0].kernel.is_even)
+    signs = process.signs[1:]
+    sizes = (signs > 0).sum(axis=1)
+    unseen = [np.sum(all_masks(11).sum(axis=1) == size) / np.sum(sizes == size) - 1 for size in sizes]
+    squared_bias = ((errors[1:] * unseen) @ process.index.pair_weights(signs)) ** 2
+    jackknife = errors[1:] ** 2 @ process.reach[1:] ** 2
+    assert (squared_bias > jackknife).any()
+    np.testing.assert_allclose(terms(process, errors, emphasis)[1], np.maximum(jackknife, squared_bias))

@@ -57,9 +57,7 @@ def variance_terms(process: Process, loo_errors: Floats, emphasis: Floats) -> Fl
     # Scale the posterior by the errors seen over those expected, at the pairs that decide each value.
     seen, expected = np.stack([squares, 1 / process.inverse.diagonal()[1:]]) / emphasis[1:] @ influence
     posterior = np.maximum(process.variances, 1e-9 * expected) * seen / expected
-    jackknife = squares @ influence
-    if process.kernel.is_even:  # it varies with the masks' size, so errors at one size can share a sign
-        jackknife = np.maximum(jackknife, (loo_errors[1:] @ _weights(process)[1]) ** 2)
+    jackknife = np.maximum(squares @ influence, _bias(process, loo_errors) ** 2)
     # The posterior is averaged over features, since one whose effect went unseen looks certain to it.
     return np.stack([np.full_like(posterior, posterior.mean()), jackknife])
 
@@ -68,6 +66,11 @@ def variance_of_unseen(process: Process, loo_errors: Floats) -> Floats:
     """Of the unseen pairs' own terms, were they to err as those seen of the same size do. It is a floor."""
     own, unseen = _weights(process)
     return np.full(own.shape[1], np.mean(loo_errors[1:] ** 2 @ (own * unseen)))
+
+
+def _bias(process: Process, loo_errors: Floats) -> Floats | float:
+    """A game's even part varies with the masks' size, so its errors at one size can share a sign."""
+    return loo_errors[1:] @ _weights(process)[1] if process.kernel.is_even else 0.0
 
 
 def _weights(process: Process) -> tuple[Floats, Floats]:
