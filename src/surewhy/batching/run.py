@@ -2,8 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import chain, islice
@@ -109,9 +109,12 @@ def batch(
     masker = replace(masker, background=table)
     explainer = Explainer(model, masker, batch_size=batch_size, eager=False, **options)
     task, size = _planned(ShardTask(explainer, style, letters), rows, size)
-    with _claimed(Path(out), task, rows, masker, size) as folder:
-        statuses = Counter[str]()
-        for result in _finish(folder, task, rows, size, workers, scheduler):
+    statuses = Counter[str]()
+    with (
+        _claimed(Path(out), task, rows, masker, size) as folder,
+        closing(_finish(folder, task, rows, size, workers, scheduler)) as results,
+    ):
+        for result in results:
             statuses.update(result.statuses())
             if on_shard is not None:
                 on_shard(result)
@@ -138,7 +141,7 @@ def _planned(task: ShardTask, rows: RowSource, size: int | None) -> tuple[ShardT
 
 def _finish(
     folder: JobFolder, task: ShardTask, rows: RowSource, size: int, workers: int, scheduler: Any
-) -> Iterator[Explanations]:
+) -> Generator[Explanations, None, None]:
     """Write the shards that are lacking, and give the explanations of all."""
     finished, schema = set(filter(folder.is_whole, folder.numbers)), task.schema(next(rows.chunks(1)))
     chunks = (chunk for chunk in rows.chunks(size) if chunk.number not in finished)

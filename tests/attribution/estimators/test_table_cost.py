@@ -176,6 +176,19 @@ def test_coalitions_that_the_reading_scores_cut_the_error_behind_an_isotonic_cal
     np.testing.assert_array_equal(together.values, alone.values)
 
 
+def test_scored_coalitions_add_no_bias_under_weights():
+    rows, weights = WIDE[:, :7], np.resize([1, 3], 120)
+    labels = np.random.default_rng(1).random(len(rows)) < expit(rows @ WEIGHTS[:7])
+    trees = HistGradientBoostingClassifier(max_iter=10, max_depth=3, learning_rate=0.4)
+    model = CalibratedClassifierCV(trees, method="isotonic", cv=2, ensemble=False).fit(rows, labels)
+    explainer = sw.Explainer(model, sw.Table(rows[:120], weights=weights), target=0, budget=500)
+    values = np.array([explainer.explain(ROWS[2, :7], rng=seed)[0].values for seed in range(60)])
+    with without("shapley", "scored coalitions"):
+        assert (explainer.explain(ROWS[2, :7], rng=0)[0].values != values[0]).any()
+    repeated = rows[:120].repeat(weights, axis=0)
+    assert_unbiased(values, exact_shapley(lambda x: model.predict_proba(x)[:, 0], ROWS[2, :7], repeated))
+
+
 def test_a_ranking_that_drags_on_is_enumerated():
     def model(x):  # the first two features are as large as each other, and noisy
         return np.sin(9 * x[:, :2] * x[:, 2:4]).sum(axis=1) + x[:, :2].sum(axis=1) / 50
