@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from surewhy.arrays import AnyArray, Bools, Floats, Ints
-from surewhy.results.reason_codes import ReasonCode, assign_codes
+from surewhy.results.reason_codes import ReasonCode, code_of_each
 from surewhy.results.storage import stored
 from surewhy.statistics.ranks import Pushes, letter_margins
 from surewhy.tables.feature_rows import FeatureRows
@@ -50,9 +50,7 @@ class Wording:
 
     @cached_property
     def code_of(self) -> list[ReasonCode | None]:
-        """Per feature."""
-        reason_of, used = assign_codes(self.codes, self.names)
-        return [used[reason] for reason in reason_of.tolist()]
+        return code_of_each(self.codes, self.names)
 
     def text(self, row: int, feature: int) -> str:
         """That of the feature's code, if any. "Income too low" is false of an income that is not known."""

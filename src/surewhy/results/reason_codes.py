@@ -95,6 +95,12 @@ def with_feature_names(codes: Sequence[ReasonCode], names: Sequence[str]) -> tup
     )
 
 
+def code_of_each(codes: Sequence[ReasonCode], names: Sequence[str]) -> list[ReasonCode | None]:
+    """Per feature."""
+    reason_of, used = assign_codes(codes, names)
+    return [used[reason] for reason in reason_of.tolist()]
+
+
 def assign_codes(codes: Sequence[ReasonCode], names: Sequence[str]) -> tuple[Ints, list[ReasonCode | None]]:
     """Each feature's reason, and each reason's code. Their order breaks ties: as listed, then by name."""
     place = {feature: i for i, code in reversed(list(enumerate(codes))) for feature in code.features}

@@ -15,7 +15,7 @@ from surewhy.results.letter import Letter, LetterRows
 from surewhy.results.lines import LineCells, Repeated, as_list, as_lists
 from surewhy.results.provenance import Fingerprint
 from surewhy.results.ranking import Listed
-from surewhy.results.reason_codes import ReasonCode, assign_codes
+from surewhy.results.reason_codes import ReasonCode, code_of_each
 from surewhy.results.record import Frame, frame, view
 from surewhy.results.rows import RowIds, Rows, id_text
 from surewhy.results.storage import stored
@@ -115,8 +115,7 @@ class Reasons(Rows[Letter]):
     def lines(self, listed: Listed | None = None) -> dict[str, LineCells]:
         """The same in a form that is quick to write. `listed` saves wording the reasons again."""
         listed, n = listed or self.listed(), len(self)
-        reason_of, used = assign_codes(self.codes, self.feature_names)
-        codes = [(code := used[reason]) and code.code for reason in reason_of.tolist()]
+        codes = [one and one.code for one in code_of_each(self.codes, self.feature_names)]
         lines: dict[str, LineCells] = {
             "score": self._each("score"),
             "decision": Repeated([["favourable", "adverse"]], self.adverse.astype(np.int8)),
@@ -124,7 +123,8 @@ class Reasons(Rows[Letter]):
             "settled": self._each("settled"),
         }
         for place in range(self.k):
-            rows, _, features, _, texts = (one[listed.places == place] for one in listed)
+            at = listed.places == place
+            rows, features, texts = listed.rows[at], listed.features[at], listed.texts[at]
             lines[f"reason_{place + 1}"] = Repeated.at(rows, n, texts.tolist())
             lines[f"feature_{place + 1}"] = Repeated.at(rows, n, self.feature_names, features)
             lines[f"code_{place + 1}"] = Repeated.at(rows, n, codes, features)

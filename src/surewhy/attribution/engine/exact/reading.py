@@ -66,11 +66,11 @@ class Reading:
     def _values_of(self, block: Answers, rows: Ints, against: Values, score: int) -> Floats:
         """Those of a whole block stay with it, for its letters and for a binary model's other class."""
         key, of_rows = (against, score, self._of_pairs), partial(self._values, against, score)
-        if key not in block.values and len(rows) == len(block.matrix):
+        if key not in block.values:
+            if len(rows) != len(block.matrix):
+                return map_in_threads(of_rows, block.matrix[rows], self._n_jobs)
             block.values[key] = map_in_threads(of_rows, block.matrix, self._n_jobs)
-        if key in block.values:
-            return block.values[key][rows]
-        return map_in_threads(of_rows, block.matrix[rows], self._n_jobs)
+        return block.values[key][rows]
 
     def _values(self, against: Values, score: int, matrix: Floats) -> Floats:
         d = len(self._bound.donors)

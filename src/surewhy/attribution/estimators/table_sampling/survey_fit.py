@@ -190,7 +190,7 @@ def fit_survey(
     """
     (d, n), targets, order = cells.weights.shape, len(problem.prediction), np.argsort(observed, kind="stable")
     observed, contributions, guesses = observed[order], measured[order, :targets], measured[order, targets:].T
-    is_first = np.diff(observed, prepend=-1) > 0
+    is_first = np.diff(observed, prepend=-1) > 0  # np.unique would sort them again
     numbers, of = observed[is_first], is_first.cumsum() - 1
     counts = np.bincount(of)
     features, weights = numbers // n, cells.weights.take(numbers).astype(np.float64)
